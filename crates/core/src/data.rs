@@ -1,0 +1,134 @@
+//! Validated input: regressor columns, and the layout of rows in time.
+
+use std::ops::Range;
+
+use crate::error::{Error, Result, require};
+
+/// Squares of values up to this size, summed over any number of rows, stay finite.
+pub const LARGEST_VALUE: f64 = 1e100;
+
+pub(crate) fn check_values(values: &[f64]) -> Result<()> {
+    let in_range = values.iter().all(|value| value.abs() <= LARGEST_VALUE);
+    in_range.then_some(()).ok_or(Error::ValueOutOfRange)
+}
+
+/// One or more equally long columns of finite numbers.
+#[derive(Debug, Clone)]
+pub struct Columns(Vec<Vec<f64>>);
+
+impl Columns {
+    pub fn new(columns: Vec<Vec<f64>>) -> Result<Self> {
+        require(!columns.is_empty(), "at least one regressor is needed")?;
+        for column in &columns {
+            require(column.len() == columns[0].len(), "columns must be equally long")?;
+            check_values(column)?;
+        }
+        Ok(Self(columns))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0[0].len()
+    }
+
+    pub fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn column(&self, index: usize) -> &[f64] {
+        &self.0[index]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[f64]> {
+        self.0.iter().map(Vec::as_slice)
+    }
+
+    pub(crate) fn map(&self, transform: impl Fn(usize, &[f64]) -> Vec<f64>) -> Self {
+        Self(self.iter().enumerate().map(|(index, column)| transform(index, column)).collect())
+    }
+
+    /// For each row of `other`, whether it lies outside the range of any of these columns.
+    pub(crate) fn outside_range(&self, other: &Columns) -> Vec<bool> {
+        let mut outside = vec![false; other.rows()];
+        for (own, theirs) in self.iter().zip(other.iter()) {
+            let (low, high) = extent(own);
+            for (flag, &value) in outside.iter_mut().zip(theirs) {
+                *flag |= value < low || value > high;
+            }
+        }
+        outside
+    }
+}
+
+/// Training rows in time order. A panel lists its units one after another.
+#[derive(Debug, Clone)]
+pub struct Observations {
+    pub(crate) x: Columns,
+    pub(crate) y: Vec<f64>,
+    /// The first row of each unit, then the number of rows.
+    unit_bounds: Vec<usize>,
+}
+
+impl Observations {
+    pub fn new(x: Columns, y: Vec<f64>) -> Result<Self> {
+        require(x.rows() == y.len(), "x and y must have the same number of rows")?;
+        check_values(&y)?;
+        Ok(Self { unit_bounds: vec![0, y.len()], x, y })
+    }
+
+    /// Splits the rows into consecutive units, across which no block or lag reaches.
+    pub fn with_units(mut self, sizes: &[usize]) -> Result<Self> {
+        let mut end = 0usize;
+        self.unit_bounds = vec![0];
+        for &size in sizes {
+            end = end.saturating_add(size);
+            self.unit_bounds.push(end);
+        }
+        require(end == self.rows(), "unit sizes must add up to the number of rows")?;
+        Ok(self)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.y.len()
+    }
+
+    pub(crate) fn units(&self) -> impl Iterator<Item = Range<usize>> {
+        self.unit_bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
+    }
+
+    /// The rows of the same unit within `half_width` steps of `row`, itself included.
+    #[inline]
+    pub(crate) fn block_around(&self, row: usize, half_width: usize) -> Range<usize> {
+        let next = self.unit_bounds.partition_point(|&bound| bound <= row);
+        let start = row.saturating_sub(half_width).max(self.unit_bounds[next - 1]);
+        start..(row + 1).saturating_add(half_width).min(self.unit_bounds[next])
+    }
+
+    pub(crate) fn check_new_rows(&self, new_rows: Option<&Columns>) -> Result<()> {
+        let same_width = new_rows.is_none_or(|rows| rows.width() == self.x.width());
+        require(same_width, "new rows must have the same columns as x")
+    }
+
+    pub(crate) fn check_regressors_vary(&self) -> Result<()> {
+        let constant =
+            self.x.iter().map(extent).position(|(low, high)| high - low < 1.0 / LARGEST_VALUE);
+        constant.map_or(Ok(()), |column| Err(Error::ConstantRegressor { column }))
+    }
+}
+
+pub(crate) fn extent(values: &[f64]) -> (f64, f64) {
+    let widen = |(low, high): (f64, f64), &value: &f64| (low.min(value), high.max(value));
+    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+}
+
+/// Summed about the first value, so that a large common level costs no digits.
+pub(crate) fn mean(values: &[f64]) -> f64 {
+    let origin = values[0];
+    origin + values.iter().map(|value| value - origin).sum::<f64>() / values.len() as f64
+}
+
+/// The sum of squared deviations from the mean.
+pub(crate) fn variation(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    values.iter().map(|value| (value - centre).powi(2)).sum()
+}

@@ -1,0 +1,42 @@
+//! Everything that can stop a computation.
+
+use crate::data::LARGEST_VALUE;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("insufficient data: {rows} observations, at least {required} required")]
+    InsufficientData { rows: usize, required: usize },
+    #[error("regressor {column} is constant")]
+    ConstantRegressor { column: usize },
+    #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]
+    ValueOutOfRange,
+    #[error("the kernel matrix overflows")]
+    KernelOverflow,
+    #[error("the penalized kernel matrix is not positive definite")]
+    NotPositiveDefinite,
+    #[error("the eigendecomposition failed its accuracy check")]
+    InaccurateDecomposition,
+    #[error("the job needs about {needed} bytes of memory and {available} are available")]
+    OutOfMemory { needed: f64, available: f64 },
+    #[error("{0}")]
+    InvalidArgument(&'static str),
+    #[error("the computation was cancelled")]
+    Cancelled,
+}
+
+pub(crate) fn require(condition: bool, rule: &'static str) -> Result<()> {
+    condition.then_some(()).ok_or(Error::InvalidArgument(rule))
+}
+
+pub(crate) fn require_rows(rows: usize, required: usize) -> Result<()> {
+    if rows < required {
+        return Err(Error::InsufficientData { rows, required });
+    }
+    Ok(())
+}
+
+pub(crate) fn is_positive(value: f64) -> bool {
+    value > 0.0 && value.is_finite()
+}

@@ -1,0 +1,16 @@
+//! The numerics of kernelts: kernel regression, bandwidth selection and kernel ridge.
+//!
+//! The crate knows arrays and numbers only. Paths, column names and options belong to its callers.
+
+pub mod bandwidth;
+pub mod context;
+pub mod data;
+pub mod diagnostics;
+pub mod error;
+mod memory;
+mod minimize;
+#[cfg(feature = "python")]
+mod python;
+pub mod ridge;
+pub mod simd;
+pub mod smooth;

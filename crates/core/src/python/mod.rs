@@ -1,0 +1,25 @@
+//! The extension module `kernelts._core`. Its stub is `cli/kernelts/_core.pyi`.
+
+mod convert;
+mod job;
+mod ridge;
+mod smooth;
+
+use pyo3::prelude::*;
+
+/// The cores that this process may use, given its affinity and cgroup.
+#[pyfunction]
+fn available_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("LARGEST_VALUE", crate::data::LARGEST_VALUE)?;
+    module.add("MAX_SMOOTHED_REGRESSORS", crate::smooth::MAX_REGRESSORS)?;
+    module.add("CoreError", module.py().get_type::<job::CoreError>())?;
+    module.add_function(wrap_pyfunction!(available_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(smooth::smooth, module)?)?;
+    module.add_function(wrap_pyfunction!(ridge::ridge, module)?)
+}

@@ -1,0 +1,16 @@
+//! Seeded property tests. Expected values come from `plain`, or from identities.
+
+mod designs;
+mod plain;
+mod ridge;
+mod search;
+mod smoother;
+
+#[track_caller]
+fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64, what: &str) {
+    assert_eq!(actual.len(), expected.len(), "{what}");
+    for (index, (a, b)) in actual.iter().zip(expected).enumerate() {
+        let close = (a - b).abs() <= tolerance * b.abs().max(1.0) || (a.is_nan() && b.is_nan());
+        assert!(close, "{what}, entry {index}: {a:e} against {b:e}");
+    }
+}
