@@ -8,6 +8,8 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Sub};
 pub(crate) use pulp::{Simd, WithSimd};
 
 pub(crate) const MAX_LANES: usize = 8;
+/// Vectors in a buffer that stays in the first-level cache between the stages of a loop.
+pub(crate) const BATCH: usize = 32;
 pub(crate) const LANE_INDICES: [f64; MAX_LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 
 #[derive(Debug, Clone, Copy)]
@@ -132,42 +134,65 @@ impl<S: Simd> Lanes<S> {
         power
     }
 
-    /// `exp` to about one unit in the last place, for arguments up to 700.
+    /// `exp` to about two units in the last place, for arguments up to 700.
     ///
     /// Arguments below -500 count as -500, which keeps products clear of slow subnormal numbers.
     #[inline(always)]
     pub fn exp(self) -> Self {
+        Self::exp_each([self])[0]
+    }
+
+    /// Several exponentials step by step together, so that none waits for its own last result.
+    #[inline(always)]
+    pub fn exp_each<const N: usize>(arguments: [Self; N]) -> [Self; N] {
         const LN2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
         const LN2_LOW: f64 = 1.908_214_929_270_587_7e-10;
         const ROUNDER: f64 = (3u64 << 51) as f64;
-        let simd = self.0;
-        let x = self.max(Self::splat(simd, -500.0));
-        let shifted =
-            x.mul_add(Self::splat(simd, std::f64::consts::LOG2_E), Self::splat(simd, ROUNDER));
-        let twos = shifted - Self::splat(simd, ROUNDER);
-        let rest = twos.mul_add(Self::splat(simd, -LN2_HIGH), x);
-        let rest = twos.mul_add(Self::splat(simd, -LN2_LOW), rest);
-
-        // Even and odd terms in two chains halve the latency.
-        let square = rest * rest;
-        let mut even = Self::splat(simd, INVERSE_FACTORIALS[12]);
-        let mut odd = Self::splat(simd, INVERSE_FACTORIALS[13]);
-        for pair in (0..6).rev() {
-            even = even.mul_add(square, Self::splat(simd, INVERSE_FACTORIALS[2 * pair]));
-            odd = odd.mul_add(square, Self::splat(simd, INVERSE_FACTORIALS[2 * pair + 1]));
+        let simd = arguments[0].0;
+        let (mut rests, mut scales) = (arguments, arguments);
+        for i in 0..N {
+            let x = arguments[i].max(Self::splat(simd, -500.0));
+            let shifted =
+                x.mul_add(Self::splat(simd, std::f64::consts::LOG2_E), Self::splat(simd, ROUNDER));
+            let twos = shifted - Self::splat(simd, ROUNDER);
+            let rest = twos.mul_add(Self::splat(simd, -LN2_HIGH), x);
+            rests[i] = twos.mul_add(Self::splat(simd, -LN2_LOW), rest);
+            scales[i] = twos.exp2_of_whole();
         }
+        let mut values = [Self::splat(simd, INVERSE_FACTORIALS[12]); N];
+        for power in (0..12).rev() {
+            for i in 0..N {
+                values[i] =
+                    values[i].mul_add(rests[i], Self::splat(simd, INVERSE_FACTORIALS[power]));
+            }
+        }
+        for i in 0..N {
+            values[i] = values[i] * scales[i];
+        }
+        values
+    }
 
+    #[inline(always)]
+    fn exp2_of_whole(self) -> Self {
         // Adding 2^20 puts the biased exponent in the low bits of the upper 32-bit word, where
         // the one shift that pulp has at every width can move it into the exponent field.
-        let biased = twos + Self::splat(simd, f64::from((1 << 20) + 1023));
-        let scale = if Self::COUNT == 1 {
-            bytemuck::cast(bytemuck::cast::<_, u64>(biased.1) << 20)
-        } else {
-            bytemuck::cast(
-                simd.wrapping_dyn_shl_u32s(bytemuck::cast(biased.1), simd.splat_u32s(20)),
-            )
-        };
-        odd.mul_add(rest, even) * Self(simd, scale)
+        let Self(simd, biased) = self + Self::splat(self.0, f64::from((1 << 20) + 1023));
+        if Self::COUNT == 1 {
+            return Self(simd, bytemuck::cast(bytemuck::cast::<_, u64>(biased) << 20));
+        }
+        Self(
+            simd,
+            bytemuck::cast(simd.wrapping_dyn_shl_u32s(bytemuck::cast(biased), simd.splat_u32s(20))),
+        )
+    }
+}
+
+/// Replaces the first `count` arguments, and perhaps a few more, by their exponentials.
+#[inline(always)]
+pub(crate) fn exp_in_place<S: Simd>(arguments: &mut [Lanes<S>; BATCH], count: usize) {
+    const TOGETHER: usize = 4;
+    for group in arguments.as_chunks_mut::<TOGETHER>().0.iter_mut().take(count.div_ceil(TOGETHER)) {
+        *group = Lanes::exp_each(*group);
     }
 }
 

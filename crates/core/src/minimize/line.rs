@@ -1,6 +1,6 @@
 //! One coordinate: a grid, then Brent's method in the brackets of its lowest local minima.
 
-use super::{Evaluation, Search};
+use super::{Evaluation, Search, lowest};
 use crate::error::Result;
 
 const GOLDEN_SECTION: f64 = 0.381_966_011_250_105_1;
@@ -36,6 +36,11 @@ impl Search<'_> {
             .collect();
         minima.sort_by(|a, b| a[1].value.total_cmp(&b[1].value));
         for [left, middle, right] in minima.into_iter().take(BRACKETS_REFINED) {
+            // A convex criterion falls no further below the middle than it rises to an end.
+            let floor = 2.0 * middle.value - left.value.max(right.value);
+            if floor > lowest(&self.evaluations).value {
+                continue;
+            }
             if left.at == middle.at {
                 self.refine_beside_wall(middle, right)?;
             } else if right.at == middle.at {

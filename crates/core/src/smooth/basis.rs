@@ -8,10 +8,9 @@ pub(super) const MAX_TERMS: usize = monomial_count(MAX_REGRESSORS, MAX_DEGREE);
 pub(super) const MAX_MOMENTS: usize = monomial_count(MAX_REGRESSORS, 2 * MAX_DEGREE);
 
 pub(super) const fn monomial_count(regressors: usize, degree: usize) -> usize {
-    if degree == 0 {
-        1
-    } else {
-        monomial_count(regressors, degree - 1) * (regressors + degree) / degree
+    match degree {
+        0 => 1,
+        _ => monomial_count(regressors, degree - 1) * (regressors + degree) / degree,
     }
 }
 

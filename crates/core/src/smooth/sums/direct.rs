@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{MomentSums, Moments, Sums, chunks, reach};
-use crate::simd::{Lanes, MAX_LANES, Simd};
+use crate::simd::{BATCH, Lanes, MAX_LANES, Simd, exp_in_place};
 use crate::smooth::basis::{Basis, MAX_REGRESSORS};
 use crate::smooth::sample::{Query, Targets};
 
@@ -41,35 +41,49 @@ impl<'a> Direct<'a> {
     fn add<S: Simd, B: Basis, const MASKED: bool>(
         &self,
         simd: S,
-        sums: &mut Sums<S>,
+        (sums, stage): (&mut Sums<S>, &mut Stage<S>),
         at: &[Lanes<S>; MAX_REGRESSORS],
         sources: Range<usize>,
         left_out: [Lanes<S>; 2],
     ) {
         let sample = self.query.sample;
-        let y = &sample.y[sources.clone()];
-        let rows = &sample.points.rows[sources.clone()];
-        let mut x = [y; MAX_REGRESSORS];
         let mut scale = *at;
         for axis in 0..B::REGRESSORS {
-            x[axis] = &sample.points.x.column(axis)[sources.clone()];
             scale[axis] = Lanes::splat(simd, self.query.inverse_bandwidth[axis]);
         }
-        for source in 0..y.len() {
-            let mut u = *at;
-            let mut distance = Lanes::splat(simd, 0.0);
+        // Three short loops keep the processor busier than one long one.
+        for batch in chunks(sources, BATCH) {
+            let (y, rows) = (&sample.y[batch.clone()], &sample.points.rows[batch.clone()]);
+            let mut x = [y; MAX_REGRESSORS];
             for axis in 0..B::REGRESSORS {
-                u[axis] = (Lanes::splat(simd, x[axis][source]) - at[axis]) * scale[axis];
-                distance = u[axis].mul_add(u[axis], distance);
+                x[axis] = &sample.points.x.column(axis)[batch.clone()];
             }
-            let mut weight = (distance * Lanes::splat(simd, -0.5)).exp();
-            if MASKED {
-                let row = Lanes::splat(simd, rows[source] as i64 as f64);
-                weight = (row.below(left_out[0]) | left_out[1].below(row)).keep(weight);
+            let count = y.len().min(BATCH);
+            for source in 0..count {
+                let mut distance = Lanes::splat(simd, 0.0);
+                for axis in 0..B::REGRESSORS {
+                    let u = (Lanes::splat(simd, x[axis][source]) - at[axis]) * scale[axis];
+                    distance = u.mul_add(u, distance);
+                    stage.offsets[source][axis] = u;
+                }
+                stage.weights[source] = distance * Lanes::splat(simd, -0.5);
             }
-            sums.add::<B>(weight, &u, Lanes::splat(simd, y[source]));
+            exp_in_place(&mut stage.weights, count);
+            for source in 0..count {
+                let mut weight = stage.weights[source];
+                if MASKED {
+                    let row = Lanes::splat(simd, rows[source] as i64 as f64);
+                    weight = (row.below(left_out[0]) | left_out[1].below(row)).keep(weight);
+                }
+                sums.add::<B>(weight, &stage.offsets[source], Lanes::splat(simd, y[source]));
+            }
         }
     }
+}
+
+struct Stage<S: Simd> {
+    offsets: [[Lanes<S>; MAX_REGRESSORS]; BATCH],
+    weights: [Lanes<S>; BATCH],
 }
 
 impl<B: Basis> MomentSums<B> for Direct<'_> {
@@ -105,10 +119,11 @@ impl<B: Basis> MomentSums<B> for Direct<'_> {
             _ => window.end..window.end,
         };
         let mut sums = Sums::zero(simd);
+        let mut stage = Stage { offsets: [at; BATCH], weights: [zero; BATCH] };
         for sources in [window.start..masked.start, masked.end..window.end] {
-            self.add::<S, B, false>(simd, &mut sums, &at, sources, left_out);
+            self.add::<S, B, false>(simd, (&mut sums, &mut stage), &at, sources, left_out);
         }
-        self.add::<S, B, true>(simd, &mut sums, &at, masked, left_out);
+        self.add::<S, B, true>(simd, (&mut sums, &mut stage), &at, masked, left_out);
         Moments {
             error_scale: sums.error_scale::<B>(simd, self.truncation),
             sums,

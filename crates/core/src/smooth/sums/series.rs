@@ -6,7 +6,7 @@ use super::boxes::{AxisBox, cut};
 use super::translate::{ORDER, SourceBoxes};
 use super::{MomentSums, Moments, Sums, chunks};
 use crate::context::Context;
-use crate::simd::{INVERSE_FACTORIALS, Lanes, MAX_LANES, Mask, Simd};
+use crate::simd::{BATCH, INVERSE_FACTORIALS, Lanes, MAX_LANES, Mask, Simd, exp_in_place};
 use crate::smooth::basis::{Basis, MAX_DEGREE, MAX_MOMENTS, MAX_REGRESSORS, MAX_TERMS};
 use crate::smooth::sample::{Query, Targets};
 
@@ -72,6 +72,7 @@ impl<'a> Series<'a> {
         let inverse_bandwidth = self.query.inverse_bandwidth[0];
         let mut design = [[0.0; MAX_LANES]; MAX_MOMENTS];
         let mut response = [[0.0; MAX_LANES]; MAX_TERMS];
+        let [mut offsets, mut weights] = [[Lanes::splat(simd, 0.0); BATCH]; 2];
         for (lane, target) in targets.enumerate() {
             let t = Lanes::splat(
                 simd,
@@ -79,12 +80,20 @@ impl<'a> Series<'a> {
             );
             let block = self.query.left_out(target);
             let mut sums = Sums::zero(simd);
-            for start in block.clone().step_by(Lanes::<S>::COUNT) {
-                let s = Lanes::load(simd, &x[start..]) - Lanes::splat(simd, centre);
-                let s = s * Lanes::splat(simd, inverse_bandwidth);
-                let weight = (s * s.mul_add(Lanes::splat(simd, -0.5), t)).exp();
-                let weight = Mask::first(simd, block.end - start).keep(weight);
-                sums.add::<B>(weight, &[s; MAX_REGRESSORS], Lanes::load(simd, &y[start..]));
+            for batch in chunks(block, BATCH * Lanes::<S>::COUNT) {
+                let starts = batch.clone().step_by(Lanes::<S>::COUNT).zip(0..BATCH);
+                for (start, vector) in starts.clone() {
+                    let s = Lanes::load(simd, &x[start..]) - Lanes::splat(simd, centre);
+                    let s = s * Lanes::splat(simd, inverse_bandwidth);
+                    offsets[vector] = s;
+                    weights[vector] = s * s.mul_add(Lanes::splat(simd, -0.5), t);
+                }
+                exp_in_place(&mut weights, batch.len().div_ceil(Lanes::<S>::COUNT));
+                for (start, vector) in starts {
+                    let weight = Mask::first(simd, batch.end - start).keep(weights[vector]);
+                    let s = [offsets[vector]; MAX_REGRESSORS];
+                    sums.add::<B>(weight, &s, Lanes::load(simd, &y[start..]));
+                }
             }
             for m in 0..B::MOMENTS {
                 design[m][lane] = sums.design[m].sum();
