@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+SOURCES := pyproject.toml Cargo.toml Cargo.lock crates/core/Cargo.toml \
+	$(shell find crates/core/src -name '*.rs')
+
+.PHONY: example install test lint check-wheel docs peers fixtures benchmark
+
+example: $(INSTALLED)
+	$(BIN)/kernelts smooth examples/data/engel.csv -y foodexp -x income -o fit.csv
+
+install: $(INSTALLED)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# pip builds the extension in release mode.
+$(INSTALLED): $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	$(BIN)/python -m compileall -q cli
+	touch $@
+
+test: $(INSTALLED)
+	cargo test --release --locked --features emulated-widths
+	$(BIN)/python -m pytest --quiet
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --all-features -- -D warnings
+
+# Installs a wheel in a new environment outside the checkout, and runs the main job there.
+check-wheel: $(INSTALLED)
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir "$$work" .; \
+	$(PYTHON) -m venv "$$work/env"; \
+	cp examples/data/engel.csv "$$work"; cd "$$work"; \
+	env/bin/python -m pip install --quiet --no-compile kernelts-*.whl; \
+	env/bin/kernelts smooth engel.csv -y foodexp -x income -o fit.csv; \
+	test -s fit.csv; test -s fit.csv.json; \
+	test -s env/lib/python*/site-packages/kernelts/sidecar.schema.json
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate_reference.py > docs/reference.md
+
+peers: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --editable '.[peers]'
+
+fixtures: peers
+	$(BIN)/python fixtures/generate_kernel_fixtures.py
+
+benchmark: peers
+	$(BIN)/python benchmarks/speed.py

@@ -1,0 +1,3 @@
+from kernelts.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""From a table and terms to the arrays that the core takes."""

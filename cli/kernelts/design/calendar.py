@@ -1,0 +1,78 @@
+"""What one period means in a time column, so that a lag can tell a step from a gap."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelts.limits import MAX_LAG
+from kernelts.tables.times import MICROSECONDS_PER_DAY
+
+Scale = Literal["unit", "month", "business day", "day", "second"]
+# Farther than any lag reaches.
+BREAK = MAX_LAG + 1
+# A spacing this close to a whole number of steps counts as that number.
+_TOLERANCE = 0.2
+_COMMON_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times in order within each unit: microseconds, or plain numbers if `local` is None."""
+
+    values: NDArray[np.int64] | NDArray[np.float64]
+    local: NDArray[np.int64] | None
+    same_unit: NDArray[np.bool_]
+
+    def spacings(self, scale: Scale) -> NDArray[np.float64]:
+        """The distance from each row to the next."""
+        if self.local is None or scale in ("unit", "second"):
+            return np.diff(self.values) / (1e6 if scale == "second" else 1.0)
+        days = self.local.astype("datetime64[us]").astype("datetime64[D]")
+        if scale == "business day":
+            return np.busday_count(days[:-1], days[1:]).astype(np.float64)
+        periods = days.astype("datetime64[M]") if scale == "month" else days
+        return np.diff(periods.astype(np.int64)).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    scale: Scale
+    step: float
+
+    def __str__(self) -> str:
+        return f"{self.step:g} {self.scale}{'' if self.step == 1 else 's'}"
+
+    def periods(self, clock: Clock) -> NDArray[np.int64]:
+        """The number of periods from each row to the next, or BREAK if it is not a whole one."""
+        steps = clock.spacings(self.scale) / self.step
+        whole = np.rint(steps)
+        regular = (np.abs(steps - whole) <= _TOLERANCE) & (whole >= 1)
+        return np.where(regular, np.minimum(whole, BREAK), BREAK).astype(np.int64)
+
+
+def infer_calendar(clock: Clock) -> Calendar:
+    scale = _scale(clock)
+    spacings = np.sort(clock.spacings(scale)[clock.same_unit])
+    if len(spacings) == 0:
+        return Calendar(scale, 1.0)
+    # The step is the shortest common spacing, so that neither gaps nor a stray time set it.
+    ends = np.searchsorted(spacings, spacings * (1 + 2 * _TOLERANCE), side="right")
+    alike = ends - np.arange(len(spacings))
+    first = int(np.argmax(alike >= min(_COMMON_SHARE * len(spacings), alike.max())))
+    return Calendar(scale, float(spacings[(first + ends[first] - 1) // 2]))
+
+
+def _scale(clock: Clock) -> Scale:
+    if clock.local is None:
+        return "unit"
+    days = clock.spacings("day")[clock.same_unit]
+    elapsed = np.diff(clock.values)[clock.same_unit]
+    if len(days) == 0 or days.min() == 0 or elapsed.min() < MICROSECONDS_PER_DAY / 2:
+        return "second"
+    four_weekly = (days % 28 == 0).all() and len(days) > 1
+    if days.min() >= 25 and clock.spacings("month")[clock.same_unit].min() > 0 and not four_weekly:
+        return "month"
+    weekdays = np.is_busday(clock.local.astype("datetime64[us]").astype("datetime64[D]"))
+    return "business day" if weekdays.all() and days.min() == 1 else "day"

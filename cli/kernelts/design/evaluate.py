@@ -1,0 +1,83 @@
+"""Computes the value of each term in each row of a table."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from kernelts.design.calendar import Calendar
+from kernelts.design.terms import Term
+from kernelts.design.timeline import Rows, Timeline, build_timeline, check_file_order
+from kernelts.errors import DataError, quoted
+from kernelts.models.engine import Floats
+from kernelts.tables.numbers import read_numbers
+from kernelts.tables.table import Table
+from kernelts.tables.times import Times, read_times
+
+
+@dataclass
+class Evaluator:
+    """Values are floats in the table's row order, with NaN where they are missing."""
+
+    table: Table
+    time: str | None
+    panel: str | None
+    microseconds_per_unit: float
+    # Inferred at the first lag, unless it is handed on from the training table.
+    calendar: Calendar | None = None
+    _times: dict[int, Times | None] = field(default_factory=dict)
+    _numbers: dict[int, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return build_timeline(self.table, self.time, self.panel)
+
+    @cached_property
+    def _positions(self) -> Rows:
+        if self.time is None:
+            check_file_order(self.table, self.timeline)
+        self.calendar = self.calendar or self.timeline.calendar()
+        clock = self.timeline.clock
+        if self.calendar and clock and (self.calendar.scale == "unit") != (clock.local is None):
+            raise DataError(
+                f"{self.table.label}: --time {quoted(self.time)} must hold dates in both files, "
+                "or numbers in both."
+            )
+        return self.timeline.positions(self.calendar)
+
+    def times(self, term: Term) -> Times | None:
+        """The times that a term is made from, or None if it is made from numbers."""
+        index = self.table.find(self._resolved(term).column)
+        if index not in self._times:
+            self._times[index] = read_times(self.table, index)
+        return self._times[index]
+
+    def values(self, term: Term) -> Floats:
+        times, term = self.times(term), self._resolved(term)
+        index = self.table.find(term.column)
+        if times and any(function == "log" for function, _ in term.steps[:1]):
+            raise DataError(f"{quoted(term.name)} takes the log of a date. Use the date itself.")
+        if times:
+            self._numbers[index] = times.instants.to_numpy() / self.microseconds_per_unit
+        elif index not in self._numbers:
+            self._numbers[index] = read_numbers(self.table, index).to_numpy()
+        values = self._numbers[index]
+        for count, (function, periods) in enumerate(term.steps):
+            if function == "log":
+                values = self._log(values, Term(term.column, term.steps[:count]))
+            else:
+                lagged = self.timeline.lag(values, self._positions, periods)
+                values = lagged if function == "lag" else values - lagged
+        return values
+
+    def _resolved(self, term: Term) -> Term:
+        """A table of new rows may hold a term ready-made, under its name."""
+        return Term(term.name) if term.steps and self.table.matches(term.name) else term
+
+    def _log(self, values: Floats, argument: Term) -> Floats:
+        for row in np.flatnonzero(values <= 0)[:1]:
+            raise DataError(
+                f"{self.table.label}, {self.table.locate(int(row))}: {quoted(argument.name)} is "
+                f"{values[row]:g}, and log needs a positive value. Correct it, or drop the log."
+            )
+        return np.log(values)

@@ -1,0 +1,48 @@
+"""Even steps over the range of each regressor."""
+
+import numpy as np
+import polars as pl
+
+from kernelts.design.build import Design
+from kernelts.errors import DataError
+from kernelts.limits import MAX_GRID_POINTS
+from kernelts.models.engine import Floats
+from kernelts.tables.table import Table
+from kernelts.tables.times import MICROSECONDS_PER_DAY, Times
+
+
+def build_grid(design: Design, steps: int) -> tuple[Table, Floats]:
+    """The grid as a table and as regressors. The last regressor varies fastest."""
+    axes = len(design.regressors)
+    if steps**axes > MAX_GRID_POINTS:
+        raise DataError(
+            f"--grid {steps} in {axes} regressors is past the limit of {MAX_GRID_POINTS:,} points. "
+            "Use fewer steps, or give the points with --predict."
+        )
+    if len(design.used) == 0:
+        raise DataError(f"insufficient data: {design.table.label} has no complete row.")
+    columns, x = [], np.empty((steps**axes, axes), order="F")
+    for axis, term in enumerate(design.regressors):
+        used = design.x[design.used, axis]
+        values = np.linspace(used.min(), used.max(), steps)
+        labels = pl.Series(values)
+        if (times := design.evaluator.times(term)) and all(f == "lag" for f, _ in term.steps):
+            labels, values = _as_times(values, times, design.evaluator.microseconds_per_unit)
+        step_of_row = np.arange(len(x)) // steps ** (axes - 1 - axis) % steps
+        columns.append(labels.gather(step_of_row))
+        x[:, axis] = values[step_of_row]
+    return Table("the grid", design.names, len(x), columns.__getitem__), x
+
+
+def _as_times(
+    values: Floats, times: Times, microseconds_per_unit: float
+) -> tuple[pl.Series, Floats]:
+    """Rounds to times that can be written, so that each prediction is for the time beside it."""
+    tick = MICROSECONDS_PER_DAY if times.kind == "date" else 1
+    if tick == 1 and (times.instants % 1_000_000 == 0).all():
+        tick = 1_000_000
+    instants = np.rint(values * microseconds_per_unit / tick).astype(np.int64) * tick
+    labels = pl.Series(instants).cast(pl.Datetime("us", times.zone))
+    if times.kind != "datetime":
+        labels = labels.cast(pl.Date if times.kind == "date" else pl.Time)
+    return labels, np.clip(instants / microseconds_per_unit, values[0], values[-1])

@@ -1,0 +1,131 @@
+"""Puts rows in time order within their units, and finds the row that a lag points to."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kernelts.design.calendar import BREAK, Calendar, Clock, infer_calendar
+from kernelts.errors import DataError, quoted
+from kernelts.models.engine import Floats
+from kernelts.tables.numbers import is_text, read_numbers
+from kernelts.tables.table import Table, name_key
+from kernelts.tables.times import possible_readings, read_times
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    # The table's rows that have a time and a unit: unit after unit, each in time order.
+    rows: Rows
+    units: Rows
+    clock: Clock | None
+
+    def positions(self, calendar: Calendar | None) -> Rows:
+        """A count of periods for each of `rows`, with a break between units."""
+        periods = calendar.periods(self.clock) if calendar and self.clock else 1
+        steps = np.where(np.diff(self.units) == 0, periods, BREAK)
+        return np.concatenate([[0], np.cumsum(steps)])[: len(self.rows)]
+
+    def calendar(self) -> Calendar | None:
+        return infer_calendar(self.clock) if self.clock else None
+
+    def lag(self, values: Floats, positions: Rows, periods: int) -> Floats:
+        earlier = np.searchsorted(positions, positions - periods)
+        found = positions[earlier] == positions - periods
+        lagged = np.full(len(values), np.nan)
+        lagged[self.rows[found]] = values[self.rows[earlier[found]]]
+        return lagged
+
+
+def build_timeline(table: Table, time: str | None, panel: str | None) -> Timeline:
+    if time is None and panel is None:
+        return Timeline(np.arange(table.height), np.zeros(table.height, np.int64), None)
+    keys = {"unit": _unit_codes(table, panel)}
+    if time is not None:
+        index = table.find(time)
+        times = read_times(table, index, known_to_be_time=True)
+        keys["time"] = times.instants if times else _plain_times(table, index)
+        if times:
+            keys["local"] = times.on_the_clock
+    ordered = pl.DataFrame(keys).with_row_index("row").drop_nulls()
+    ordered = ordered.sort([key for key in ("unit", "time") if key in keys], maintain_order=True)
+    rows, units = (ordered[key].to_numpy().astype(np.int64) for key in ("row", "unit"))
+    if time is None:
+        return Timeline(rows, units, None)
+    local = ordered["local"].to_numpy() if "local" in keys else None
+    clock = Clock(ordered["time"].to_numpy(), local, np.diff(units) == 0)
+    for first in np.flatnonzero((np.diff(clock.values) == 0) & clock.same_unit)[:1]:
+        fix = (
+            "Remove one row"
+            if panel
+            else "Name the column of units with --panel, or remove one row"
+        )
+        where = table.locate(int(rows[first]))
+        table.reject_cell(index, int(rows[first + 1]), f"repeats the time of {where}. {fix}.")
+    return Timeline(rows, units, clock)
+
+
+def _plain_times(table: Table, index: int) -> pl.Series:
+    """Whole numbers stay whole, because nanosecond stamps do not fit in a float."""
+    numbers, column = read_numbers(table, index), table.column(index)
+    too_long = (numbers.abs() > 2**53).any()
+    whole = column.cast(pl.Int64, strict=False) if too_long else numbers
+    return whole if whole.null_count() == numbers.null_count() else numbers
+
+
+def _unit_codes(table: Table, panel: str | None) -> pl.Series:
+    if panel is None:
+        return pl.zeros(table.height, pl.Int64, eager=True)
+    labels = table.column(table.find(panel))
+    if labels.dtype.is_nested():
+        raise DataError(
+            f"--panel {quoted(panel)} holds {labels.dtype} values. Name a column of labels."
+        )
+    if is_text(labels):
+        # NA is Namibia, so only empty cells and the user's own tokens are missing here.
+        labels = labels.cast(pl.String).str.strip_chars()
+        labels = labels.set(labels.is_in(["", *table.conventions.missing]).fill_null(False), None)
+    return labels.rank("dense")
+
+
+def check_file_order(table: Table, timeline: Timeline) -> None:
+    """Refuses lags by row order when the file has dates, and none of them ascend."""
+    same_unit = np.diff(timeline.units) == 0
+    keys = [name_key(name) for name in table.names]
+    # A year repeats rightly beside a column that divides it.
+    divided = any(key in ("quarter", "qtr", "month", "week", "day") for key in keys)
+    fault: tuple[int, int, str] | None = None
+    for index, key in enumerate(keys):
+        readings = [times.instants for times in possible_readings(table, index)]
+        is_year = not readings and key in ("year", "yr", "date", "time", "period")
+        if is_year and not table.column(index).dtype.is_nested():
+            readings = [
+                table.column(index).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+            ]
+        fewest_gaps = min((reading.null_count() for reading in readings), default=0)
+        for reading in readings:
+            if reading.null_count() > fewest_gaps or fewest_gaps == len(reading):
+                continue
+            steps = reading.gather(timeline.rows).diff().cast(pl.Float64).to_numpy()[1:]
+            wrong = np.flatnonzero(
+                same_unit & ((steps < 0) if is_year and divided else (steps <= 0))
+            )
+            if len(wrong) == 0:
+                return
+            verb = "repeats" if steps[wrong[0]] == 0 else "is earlier than"
+            fault = fault or (index, int(timeline.rows[wrong[0] + 1]), verb)
+    if fault:
+        _refuse_order(table, *fault)
+
+
+def _refuse_order(table: Table, column: int, row: int, verb: str) -> NoReturn:
+    table.reject_cell(
+        column,
+        row,
+        f"{verb} the date above it, so lags by row order would be wrong. Name the time column "
+        "with --time and, if the file holds several units, their column with --panel.",
+    )

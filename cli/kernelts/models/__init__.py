@@ -1,0 +1,1 @@
+"""Checked settings for each model, and the calls into the core."""

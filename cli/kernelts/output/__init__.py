@@ -1,0 +1,1 @@
+"""Everything that leaves the program: files, the sidecar and messages."""

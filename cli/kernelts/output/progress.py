@@ -1,0 +1,53 @@
+"""A progress bar on a terminal, for work that turns out to be long."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from kernelts import interrupts
+
+_SHOWN_AFTER_SECONDS = 0.5
+
+Report = Callable[[float | None], None]
+
+
+@contextmanager
+def progress_bar(description: str, *, quiet: bool) -> Iterator[Report | None]:
+    """Gives a function that takes the share done, or None if the share cannot be known."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    started = time.monotonic()
+    shown: list[Report] = []
+
+    def report(fraction: float | None) -> None:
+        if not shown and time.monotonic() - started > _SHOWN_AFTER_SECONDS:
+            shown.append(_show(description, stack))
+        for update in shown:
+            update(fraction)
+
+    with ExitStack() as stack:
+        yield report
+
+
+def _show(description: str, stack: ExitStack) -> Report:
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    bar = Progress(
+        *Progress.get_default_columns(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(description, total=None)
+    stack.enter_context(interrupts.always(bar.stop))
+    bar.start()
+
+    def update(fraction: float | None) -> None:
+        bar.update(task, total=None if fraction is None else 1, completed=fraction, refresh=True)
+
+    return update

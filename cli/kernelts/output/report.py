@@ -1,0 +1,36 @@
+"""What a run has to say: its sidecar entries, its summary and its warnings."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kernelts.errors import printable
+
+
+@dataclass
+class Report:
+    title: str
+    sidecar: dict[str, object]
+    summary: list[tuple[str, str]]
+    # Each is a code and a message.
+    warnings: list[tuple[str, str]] = field(default_factory=list)
+
+    def warning_lines(self) -> list[str]:
+        return [f"warning: {message}" for _, message in self.warnings]
+
+    def summary_lines(self) -> list[str]:
+        width = max(len(label) for label, _ in self.summary)
+        return [self.title, *(f"  {label:<{width}}  {text}" for label, text in self.summary)]
+
+
+def say(lines: list[str]) -> None:
+    # A closed standard error must not fail a run whose files are in place.
+    with suppress(OSError):
+        for line in lines:
+            print(printable(line), file=sys.stderr, flush=True)
+
+
+def figure(value: float | None) -> str:
+    if value is None or value != value:
+        return "undefined"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,0 +1,1 @@
+"""From bytes to tables and back. All commands share this reader and writer."""

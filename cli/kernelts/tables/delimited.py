@@ -1,0 +1,184 @@
+"""Reads a text file's rows as strings, so that no column is retyped and no row is lost."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kernelts.errors import DataError, counted
+from kernelts.limits import MAX_CELL_LENGTH
+from kernelts.tables.decode import decode, to_utf8
+from kernelts.tables.header import Header, find_header, line_number
+from kernelts.tables.source import Bytes, MappedFile
+from kernelts.tables.table import Conventions, Table
+
+_ROWS_PER_BATCH = 50_000
+
+
+def read_delimited(
+    data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]
+) -> Table:
+    data = to_utf8(data, label, conventions.encoding)
+    header = find_header(data, label, conventions, wanted)
+    decode(data[: header.end], label)
+    frame = read_regular_rows(data, header)
+    notes = []
+    if frame is None:
+        empty_lines: list[int] = []
+        frame = read_any_rows(data, header, label, empty_lines)
+        if empty_lines:
+            notes.append(f"skipped {counted(len(empty_lines), 'empty line')} of {label}")
+    if line_number(data, header.start) > 1 and conventions.skip_rows is None:
+        notes.append(f"took line {line_number(data, header.start)} of {label} as its header")
+
+    def locate(row: int) -> str:
+        return f"line {next(islice(_records(data, header, label, []), row, None))[0]}"
+
+    # A separator at the end of every line makes a column with no name and no cells.
+    columns = frame.get_columns()
+    while not header.names[len(columns) - 1].strip() and columns[-1].null_count() == frame.height:
+        columns.pop()
+    names = header.names[: len(columns)]
+    return Table(
+        label,
+        names,
+        frame.height,
+        columns.__getitem__,
+        conventions,
+        locate,
+        header.separator,
+        notes=notes,
+    )
+
+
+def _schema(header: Header) -> dict[str, type[pl.String]]:
+    return {f"column_{index}": pl.String for index in range(len(header.names))}
+
+
+def read_regular_rows(data: Bytes, header: Header) -> pl.DataFrame | None:
+    """The fast path: None unless each line is provably one whole row."""
+    if data[header.end - 1] != ord("\n") or header.separator == " ":
+        return None
+    try:
+        frame = pl.read_csv(
+            data.stream if isinstance(data, MappedFile) else data,
+            has_header=False,
+            skip_lines=data[: header.end].count(b"\n"),
+            separator=header.separator,
+            schema=_schema(header),
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    regular = frame.height and _lines_are_rows(data, header, frame) and _no_row_is_blank(frame)
+    return frame if regular else None
+
+
+def _lines_are_rows(data: Bytes, header: Header, frame: pl.DataFrame) -> bool:
+    """polars fills short rows with nulls, passes over stray quotes, and limits no cell's length."""
+    body = np.frombuffer(data, np.uint8, offset=header.end)
+    if body[-1] == ord(header.separator):
+        return False
+    starts = range(header.end, len(data) - MAX_CELL_LENGTH // 2, MAX_CELL_LENGTH // 2)
+    if any(data.find(b"\n", start, start + MAX_CELL_LENGTH // 2) < 0 for start in starts):
+        return False
+    has_quotes = data.find(b'"', header.end) >= 0
+    if has_quotes:
+        lines = _count(body, "\n") + (data[-1] != ord("\n"))
+        if lines != frame.height or not _quotes_enclose_cells(body, header.separator):
+            return False
+    if data.find(b"\r", header.end) >= 0:
+        after_returns = body.take(np.flatnonzero(body == ord("\r")) + 1, mode="clip")
+        if (after_returns != ord("\n")).any():
+            return False
+    if not frame[:, -1].has_nulls():
+        return True
+    inside_cells = pl.all().str.count_matches(header.separator, literal=True).sum()
+    quoted_separators = sum(frame.select(inside_cells).row(0)) if has_quotes else 0
+    return _count(body, header.separator) - quoted_separators == frame.height * (frame.width - 1)
+
+
+def _quotes_enclose_cells(body: NDArray[np.uint8], separator: str) -> bool:
+    quotes = np.flatnonzero(body == ord('"'))
+    is_edge = np.isin(np.arange(256), list(f'{separator}"\r\n'.encode()))
+    outside = body.take(quotes[::2] - 1, mode="clip"), body.take(quotes[1::2] + 1, mode="clip")
+    return len(quotes) % 2 == 0 and all(is_edge[neighbours].all() for neighbours in outside)
+
+
+def _no_row_is_blank(frame: pl.DataFrame) -> bool:
+    # Only a blank, or a cell that starts with white space, sorts below the first visible character.
+    if any(not column.has_nulls() and (column >= "!").all() for column in frame):
+        return True
+    blank = pl.all().str.strip_chars().fill_null("") == ""
+    return not frame.select(pl.all_horizontal(blank).any()).item()
+
+
+def _count(body: NDArray[np.uint8], character: str) -> int:
+    step = 1 << 18
+    blocks = (body[start : start + step] for start in range(0, len(body), step))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
+
+
+def read_any_rows(data: Bytes, header: Header, label: str, empty_lines: list[int]) -> pl.DataFrame:
+    """The slow path: it reads whatever can be read, and otherwise names the line at fault."""
+    rows = (cells for _, cells in _records(data, header, label, empty_lines))
+    batches = [pl.DataFrame(schema=_schema(header))]
+    while batch := list(islice(rows, _ROWS_PER_BATCH)):
+        batches.append(pl.DataFrame(list(zip(*batch, strict=True)), _schema(header), orient="col"))
+    return pl.concat(batches).select(pl.all().replace("", None))
+
+
+def _records(
+    data: Bytes, header: Header, label: str, empty_lines: list[int]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row with its line number. Notes the empty lines that it passes in `empty_lines`."""
+    lines = io.StringIO(decode(data, label).removesuffix("\x1a"), newline="")
+    first_line = line = line_number(data, header.end)
+    for _ in range(first_line - 1):
+        lines.readline()
+    padded = header.separator == " " or data.find(f'{header.separator} "'.encode(), 0) >= 0
+    reader = csv.reader(lines, delimiter=header.separator, strict=True, skipinitialspace=padded)
+    width = len(header.names)
+    named = max(index + 1 for index, name in enumerate(header.names) if name.strip() or not index)
+    try:
+        for cells in reader:
+            next_line = first_line + reader.line_num
+            if next_line > line + 1:
+                _check_not_swallowing(cells, header, f"{label}, line {line}")
+            if not "".join(cells).strip():
+                empty_lines.append(line)
+            elif len(cells) == width:
+                yield line, cells
+            elif len(cells) >= named and not "".join(cells[width:]).strip():
+                yield line, (cells + [""] * width)[:width]
+            else:
+                raise DataError(
+                    f"{label}, line {line}: {counted(len(cells), 'cell')} where the header has "
+                    f"{width}. Mend or delete the line; a cell that holds the separator needs "
+                    "double quotes."
+                )
+            line = next_line
+    except csv.Error as error:
+        if "field limit" in str(error):
+            problem = f"a cell is longer than the limit of {MAX_CELL_LENGTH:,} characters, or a"
+        else:
+            problem = "a"
+        raise DataError(f"{label}, line {line}: {problem} {_UNCLOSED_QUOTE}") from None
+
+
+_UNCLOSED_QUOTE = "quote is not closed where its cell ends. Remove it, or double it inside quotes."
+
+
+def _check_not_swallowing(cells: Sequence[str], header: Header, place: str) -> None:
+    """Two stray quotes make the rows between them look like one cell of several lines."""
+    per_row = len(header.names) - 1
+    for index, cell in enumerate(cells):
+        parts = cell.splitlines() + [""] * cell.endswith(("\r", "\n"))
+        separators = [part.count(header.separator) for part in parts]
+        as_rows = [per_row - index, *[per_row] * (len(parts) - 2), index]
+        numeric_too = any(character.isdigit() for character in cell)
+        if len(parts) > 1 and per_row and separators == as_rows and numeric_too:
+            raise DataError(f"{place}: a {_UNCLOSED_QUOTE}")

@@ -1,0 +1,101 @@
+"""The bytes of an input file or stream, decompressed within the limits."""
+
+import gzip
+import io
+import mmap
+import os
+import stat
+import weakref
+import zlib
+from collections.abc import Callable
+from typing import BinaryIO
+
+from kernelts.errors import DataError, quoted
+from kernelts.limits import FREELY_EXPANDED_BYTES, MAX_EXPANSION, MAX_INPUT_BYTES
+
+_CHUNK = 1 << 22
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class MappedFile(mmap.mmap):
+    """A large file's bytes, uncopied. Its stream lets polars map the same file for itself."""
+
+    stream: BinaryIO
+
+
+Bytes = bytes | MappedFile
+
+
+def has_prefix(data: Bytes, prefix: bytes) -> bool:
+    return data[: len(prefix)] == prefix
+
+
+def label_of(path: str) -> str:
+    return "standard input" if path == "-" else quoted(path)
+
+
+def read_bytes(path: str) -> Bytes:
+    """The path is taken literally, and `-` is standard input."""
+    label = label_of(path)
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
+            if stream.isatty():
+                raise DataError(f"{label} is a terminal. Pipe the data in, or name a file.")
+            status = os.fstat(stream.fileno())
+            if stat.S_ISREG(status.st_mode):
+                _check_size(status.st_size, label)
+                return _mapped(stream) if status.st_size > _CHUNK and path != "-" else stream.read()
+            content = io.BytesIO()
+            while chunk := stream.read1(_CHUNK):
+                content.write(chunk)
+                _check_size(content.tell(), label)
+            return content.getvalue()
+    except OSError as error:
+        raise DataError(f"cannot read {label}: {error.strerror}. Check the path.") from None
+
+
+def _mapped(stream: BinaryIO) -> Bytes:
+    try:
+        mapped = MappedFile(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError:
+        # Some network and FUSE file systems cannot map.
+        return stream.read()
+    mapped.stream = open(os.dup(stream.fileno()), "rb")  # noqa: SIM115
+    weakref.finalize(mapped, mapped.stream.close)
+    return mapped
+
+
+def _check_size(size: int, label: str) -> None:
+    if size > MAX_INPUT_BYTES:
+        raise DataError(
+            f"{label} is larger than the limit of {MAX_INPUT_BYTES >> 30} GiB. "
+            "Keep only the rows and columns that you need."
+        )
+
+
+def decompress(data: Bytes, label: str) -> Bytes:
+    if not (has_prefix(data, _GZIP_MAGIC) or has_prefix(data, _ZSTD_MAGIC)):
+        return data
+    compressed = io.BytesIO(data)
+    damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
+    read: Callable[[int], bytes]
+    if has_prefix(data, _GZIP_MAGIC):
+        read = gzip.GzipFile(fileobj=compressed).read
+    else:
+        from kernelts.tables import zstandard
+
+        read, damage = zstandard.ZstdFile(compressed).read, (*damage, zstandard.ZstdError)
+    content = io.BytesIO()
+    try:
+        while chunk := read(_CHUNK):
+            content.write(chunk)
+            _check_size(content.tell(), label)
+            if content.tell() > max(FREELY_EXPANDED_BYTES, MAX_EXPANSION * compressed.tell()):
+                raise DataError(
+                    f"{label} expands past {FREELY_EXPANDED_BYTES >> 20} MiB and past the limit "
+                    f"of {MAX_EXPANSION} times its size. If you trust it, decompress it first."
+                )
+    except damage as error:
+        raise DataError(f"{label} is damaged or cut short ({error}). Fetch it again.") from None
+    return content.getvalue()

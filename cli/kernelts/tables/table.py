@@ -1,0 +1,92 @@
+"""A table as it was read, with the means to find a column and to point at a cell."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from kernelts.errors import DataError, listed, quoted
+from kernelts.limits import MAX_CELLS, MAX_COLUMNS
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What the user has settled about how text files are written."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    decimal_comma: bool | None = None
+    missing: Sequence[str] = ()
+    date_format: str | None = None
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in letter case or spacing have the same key."""
+    return " ".join(name.casefold().split())
+
+
+def check_size(label: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(
+            f"{label} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Keep only the columns that you need."
+        )
+    if rows * columns > MAX_CELLS:
+        raise DataError(
+            f"{label} has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}. "
+            "Keep only the rows and columns that you need."
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    label: str
+    names: Sequence[str]
+    height: int
+    column: Callable[[int], pl.Series]
+    conventions: Conventions = field(default_factory=Conventions)
+    locate: Callable[[int], str] = lambda row: f"row {row + 1}"
+    # Set for a text file, whose columns are all strings.
+    separator: str | None = None
+    # Set for a Parquet file: its columns with their exact types.
+    arrow: Any = None
+    notes: Sequence[str] = ()
+
+    def matches(self, name: str) -> list[int]:
+        """The columns with exactly this name or, if there are none, with nearly this name."""
+        exact = [index for index, own in enumerate(self.names) if own == name]
+        key = name_key(name)
+        return exact or [i for i, own in enumerate(self.names) if key and name_key(own) == key]
+
+    def find(self, name: str) -> int:
+        found = self.matches(name)
+        if len(found) > 1:
+            raise DataError(
+                f"{self.label} has more than one column named {quoted(name)} "
+                f"(columns {found[0] + 1} and {found[1] + 1}). Rename one of them."
+            )
+        if found:
+            return found[0]
+        by_key = {name_key(own)[:100]: own for own in self.names}
+        nearest = difflib.get_close_matches(name_key(name)[:100], by_key, n=3, cutoff=0.5)
+        if nearest:
+            hint = f"The nearest names are {listed(by_key[key] for key in nearest)}."
+        else:
+            hint = f"Its columns are {listed(self.names, most=12)}."
+        if self.separator and len(self.names) == 1:
+            hint += " If that is several columns, give --separator."
+        elif self.separator and all(own.strip()[-1:].isdigit() for own in self.names):
+            hint += " If those are values, add a header line that names the columns."
+        raise DataError(f"{self.label} has no column {quoted(name)}. {hint}")
+
+    def reject_cell(self, column: int, row: int, problem: str) -> NoReturn:
+        raise DataError(
+            f"{self.label}, {self.locate(row)}, column {quoted(self.names[column].strip())}: "
+            f"{quoted(self.column(column)[row])} {problem}"
+        )

@@ -1,0 +1,94 @@
+"""Writes a table's own columns, unchanged, followed by new ones."""
+
+import gzip
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from kernelts.errors import DataError, quoted
+from kernelts.tables.formats import Format
+from kernelts.tables.numbers import with_decimal_points, with_number_type
+from kernelts.tables.table import Table
+
+# Signals are handled between slices.
+_CELLS_PER_SLICE = 1_000_000
+
+
+def check_names(table: Table, new_names: Sequence[str], table_format: Format) -> None:
+    taken = {name.strip() for name in table.names}
+    for name in new_names:
+        if name in taken:
+            raise DataError(
+                f"{table.label} already has a column {quoted(name)}. "
+                "Give the new columns other names with --prefix, such as --prefix new_."
+            )
+    name, uses = Counter(table.names).most_common(1)[0]
+    if uses > 1 and table_format.name == "parquet":
+        raise DataError(
+            f"{table.label} has {uses} columns named {quoted(name)}, which Parquet cannot hold. "
+            "Rename them, or write CSV."
+        )
+
+
+def write_table(
+    stream: BinaryIO, table: Table, new: Mapping[str, pl.Series], table_format: Format
+) -> None:
+    indices = range(len(table.names))
+    names = [*table.names, *new]
+    if table_format.name == "parquet":
+        from kernelts.tables.parquet import write_parquet
+
+        if table.arrow is not None:
+            write_parquet(stream, table.arrow, list(new), list(new.values()))
+        else:
+            own = [
+                with_number_type(table, i) if table.separator else table.column(i) for i in indices
+            ]
+            write_parquet(stream, None, names, [*own, *new.values()])
+        return
+
+    own = [
+        with_decimal_points(table, i) if table.separator else _flat(table.column(i))
+        for i in indices
+    ]
+    frame = pl.DataFrame({str(i): column for i, column in enumerate([*own, *new.values()])})
+    # The names are written as a row, because a header of polars' cannot repeat one.
+    header = pl.DataFrame([names], orient="row")
+    separator = "\t" if table_format.name == "tsv" else ","
+    with _compressing(stream, table_format.compression) as out:
+        for part in (header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
+            out.write(part.write_csv(include_header=False, separator=separator).encode())
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    """Text for the Parquet types that CSV has no form for."""
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype.is_nested():
+        cells = (
+            None if v is None else json.dumps(v, default=str, ensure_ascii=False)
+            for v in column.to_list()
+        )
+        return pl.Series(cells, dtype=pl.String)
+    return column
+
+
+@contextmanager
+def _compressing(stream: BinaryIO, compression: str | None) -> Iterator[BinaryIO]:
+    if compression == "gz":
+        # Neither a name nor a time goes into the gzip header, so that reruns give the same bytes.
+        with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
+            yield cast(BinaryIO, packed)
+    elif compression == "zst":
+        from kernelts.tables import zstandard
+
+        with zstandard.ZstdFile(stream, "wb") as squeezed:
+            yield cast(BinaryIO, squeezed)
+    else:
+        yield stream
