@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from kernelts import _core
 from kernelts.errors import DataError, quoted
@@ -19,14 +19,30 @@ Floats: TypeAlias = "NDArray[np.float64]"
 
 
 @dataclass(frozen=True)
+class Levels:
+    """A discrete regressor's values. Its column holds their codes or, if ordered, their ranks
+    or their own numbers."""
+
+    labels: list[str]
+    ordered: bool = False
+
+
+@dataclass(frozen=True)
 class Arrays:
-    """Complete rows in time order. A panel lists its units one after another."""
+    """Complete rows in time order. Units, or clusters, follow one another."""
 
     x: Floats
     y: Floats
     names: Sequence[str]
     x_new: Floats | None = None
     unit_sizes: list[int] | None = None
+    # Positive: a row of weight zero is among the new rows.
+    weights: Floats | None = None
+    arrangement: Literal["as_found", "in_time", "independent", "clustered"] = "as_found"
+    # By column.
+    discrete: dict[int, Levels] = field(default_factory=dict)
+    # Whether anyone will read the further columns, such as standard errors, of the training rows.
+    wants_training_columns: bool = True
 
 
 @dataclass(frozen=True)

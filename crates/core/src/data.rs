@@ -60,11 +60,35 @@ impl Columns {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Regressor {
+    Continuous,
+    /// Its values are the codes `0..levels`.
+    Categorical { levels: usize },
+    /// Discrete, with a meaningful distance between its values.
+    Ordered,
+}
+
+/// What the caller knows of how the rows' errors may depend on one another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arrangement {
+    /// Presumably in time order, though a cross-section may just have been sorted.
+    AsFound,
+    InTime,
+    Independent,
+    /// The units are clusters: errors depend in any way within one, and not between two.
+    Clustered,
+}
+
 /// Training rows in time order. A panel lists its units one after another.
 #[derive(Debug, Clone)]
 pub struct Observations {
     pub(crate) x: Columns,
     pub(crate) y: Vec<f64>,
+    /// Positive, with mean 1.
+    pub(crate) weights: Option<Vec<f64>>,
+    pub(crate) regressors: Vec<Regressor>,
+    pub(crate) arrangement: Arrangement,
     /// The first row of each unit, then the number of rows.
     unit_bounds: Vec<usize>,
 }
@@ -73,7 +97,36 @@ impl Observations {
     pub fn new(x: Columns, y: Vec<f64>) -> Result<Self> {
         require(x.rows() == y.len(), "x and y must have the same number of rows")?;
         check_values(&y)?;
-        Ok(Self { unit_bounds: vec![0, y.len()], x, y })
+        Ok(Self {
+            unit_bounds: vec![0, y.len()],
+            weights: None,
+            regressors: vec![Regressor::Continuous; x.width()],
+            arrangement: Arrangement::AsFound,
+            x,
+            y,
+        })
+    }
+
+    /// Weights are relative, so they are rescaled to mean 1.
+    pub fn with_weights(self, mut weights: Vec<f64>) -> Result<Self> {
+        require(weights.len() == self.rows(), "each row needs one weight")?;
+        check_values(&weights)?;
+        let average = weights.iter().sum::<f64>() / weights.len() as f64;
+        weights.iter_mut().for_each(|weight| *weight /= average);
+        let usable = weights.iter().all(|&weight| weight >= 1.0 / LARGEST_VALUE && average > 0.0);
+        require(usable, "weights must be positive, and at least 1e-100 of their mean")?;
+        Ok(Self { weights: Some(weights), ..self })
+    }
+
+    pub fn with_regressors(self, regressors: Vec<Regressor>) -> Result<Self> {
+        require(regressors.len() == self.x.width(), "each column needs one kind")?;
+        let described = Self { regressors, ..self };
+        described.check_new_rows(Some(&described.x))?;
+        Ok(described)
+    }
+
+    pub fn with_arrangement(self, arrangement: Arrangement) -> Self {
+        Self { arrangement, ..self }
     }
 
     /// Splits the rows into consecutive units, across which no block or lag reaches.
@@ -92,6 +145,11 @@ impl Observations {
         self.y.len()
     }
 
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
     pub(crate) fn units(&self) -> impl Iterator<Item = Range<usize>> {
         self.unit_bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
     }
@@ -105,8 +163,15 @@ impl Observations {
     }
 
     pub(crate) fn check_new_rows(&self, new_rows: Option<&Columns>) -> Result<()> {
-        let same_width = new_rows.is_none_or(|rows| rows.width() == self.x.width());
-        require(same_width, "new rows must have the same columns as x")
+        let Some(new_rows) = new_rows else { return Ok(()) };
+        require(new_rows.width() == self.x.width(), "new rows must have the same columns as x")?;
+        for (column, &regressor) in new_rows.iter().zip(&self.regressors) {
+            if let Regressor::Categorical { levels } = regressor {
+                let is_code = |code: &f64| code.fract() == 0.0 && (0.0..levels as f64).contains(code);
+                require(column.iter().all(is_code), "a category's code must be one of its levels")?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn check_regressors_vary(&self) -> Result<()> {

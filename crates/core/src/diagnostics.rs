@@ -2,6 +2,9 @@
 
 use crate::data::{Observations, mean, variation};
 
+/// Further results with one value for each row, under the names that users know them by.
+pub type NamedColumns = Vec<(String, Vec<f64>)>;
+
 /// Residuals with less than this share of the variation in y are rounding error.
 const ROUNDING_SHARE: f64 = 1e-24;
 
@@ -18,8 +21,12 @@ pub struct Fitted {
 impl Fitted {
     pub(crate) fn new(data: &Observations, values: Vec<f64>) -> Self {
         let residuals: Vec<f64> = data.y.iter().zip(&values).map(|(y, fit)| y - fit).collect();
-        let total = variation(&data.y);
-        let unexplained: f64 = residuals.iter().map(|residual| residual * residual).sum();
+        let weighted_sum = |term: &dyn Fn(usize) -> f64| -> f64 {
+            (0..data.rows()).map(|row| data.weight(row) * term(row)).sum()
+        };
+        let y_mean = data.y[0] + weighted_sum(&|row| data.y[row] - data.y[0]) / data.rows() as f64;
+        let total = weighted_sum(&|row| (data.y[row] - y_mean).powi(2));
+        let unexplained = weighted_sum(&|row| residuals[row].powi(2));
         let centre = mean(&residuals);
         let lagged: f64 = data
             .units()

@@ -1,12 +1,14 @@
 //! Between NumPy arrays and the core's inputs and results.
 
+use std::collections::HashMap;
+
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::data::{Columns, Observations};
+use crate::data::{Arrangement, Columns, Observations, Regressor};
 use crate::diagnostics::{Fitted, Predicted};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::minimize::Wall;
 
 #[derive(FromPyObject)]
@@ -15,14 +17,42 @@ pub struct Arrays<'py> {
     y: PyReadonlyArray1<'py, f64>,
     x_new: Option<PyReadonlyArray2<'py, f64>>,
     unit_sizes: Option<Vec<usize>>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    arrangement: String,
+    discrete: HashMap<usize, Levels>,
+}
+
+#[derive(FromPyObject)]
+struct Levels {
+    labels: Vec<String>,
+    ordered: bool,
 }
 
 impl Arrays<'_> {
     /// Copies the arrays, so that a job can outlive an interrupted call.
-    pub fn copy(self) -> Result<(Observations, Option<Columns>)> {
-        let mut data = Observations::new(columns(&self.x)?, self.y.as_array().to_vec())?;
-        if let Some(sizes) = self.unit_sizes {
-            data = data.with_units(&sizes)?;
+    pub fn copy(&self) -> Result<(Observations, Option<Columns>)> {
+        let x = columns(&self.x)?;
+        let regressor = |column| match self.discrete.get(&column) {
+            None => Regressor::Continuous,
+            Some(Levels { ordered: true, .. }) => Regressor::Ordered,
+            Some(Levels { labels, .. }) => Regressor::Categorical { levels: labels.len() },
+        };
+        let regressors = (0..x.width()).map(regressor).collect();
+        let arrangement = match self.arrangement.as_str() {
+            "as_found" => Arrangement::AsFound,
+            "in_time" => Arrangement::InTime,
+            "independent" => Arrangement::Independent,
+            "clustered" => Arrangement::Clustered,
+            _ => return Err(Error::InvalidArgument("unknown arrangement")),
+        };
+        let mut data = Observations::new(x, self.y.as_array().to_vec())?
+            .with_regressors(regressors)?
+            .with_arrangement(arrangement);
+        if let Some(sizes) = &self.unit_sizes {
+            data = data.with_units(sizes)?;
+        }
+        if let Some(weights) = &self.weights {
+            data = data.with_weights(weights.as_array().to_vec())?;
         }
         Ok((data, self.x_new.as_ref().map(columns).transpose()?))
     }
