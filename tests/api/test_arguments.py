@@ -65,7 +65,7 @@ def test_more_than_three_regressors_point_to_ridge():
         (X * [1, 0], Y, "constant"),
         (X.astype(complex), Y, "real numbers"),
         (X, np.ma.masked_less(Y, 0), "masked"),
-        (["a"] * 60, Y, "real numbers"),
+        (["a", "1"] * 30, Y, "real numbers"),
     ],
 )
 def test_unusable_arrays_are_refused(x, y, words):

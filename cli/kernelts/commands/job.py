@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kernelts import interrupts
-from kernelts.commands.options import ModelOptions, ReadingOptions, RunOptions, TableOptions
+from kernelts.commands.options import (
+    ModelOptions,
+    ReadingOptions,
+    RunOptions,
+    SampleOptions,
+    TableOptions,
+)
 from kernelts.errors import UsageError
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.output.files import Destination, check_destinations
@@ -39,9 +45,19 @@ class Outputs:
     training: TableOutput | None = None
     predictions: TableOutput | None = None
     curve: TableOutput | None = None
+    own_table: TableOutput | None = None
 
     @classmethod
-    def of_fit(cls, tables: TableOptions, curve: TableOutput | None = None) -> Outputs:
+    def of_fit(
+        cls, tables: TableOptions, curve: TableOutput | None = None, *, own_table: bool = False
+    ) -> Outputs:
+        """With `own_table`, -o gets a table of the command's own, unless there are predictions."""
+        rows_are_main = not (tables.predicts or own_table)
+        if rows_are_main and tables.fitted is not None:
+            mode = "a plain fit, whose table -o writes"
+            COMMAND_LINE.refuse_unused("fitted", mode, "--predict or --grid")
+        if own_table and tables.prefix and not tables.predicts and tables.fitted is None:
+            COMMAND_LINE.refuse_unused("prefix", "this table", "--fitted, --predict or --grid")
         main = TableOutput.to(tables.output, "-o", tables.format)
         sidecar = tables.sidecar
         if sidecar is None and not main.destination.is_stream:
@@ -49,15 +65,15 @@ class Outputs:
         fitted = None if tables.fitted is None else TableOutput.to(tables.fitted, "--fitted")
         return cls(
             sidecar=None if sidecar is None else Destination(sidecar, "--sidecar"),
-            training=fitted if tables.predicts else main,
+            training=main if rows_are_main else fitted,
             predictions=main if tables.predicts else None,
             curve=curve,
+            own_table=main if own_table and not tables.predicts else None,
         )
 
     def destinations(self) -> list[Destination]:
-        tables = [
-            table.destination for table in (self.predictions, self.training, self.curve) if table
-        ]
+        every = (self.own_table, self.predictions, self.training, self.curve)
+        tables = [table.destination for table in every if table]
         return [*tables, self.sidecar] if self.sidecar else tables
 
 
@@ -70,6 +86,8 @@ class Job:
     outputs: Outputs
     run: RunOptions
     threads: int
+    sample: SampleOptions
+    ordered: Sequence[str]
 
 
 def start(
@@ -80,6 +98,9 @@ def start(
     outputs: Outputs,
     run: RunOptions,
     other_inputs: Sequence[str | None] = (),
+    *,
+    sample: SampleOptions | None = None,
+    ordered: Sequence[str] | None = None,
 ) -> Fitting:
     """Checks the paths, and only then loads the libraries and the data."""
     job = Job(
@@ -90,6 +111,8 @@ def start(
         outputs,
         run,
         COMMAND_LINE.threads(run.threads),
+        sample or SampleOptions(),
+        ordered or (),
     )
     inputs = [path for path in (model.data, tables.predict, *other_inputs) if path is not None]
     if inputs.count("-") > 1:

@@ -102,6 +102,36 @@ class ModelOptions:
 
 
 @dataclass(frozen=True)
+class SampleOptions:
+    categorical: Annotated[
+        list[str] | None,
+        option(
+            "Model",
+            metavar="COLS",
+            help="Regressors whose values are categories. A column without numbers is one anyway.",
+        ),
+    ] = None
+    weights: Annotated[
+        str | None,
+        option("Model", metavar="COL", help="Observation weights: relative, and not negative."),
+    ] = None
+    cluster: Annotated[
+        str | None,
+        option("Model", metavar="COL", help="Rows depend on one another within these groups."),
+    ] = None
+    independent: Annotated[
+        bool,
+        option(
+            "Model", "--independent", help="Rows are independent, and their order means nothing."
+        ),
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.independent and self.cluster is not None:
+            raise UsageError("--independent and --cluster contradict each other. Use one of them.")
+
+
+@dataclass(frozen=True)
 class ReadingOptions:
     separator: Annotated[
         str | None,
@@ -223,7 +253,7 @@ class TableOptions:
         option(
             "Output",
             metavar="FILE",
-            help="With --predict or --grid, also write the training table here.",
+            help="Also write the training rows here, when -o gets another table.",
         ),
     ] = None
     sidecar: Annotated[
@@ -245,10 +275,6 @@ class TableOptions:
             COMMAND_LINE.reject("grid", self.grid, "at least 2")
         if self.predict is not None and self.grid is not None:
             raise UsageError("--predict and --grid both give the rows to predict. Use one of them.")
-        if self.fitted is not None and not self.predicts:
-            COMMAND_LINE.refuse_unused(
-                "fitted", "a plain fit, whose table -o writes", "--predict or --grid"
-            )
 
     @property
     def predicts(self) -> bool:

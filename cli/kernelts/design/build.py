@@ -1,22 +1,34 @@
 """The design: a model's terms, evaluated over the training table and over new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
+from kernelts.design.discrete import find_discrete, read_discrete
 from kernelts.design.evaluate import Evaluator
+from kernelts.design.levels import Regressors
+from kernelts.design.sample import Layout, Sample, draw_sample
 from kernelts.design.terms import Term, parse_terms
-from kernelts.design.timeline import Rows
 from kernelts.errors import DataError, UsageError, quoted
-from kernelts.models.engine import Arrays, Floats
+from kernelts.models.engine import Floats, Levels, arrangement_of
+from kernelts.tables.labels import unit_labels
+from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table, check_size
 
 
-def complete_rows(x: Floats) -> NDArray[np.bool_]:
-    return np.asarray(~np.isnan(x).any(axis=1))
+@dataclass(frozen=True)
+class Roles:
+    """The terms and columns that the user named, by the part that they play."""
+
+    y: str
+    x: Sequence[str]
+    weights: str | None = None
+    cluster: str | None = None
+    independent: bool = False
+    categorical: Sequence[str] = ()
+    ordered: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -24,9 +36,7 @@ class Design:
     evaluator: Evaluator
     response: Term
     regressors: Sequence[Term]
-    # In the table's row order, with NaN where a value is missing.
-    x: Floats
-    y: Floats
+    sample: Sample
 
     @property
     def table(self) -> Table:
@@ -37,76 +47,89 @@ class Design:
         return [term.name for term in self.regressors]
 
     @property
+    def continuous(self) -> dict[int, Term]:
+        terms = enumerate(self.regressors)
+        return {column: term for column, term in terms if column not in self.sample.codings}
+
+    @property
     def has_times(self) -> bool:
-        return any(self.evaluator.times(term) for term in self.regressors)
-
-    @cached_property
-    def _is_used(self) -> NDArray[np.bool_]:
-        complete = complete_rows(self.x) & ~np.isnan(self.y)
-        return complete[self.evaluator.timeline.rows]
-
-    @cached_property
-    def used(self) -> Rows:
-        """The rows of the fit, in time order."""
-        return self.evaluator.timeline.rows[self._is_used]
-
-    @cached_property
-    def only_predicted(self) -> Rows:
-        """The rows that have every regressor, but cannot be in the fit."""
-        wanted = complete_rows(self.x)
-        wanted[self.used] = False
-        return np.flatnonzero(wanted)
-
-    def arrays(self, x_new: Floats) -> Arrays:
-        units = self.evaluator.timeline.units[self._is_used]
-        unit_sizes = np.bincount(units)
-        return Arrays(
-            self.x[self.used],
-            self.y[self.used],
-            self.names,
-            x_new if len(x_new) else None,
-            unit_sizes[unit_sizes > 0].tolist(),
-        )
+        return any(self.evaluator.times(term) for term in self.continuous.values())
 
     def evaluate_on(self, table: Table) -> Floats:
         """The regressors in another table, with lags by the training table's calendar."""
         evaluator = replace(self.evaluator, table=table, _times={}, _numbers={})
-        x = _matrix(evaluator, self.regressors)
-        for column, term in enumerate(self.regressors):
+        trained = self.sample.discrete
+        is_ordered = {column: levels.ordered for column, levels in trained.items()}
+        new = _evaluate(evaluator, self.regressors, is_ordered, trained)
+        for column, term in self.continuous.items():
             as_trained = self.evaluator.times(term) is not None
             if (
                 as_trained != (evaluator.times(term) is not None)
-                and not np.isnan(x[:, column]).all()
+                and not np.isnan(new.values[:, column]).all()
             ):
                 raise DataError(
                     f"{table.label}: {quoted(term.column)} must hold "
                     f"{'dates' if as_trained else 'numbers'}, as it does in {self.table.label}."
                 )
-        return x
+        return self.sample.code(new, lambda row: f"{table.label}, {table.locate(row)}")
 
 
-def build_design(evaluator: Evaluator, y: str, x: Sequence[str]) -> Design:
+def build_design(evaluator: Evaluator, roles: Roles) -> Design:
     def is_column(name: str) -> bool:
         return bool(evaluator.table.matches(name))
 
-    responses, regressors = parse_terms([y], is_column), parse_terms(x, is_column)
+    responses, terms = parse_terms([roles.y], is_column), parse_terms(roles.x, is_column)
     if len(responses) != 1:
-        raise UsageError(f"-y takes one term, and {quoted(y)} is {len(responses)}.")
+        raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
     if evaluator.times(responses[0]) and not responses[0].looks_back:
-        raise DataError(f"-y {quoted(y)} holds dates, and the response must be a number.")
+        raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
     seen = set()
-    for term in regressors:
+    for term in terms:
         identity = (evaluator.table.find(term.column), term.steps)
         if identity in seen:
             raise UsageError(f"-x names {quoted(term.name)} twice. Give each regressor once.")
         seen.add(identity)
-    response = evaluator.values(responses[0])
-    return Design(evaluator, responses[0], regressors, _matrix(evaluator, regressors), response)
+    y = evaluator.values(responses[0])
+    is_ordered = find_discrete(evaluator, terms, roles.categorical, roles.ordered)
+    regressors = _evaluate(evaluator, terms, is_ordered)
+    sample = draw_sample(regressors, y, _layout(evaluator, roles))
+    return Design(evaluator, responses[0], terms, sample)
 
 
-def _matrix(evaluator: Evaluator, terms: Sequence[Term]) -> Floats:
+def _evaluate(
+    evaluator: Evaluator,
+    terms: Sequence[Term],
+    is_ordered: Mapping[int, bool],
+    trained: Mapping[int, Levels] | None = None,
+) -> Regressors:
     check_size("the table of regressors", evaluator.table.height, len(terms))
-    matrix = np.empty((evaluator.table.height, len(terms)), order="F")
+    matrix, labels = np.empty((evaluator.table.height, len(terms)), order="F"), {}
     for column, term in enumerate(terms):
-        matrix[:, column] = evaluator.values(term)
-    return matrix
+        if column in is_ordered:
+            levels = trained[column] if trained else None
+            matrix[:, column], labels[column] = read_discrete(
+                evaluator, term, ordered=is_ordered[column], trained=levels
+            )
+        else:
+            matrix[:, column] = evaluator.values(term, may_be_categorical=trained is None)
+    return Regressors([term.name for term in terms], matrix, labels)
+
+
+def _layout(evaluator: Evaluator, roles: Roles) -> Layout:
+    table, timeline = evaluator.table, evaluator.timeline
+    weights = clusters = None
+    if roles.weights is not None:
+        index = table.find(roles.weights)
+        weights = read_numbers(table, index).to_numpy()
+        for row in np.flatnonzero(weights < 0)[:1]:
+            problem = "is a negative weight. Correct it, or name it with --missing."
+            table.reject_cell(index, int(row), problem)
+    if roles.cluster is not None:
+        labels = unit_labels(table, table.find(roles.cluster))
+        clusters = labels.rank("dense").cast(pl.Float64).to_numpy()
+    arrangement = arrangement_of(
+        clustered=clusters is not None,
+        independent=roles.independent,
+        timed=evaluator.time is not None,
+    )
+    return Layout(timeline.rows, timeline.units, arrangement, weights, clusters)

@@ -7,9 +7,9 @@ import numpy as np
 
 from kernelts.design.calendar import Calendar
 from kernelts.design.terms import Term
-from kernelts.design.timeline import Rows, Timeline, build_timeline, check_file_order
+from kernelts.design.timeline import Timeline, build_timeline, check_file_order
 from kernelts.errors import DataError, quoted
-from kernelts.models.engine import Floats
+from kernelts.models.engine import Floats, Rows
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table
 from kernelts.tables.times import Times, read_times
@@ -47,21 +47,24 @@ class Evaluator:
 
     def times(self, term: Term) -> Times | None:
         """The times that a term is made from, or None if it is made from numbers."""
-        index = self.table.find(self._resolved(term).column)
+        index = self.table.find(self.resolved(term).column)
         if index not in self._times:
             self._times[index] = read_times(self.table, index)
         return self._times[index]
 
-    def values(self, term: Term) -> Floats:
-        times, term = self.times(term), self._resolved(term)
+    def values(self, term: Term, *, may_be_categorical: bool = False) -> Floats:
+        times, term = self.times(term), self.resolved(term)
         index = self.table.find(term.column)
         if times and any(function == "log" for function, _ in term.steps[:1]):
             raise DataError(f"{quoted(term.name)} takes the log of a date. Use the date itself.")
         if times:
             self._numbers[index] = times.instants.to_numpy() / self.microseconds_per_unit
         elif index not in self._numbers:
-            self._numbers[index] = read_numbers(self.table, index).to_numpy()
-        values = self._numbers[index]
+            numbers = read_numbers(self.table, index, may_be_categorical=may_be_categorical)
+            self._numbers[index] = numbers.to_numpy()
+        return self.apply_steps(term, self._numbers[index])
+
+    def apply_steps(self, term: Term, values: Floats) -> Floats:
         for count, (function, periods) in enumerate(term.steps):
             if function == "log":
                 values = self._log(values, Term(term.column, term.steps[:count]))
@@ -70,7 +73,7 @@ class Evaluator:
                 values = lagged if function == "lag" else values - lagged
         return values
 
-    def _resolved(self, term: Term) -> Term:
+    def resolved(self, term: Term) -> Term:
         """A table of new rows may hold a term ready-made, under its name."""
         return Term(term.name) if term.steps and self.table.matches(term.name) else term
 

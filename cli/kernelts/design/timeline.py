@@ -5,16 +5,13 @@ from typing import NoReturn
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from kernelts.design.calendar import BREAK, Calendar, Clock, infer_calendar
-from kernelts.errors import DataError, quoted
-from kernelts.models.engine import Floats
-from kernelts.tables.numbers import is_text, read_numbers
+from kernelts.models.engine import Floats, Rows
+from kernelts.tables.labels import unit_labels
+from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table, name_key
 from kernelts.tables.times import possible_readings, read_times
-
-Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -80,16 +77,7 @@ def _plain_times(table: Table, index: int) -> pl.Series:
 def _unit_codes(table: Table, panel: str | None) -> pl.Series:
     if panel is None:
         return pl.zeros(table.height, pl.Int64, eager=True)
-    labels = table.column(table.find(panel))
-    if labels.dtype.is_nested():
-        raise DataError(
-            f"--panel {quoted(panel)} holds {labels.dtype} values. Name a column of labels."
-        )
-    if is_text(labels):
-        # NA is Namibia, so only empty cells and the user's own tokens are missing here.
-        labels = labels.cast(pl.String).str.strip_chars()
-        labels = labels.set(labels.is_in(["", *table.conventions.missing]).fill_null(False), None)
-    return labels.rank("dense")
+    return unit_labels(table, table.find(panel)).rank("dense")
 
 
 def check_file_order(table: Table, timeline: Timeline) -> None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from kernelts import _core
@@ -16,6 +19,25 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Floats: TypeAlias = "NDArray[np.float64]"
+Rows: TypeAlias = "NDArray[np.int64]"
+Arrangement: TypeAlias = Literal["as_found", "in_time", "independent", "clustered"]
+# Every model's result has `fitted`, the diagnostics of the common report and, for new rows,
+# `predicted` and `extrapolated`. Further columns are in `training_columns` and `new_columns`.
+Result: TypeAlias = Mapping[str, Any]
+
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
+
+
+def arrangement_of(*, clustered: bool, independent: bool, timed: bool = False) -> Arrangement:
+    if clustered:
+        return "clustered"
+    return "independent" if independent else "in_time" if timed else "as_found"
+
+
+def level_key(label: str) -> tuple[int, Decimal | str]:
+    """Equal for two spellings of one level. Numbers sort by value, and before words."""
+    text = unicodedata.normalize("NFC", label.strip())
+    return (0, Decimal(text)) if _NUMBER.fullmatch(text) else (1, text)
 
 
 @dataclass(frozen=True)
@@ -25,6 +47,11 @@ class Levels:
 
     labels: list[str]
     ordered: bool = False
+
+    def find(self, label: object) -> int | None:
+        """The place of a level among `labels`, however it is spelled."""
+        keys, key = [level_key(own) for own in self.labels], level_key(str(label))
+        return keys.index(key) if key in keys else None
 
 
 @dataclass(frozen=True)
@@ -38,7 +65,7 @@ class Arrays:
     unit_sizes: list[int] | None = None
     # Positive: a row of weight zero is among the new rows.
     weights: Floats | None = None
-    arrangement: Literal["as_found", "in_time", "independent", "clustered"] = "as_found"
+    arrangement: Arrangement = "as_found"
     # By column.
     discrete: dict[int, Levels] = field(default_factory=dict)
     # Whether anyone will read the further columns, such as standard errors, of the training rows.

@@ -79,6 +79,26 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def is_true_or_false(cells: pl.Series) -> bool:
+    return cells.str.contains("(?i)^(true|false)$").all()
+
+
+def looks_like_number(cells: pl.Series) -> pl.Series:
+    """Numbers, and what was meant as one: `5%`, `$5`, `(5)`, `inf`."""
+    signs, digits = r"[-+\u2212(\p{Sc}\s]*", f"[0-9.,{_SPACES}]*"
+    return cells.str.contains(
+        rf"(?i)^{signs}(?:{digits}[0-9]{digits}(?:e[-+]?[0-9]+)?|inf|infinity)[-)%\p{{Sc}}\s]*$"
+    )
+
+
+def without_missing_codes(table: Table, values: pl.Series) -> pl.Series:
+    """Numbers, with null for those that --missing names."""
+    if not table.conventions.missing:
+        return values
+    codes = pl.Series(table.conventions.missing).cast(pl.Float64, strict=False).drop_nulls()
+    return values.set(values.cast(pl.Float64).is_in(codes.to_list()).fill_null(False), None)
+
+
 def _as_plain_numbers(table: Table, column: pl.Series) -> pl.Series | None:
     """The fast path, for text in which every cell is a number with an unmistakable point."""
     if table.conventions.decimal_comma or column.dtype != pl.String:
@@ -90,12 +110,12 @@ def _as_plain_numbers(table: Table, column: pl.Series) -> pl.Series | None:
     return values if unmistakable else None
 
 
-def read_numbers(table: Table, index: int) -> pl.Series:
+def read_numbers(table: Table, index: int, *, may_be_categorical: bool = False) -> pl.Series:
     """A model column as floats, with null where it is missing. Any other cell is an error."""
     column = table.column(index)
     if is_text(column):
         values = _as_plain_numbers(table, column)
-        values = _parse(table, index) if values is None else values
+        values = _parse(table, index, may_be_categorical) if values is None else values
     elif column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         values = column.cast(pl.Float64)
     else:
@@ -103,19 +123,16 @@ def read_numbers(table: Table, index: int) -> pl.Series:
             f"{table.label}: column {quoted(table.names[index])} holds {column.dtype} values, "
             "and numbers are needed here. Choose another column."
         )
-    values = values.fill_nan(None)
-    if table.conventions.missing:
-        codes = pl.Series(table.conventions.missing).cast(pl.Float64, strict=False).drop_nulls()
-        values = values.set(values.is_in(codes.to_list()).fill_null(False), None)
+    values = without_missing_codes(table, values.fill_nan(None))
     for row in (values.abs() > _core.LARGEST_VALUE).arg_true().head(1):
         problem = f"is infinite or beyond the limit of {_core.LARGEST_VALUE:g}"
         table.reject_cell(index, row, f"{problem}. Correct it, or name it with --missing.")
     return values
 
 
-def _parse(table: Table, index: int) -> pl.Series:
+def _parse(table: Table, index: int, may_be_categorical: bool) -> pl.Series:
     cells = present_cells(table, index)
-    if cells.str.contains("(?i)^(true|false)$").all():
+    if is_true_or_false(cells):
         return (cells.str.to_lowercase() == "true").cast(pl.Float64)
     style = _style(table, cells)
     if style is None:
@@ -134,7 +151,10 @@ def _parse(table: Table, index: int) -> pl.Series:
             problem = "is not a number; a negative one needs a leading minus sign"
         else:
             problem = "is not a number"
-        table.reject_cell(index, row, f"{problem}. Correct it, or name it with --missing.")
+        fix = "Correct it, or name it with --missing"
+        if may_be_categorical:
+            fix += "; if the column holds categories, name it with --categorical"
+        table.reject_cell(index, row, f"{problem}. {fix}.")
     return style.standardize(cells).cast(pl.Float64)
 
 

@@ -56,7 +56,12 @@ class Table:
     separator: str | None = None
     # Set for a Parquet file: its columns with their exact types.
     arrow: Any = None
-    notes: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        """Records a guess about the file, for the summary."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def matches(self, name: str) -> list[int]:
         """The columns with exactly this name or, if there are none, with nearly this name."""

@@ -1,0 +1,90 @@
+"""Reads a job's inputs: the training table with its design, and the rows to predict."""
+
+import hashlib
+from dataclasses import dataclass
+
+from kernelts.commands.job import Job
+from kernelts.commands.options import MICROSECONDS_PER_UNIT
+from kernelts.design.build import Design, Roles, build_design
+from kernelts.design.evaluate import Evaluator
+from kernelts.design.grid import build_grid
+from kernelts.errors import UsageError
+from kernelts.models.arguments import COMMAND_LINE
+from kernelts.models.engine import Floats
+from kernelts.tables.read import read_table
+from kernelts.tables.source import label_of, read_bytes
+from kernelts.tables.table import Table
+
+
+@dataclass(frozen=True)
+class NewRows:
+    table: Table
+    x: Floats
+
+
+@dataclass(frozen=True)
+class Inputs:
+    design: Design
+    new: NewRows | None
+    sha256: str | None
+    # Set if a regressor is a date.
+    time_unit: str | None
+
+    @property
+    def tables(self) -> list[Table]:
+        return [self.design.table, self.new.table] if self.new else [self.design.table]
+
+
+def read_inputs(job: Job) -> Inputs:
+    model, sample = job.model, job.sample
+    data = read_bytes(model.data)
+    sha256 = hashlib.sha256(data).hexdigest() if job.outputs.sidecar else None
+    table = read_table(data, label_of(model.data), job.conventions, _wanted(job))
+    unit = model.time_unit or "day"
+    roles = Roles(
+        model.y[0],
+        model.x,
+        sample.weights,
+        sample.cluster,
+        sample.independent,
+        sample.categorical or (),
+        job.ordered,
+    )
+    design = build_design(
+        Evaluator(table, model.time, model.panel, MICROSECONDS_PER_UNIT[unit]), roles
+    )
+    if model.time_unit and not design.has_times:
+        COMMAND_LINE.refuse_unused("time_unit", "regressors that are numbers", "a date in -x")
+    inputs = Inputs(design, _new_rows(job, design), sha256, unit if design.has_times else None)
+    _check_reading_options_apply(job, inputs)
+    return inputs
+
+
+def _wanted(job: Job) -> list[str]:
+    model, sample = job.model, job.sample
+    columns = (model.time, model.panel, sample.weights, sample.cluster)
+    return [*model.y, *model.x, *filter(None, columns)]
+
+
+def _new_rows(job: Job, design: Design) -> NewRows | None:
+    if job.tables.grid is not None:
+        return NewRows(*build_grid(design, job.tables.grid))
+    if (path := job.tables.predict) is None:
+        return None
+    table = read_table(read_bytes(path), label_of(path), job.conventions, _wanted(job))
+    return NewRows(table, design.evaluate_on(table))
+
+
+def _check_reading_options_apply(job: Job, inputs: Inputs) -> None:
+    conventions, design = job.conventions, inputs.design
+    clock = design.evaluator.timeline.clock
+    if not any(table.separator for table in inputs.tables):
+        for name in ("separator", "encoding", "skip_rows"):
+            if getattr(conventions, name) is not None:
+                COMMAND_LINE.refuse_unused(name, "Parquet input", "text files")
+    looks_back = any(term.looks_back for term in (design.response, *design.regressors))
+    reads_dates = inputs.time_unit or looks_back or (clock and clock.local is not None)
+    if conventions.date_format and not reads_dates:
+        raise UsageError(
+            "--date-format matches no column in -x or --time. Correct the format, or drop it."
+        )

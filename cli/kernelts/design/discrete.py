@@ -1,0 +1,84 @@
+"""Finds the discrete regressors among a table's terms, and reads their labels."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from kernelts.design.evaluate import Evaluator
+from kernelts.design.levels import Labels, check_level_count, numbers_as_labels
+from kernelts.design.terms import Term, parse_terms
+from kernelts.errors import DataError, UsageError, quoted
+from kernelts.models.engine import Floats, Levels
+from kernelts.tables.labels import category_labels, holds_categories, stated_order
+from kernelts.tables.numbers import read_numbers
+from kernelts.tables.table import Table
+
+
+def find_discrete(
+    evaluator: Evaluator, terms: Sequence[Term], categorical: Sequence[str], ordered: Sequence[str]
+) -> dict[int, bool]:
+    """Whether each discrete regressor is ordered, by its place among the terms."""
+    table = evaluator.table
+    unordered = _named(table, terms, categorical, "--categorical")
+    found = dict.fromkeys(_named(table, terms, ordered, "--ordered"), True)
+    for place, term in enumerate(terms):
+        if place in found and place in unordered:
+            raise UsageError(
+                f"--categorical and --ordered both name {quoted(term.name)}. Keep it in one."
+            )
+        if place in unordered or (
+            place not in found
+            and not evaluator.times(term)
+            and holds_categories(table, table.find(term.column))
+        ):
+            found[place] = False
+        for function in {function for function, _ in term.steps if place in found} - {"lag"}:
+            raise DataError(
+                f"{quoted(term.name)} takes the {function} of {quoted(term.column)}, which is "
+                "discrete. Use the column itself, or a lag of it."
+            )
+    return dict(sorted(found.items()))
+
+
+def _named(table: Table, terms: Sequence[Term], names: Sequence[str], option: str) -> set[int]:
+    """A column's name stands for all its terms."""
+    places = set()
+    for named in parse_terms(names, lambda name: bool(table.matches(name))):
+        columns = table.matches(named.column)
+        matching = {
+            place
+            for place, term in enumerate(terms)
+            if table.find(term.column) in columns and named.steps in ((), term.steps)
+        }
+        if not matching:
+            raise UsageError(
+                f"{option} names {quoted(named.name)}, which is not in -x. Add it, or drop it."
+            )
+        places |= matching
+    return places
+
+
+def read_discrete(
+    evaluator: Evaluator, term: Term, *, ordered: bool, trained: Levels | None = None
+) -> tuple[Floats, Labels]:
+    """New rows are read in the light of the levels that were `trained` on."""
+    table, term = evaluator.table, evaluator.resolved(term)
+    index = table.find(term.column)
+    order = stated_order(table, index) if ordered else None
+    is_words = ordered and (holds_categories(table, index) or evaluator.times(term))
+    if ordered and order is None and not is_words:
+        places, labels = numbers_as_labels(term.name, read_numbers(table, index).to_numpy())
+    elif ordered and order is None and trained is None:
+        raise DataError(
+            f"--ordered {quoted(term.column)} holds text, which does not show the order of its "
+            "levels. Recode it as numbers or an ordered Parquet category, or use --categorical."
+        )
+    else:
+        na_is_level = "NA" in trained.labels if trained else "NA" in order if order else None
+        cells = category_labels(table, index, na_is_level=na_is_level)
+        texts = cells.drop_nulls().unique().sort()
+        check_level_count(term.name, len(texts))
+        places = (cells.rank("dense").cast(pl.Float64) - 1).to_numpy()
+        ranks = [float(order.index(text)) for text in texts] if order else None
+        labels = Labels(texts.to_list(), ranks)
+    return evaluator.apply_steps(term, places), labels
