@@ -10,6 +10,12 @@ pub enum Error {
     InsufficientData { rows: usize, required: usize },
     #[error("regressor {column} is constant")]
     ConstantRegressor { column: usize },
+    #[error("the response is constant in the rows used")]
+    ConstantResponse,
+    #[error("all the rows used are in a single cluster")]
+    SingleCluster,
+    #[error("a prediction interval at this level needs at least {required} rows, not {rows}")]
+    TooFewRowsForLevel { rows: usize, required: usize },
     #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]
     ValueOutOfRange,
     #[error("the kernel matrix overflows")]
@@ -20,6 +26,12 @@ pub enum Error {
     InaccurateDecomposition,
     #[error("the job needs about {needed} bytes of memory and {available} are available")]
     OutOfMemory { needed: f64, available: f64 },
+    #[error("the iterative solver did not converge in {iterations} iterations")]
+    NotConverged { iterations: usize },
+    #[error("an exact fit takes at most {limit} rows, and there are {rows}")]
+    TooManyRowsForExact { rows: usize, limit: usize },
+    #[error("exact standard errors at {targets} points are beyond the iterative solver")]
+    TooManyTargets { targets: usize },
     #[error("{0}")]
     InvalidArgument(&'static str),
     #[error("the computation was cancelled")]

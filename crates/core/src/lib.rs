@@ -7,6 +7,7 @@ pub mod context;
 pub mod data;
 pub mod diagnostics;
 pub mod error;
+pub mod inference;
 mod memory;
 mod minimize;
 #[cfg(feature = "python")]

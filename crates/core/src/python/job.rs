@@ -64,6 +64,12 @@ fn to_python(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
             details.set_item("column", column)?;
             "constant_regressor"
         }
+        Error::ConstantResponse => "constant_response",
+        Error::SingleCluster => "single_cluster",
+        Error::TooFewRowsForLevel { .. } => "too_few_rows_for_level",
+        Error::NotConverged { .. } => "not_converged",
+        Error::TooManyRowsForExact { .. } => "too_many_rows_for_exact",
+        Error::TooManyTargets { .. } => "too_many_targets",
         Error::ValueOutOfRange => "value_out_of_range",
         Error::KernelOverflow => "kernel_overflow",
         Error::NotPositiveDefinite => "not_positive_definite",

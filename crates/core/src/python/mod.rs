@@ -1,6 +1,7 @@
 //! The extension module `kernelts._core`. Its stub is `cli/kernelts/_core.pyi`.
 
 mod convert;
+mod intervals;
 mod job;
 mod ridge;
 mod smooth;

@@ -1,6 +1,7 @@
 //! Seeded property tests. Expected values come from `plain`, or from identities.
 
 mod designs;
+mod inference;
 mod plain;
 mod ridge;
 mod search;
