@@ -141,7 +141,7 @@ def test_what_is_not_a_category(fit):
     fit("--categorical", "y").refused(2, "not in -x")
     fit("--categorical", "x", "--ordered", "x").refused(2, "both name")
     many = {"y": range(1001), "x": range(1001), "g": [f"id{i}" for i in range(1001)]}
-    fit(**many).refused(1, "1,001 levels")
+    fit("--categorical", "g", **many).refused(1, "1,001 levels")
     assert fit(g=["true", "false", "true", "true"]).code == 0
     assert SEEN[-1].discrete == {}
 

@@ -1,7 +1,7 @@
 """Reads a job's inputs: the training table with its design, and the rows to predict."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelts.commands.job import Job
 from kernelts.commands.options import MICROSECONDS_PER_UNIT
@@ -71,20 +71,21 @@ def _new_rows(job: Job, design: Design) -> NewRows | None:
         return NewRows(*build_grid(design, job.tables.grid))
     if (path := job.tables.predict) is None:
         return None
-    table = read_table(read_bytes(path), label_of(path), job.conventions, _wanted(job))
+    conventions = replace(job.conventions, trained=design.table)
+    table = read_table(read_bytes(path), label_of(path), conventions, _wanted(job))
     return NewRows(table, design.evaluate_on(table))
 
 
 def _check_reading_options_apply(job: Job, inputs: Inputs) -> None:
-    conventions, design = job.conventions, inputs.design
-    clock = design.evaluator.timeline.clock
-    if not any(table.separator for table in inputs.tables):
+    conventions, tables = job.conventions, inputs.tables
+    if not any(table.separator for table in tables):
         for name in ("separator", "encoding", "skip_rows"):
             if getattr(conventions, name) is not None:
                 COMMAND_LINE.refuse_unused(name, "Parquet input", "text files")
-    looks_back = any(term.looks_back for term in (design.response, *design.regressors))
-    reads_dates = inputs.time_unit or looks_back or (clock and clock.local is not None)
-    if conventions.date_format and not reads_dates:
+        if conventions.decimal_comma is not None and not any(t.findings.numbers for t in tables):
+            name = "decimal_comma" if conventions.decimal_comma else "decimal_point"
+            COMMAND_LINE.refuse_unused(name, "Parquet's number types", "numbers written as text")
+    if conventions.date_format and not any(table.findings.used_date_format for table in tables):
         raise UsageError(
             "--date-format matches no column in -x or --time. Correct the format, or drop it."
         )

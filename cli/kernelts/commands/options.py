@@ -6,11 +6,11 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from kernelts.errors import UsageError
+from kernelts.errors import UsageError, listed
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.tables.formats import FORMATS
 from kernelts.tables.table import Conventions
@@ -27,22 +27,46 @@ def option(panel: str, *names: str, metavar: str | None = None, help: str) -> An
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer each dataclass parameter as its fields, and hands the command the dataclass."""
     groups = {name: p.annotation for name, p in inspect.signature(command).parameters.items()}
+    declared = [
+        p for group in groups.values() for p in inspect.signature(group).parameters.values()
+    ]
+    parameters = [_collecting_repeats(parameter) for parameter in declared]
 
     @functools.wraps(command)
     def flattened(**values: Any) -> None:
+        for own, shown in zip(declared, parameters, strict=True):
+            if shown is not own:
+                values[own.name] = _only_value(own, values[own.name])
+
         def build(group: Any) -> Any:
             return group(**{field.name: values[field.name] for field in dataclasses.fields(group)})
 
         command(**{name: build(group) for name, group in groups.items()})
 
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for group in groups.values()
-        for parameter in inspect.signature(group).parameters.values()
-    ]
-    flattened.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    by_keyword = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+    flattened.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
     flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flattened
+
+
+def _collecting_repeats(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Typer keeps only the last of an option's values, unless it is told to expect a list."""
+    if get_origin(parameter.annotation) is Annotated and parameter.default is not parameter.empty:
+        kind, info = get_args(parameter.annotation)
+        for single in (str, int, float):
+            if kind in (single, single | None):
+                many = Annotated[list[single] | None, info]  # type: ignore[valid-type]
+                return parameter.replace(annotation=many, default=None)
+    return parameter
+
+
+def _only_value(parameter: inspect.Parameter, values: list[object] | None) -> object:
+    if values and len(set(values)) > 1:
+        # Typer holds the first of an annotated option's names as its default.
+        first = get_args(parameter.annotation)[1].default
+        name = first if isinstance(first, str) else COMMAND_LINE.name(parameter.name.rstrip("_"))
+        raise UsageError(f"{name} is given more than once: {listed(values)}. Keep one.")
+    return values[0] if values else parameter.default
 
 
 @dataclass(frozen=True)

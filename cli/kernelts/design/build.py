@@ -8,14 +8,16 @@ import polars as pl
 
 from kernelts.design.discrete import find_discrete, read_discrete
 from kernelts.design.evaluate import Evaluator
+from kernelts.design.file_order import is_time_name
 from kernelts.design.levels import Regressors
 from kernelts.design.sample import Layout, Sample, draw_sample
 from kernelts.design.terms import Term, parse_terms
-from kernelts.errors import DataError, UsageError, quoted
+from kernelts.errors import DataError, UsageError, listed, quoted
 from kernelts.models.engine import Floats, Levels, arrangement_of
-from kernelts.tables.labels import unit_labels
+from kernelts.tables.labels import holds_categories, unit_labels
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table, check_size
+from kernelts.tables.times import matches_date_format
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def build_design(evaluator: Evaluator, roles: Roles) -> Design:
     responses, terms = parse_terms([roles.y], is_column), parse_terms(roles.x, is_column)
     if len(responses) != 1:
         raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
+    evaluator.dated = _dated_regressor(evaluator, responses[0], terms)
     if evaluator.times(responses[0]) and not responses[0].looks_back:
         raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
     seen = set()
@@ -94,6 +97,25 @@ def build_design(evaluator: Evaluator, roles: Roles) -> Design:
     regressors = _evaluate(evaluator, terms, is_ordered)
     sample = draw_sample(regressors, y, _layout(evaluator, roles))
     return Design(evaluator, responses[0], terms, sample)
+
+
+def _dated_regressor(evaluator: Evaluator, response: Term, terms: Sequence[Term]) -> str | None:
+    """A format such as %Y or %s fits ordinary numbers too, so it is for one column of them."""
+    table = evaluator.table
+    if not table.conventions.date_format:
+        return None
+    if evaluator.time and matches_date_format(table, table.find(evaluator.time)):
+        return None
+    indices = {table.find(term.column) for term in terms} - {table.find(response.column)}
+    names = [table.names[index] for index in sorted(indices) if matches_date_format(table, index)]
+    if not names or any(holds_categories(table, table.find(name)) for name in names):
+        return None
+    likely = [name for name in names if is_time_name(name)] or names
+    if len(likely) > 1:
+        raise UsageError(
+            f"--date-format fits the numbers in {listed(likely)}. Name the dates with --time."
+        )
+    return likely[0]
 
 
 def _evaluate(

@@ -9,9 +9,12 @@ from kernelts.design.levels import Labels, check_level_count, numbers_as_labels
 from kernelts.design.terms import Term, parse_terms
 from kernelts.errors import DataError, UsageError, quoted
 from kernelts.models.engine import Floats, Levels
+from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import category_labels, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table
+
+_FEW_ROWS = 10
 
 
 def find_discrete(
@@ -32,12 +35,25 @@ def find_discrete(
             and holds_categories(table, table.find(term.column))
         ):
             found[place] = False
+            if place not in unordered:
+                _check_labels_repeat(table, table.find(term.column))
         for function in {function for function, _ in term.steps if place in found} - {"lag"}:
             raise DataError(
                 f"{quoted(term.name)} takes the {function} of {quoted(term.column)}, which is "
                 "discrete. Use the column itself, or a lag of it."
             )
     return dict(sorted(found.items()))
+
+
+def _check_labels_repeat(table: Table, index: int) -> None:
+    """Text that never repeats is an identifier, or a date in an unknown spelling."""
+    cells = present_cells(table, index).drop_nulls()
+    if len(cells) > _FEW_ROWS and cells.n_unique() == len(cells):
+        raise DataError(
+            f"{table.label}: column {quoted(table.names[index])} holds text such as "
+            f"{quoted(cells[0])}, which differs in every row. If these are dates, give "
+            "--date-format; if they are categories, name the column with --categorical."
+        )
 
 
 def _named(table: Table, terms: Sequence[Term], names: Sequence[str], option: str) -> set[int]:

@@ -6,13 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from kernelts.design.calendar import Calendar
+from kernelts.design.file_order import check_file_order
 from kernelts.design.terms import Term
-from kernelts.design.timeline import Timeline, build_timeline, check_file_order
+from kernelts.design.timeline import Timeline, build_timeline
 from kernelts.errors import DataError, quoted
 from kernelts.models.engine import Floats, Rows
 from kernelts.tables.numbers import read_numbers
+from kernelts.tables.spellings import Times
 from kernelts.tables.table import Table
-from kernelts.tables.times import Times, read_times
+from kernelts.tables.times import read_times
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Evaluator:
     microseconds_per_unit: float
     # Inferred at the first lag, unless it is handed on from the training table.
     calendar: Calendar | None = None
+    # A regressor whose numbers --date-format describes.
+    dated: str | None = None
     _times: dict[int, Times | None] = field(default_factory=dict)
     _numbers: dict[int, Floats] = field(default_factory=dict)
 
@@ -49,7 +53,10 @@ class Evaluator:
         """The times that a term is made from, or None if it is made from numbers."""
         index = self.table.find(self.resolved(term).column)
         if index not in self._times:
-            self._times[index] = read_times(self.table, index)
+            is_time = any(
+                index in self.table.matches(name) for name in (self.time, self.dated) if name
+            )
+            self._times[index] = read_times(self.table, index, is_time=is_time)
         return self._times[index]
 
     def values(self, term: Term, *, may_be_categorical: bool = False) -> Floats:

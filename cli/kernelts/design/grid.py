@@ -9,8 +9,8 @@ from kernelts.design.build import Design
 from kernelts.errors import DataError
 from kernelts.limits import MAX_GRID_POINTS
 from kernelts.models.engine import Floats
+from kernelts.tables.spellings import MICROSECONDS_PER_DAY, Times
 from kernelts.tables.table import Table
-from kernelts.tables.times import MICROSECONDS_PER_DAY, Times
 
 
 def build_grid(design: Design, steps: int) -> tuple[Table, Floats]:

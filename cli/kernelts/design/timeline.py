@@ -1,17 +1,17 @@
 """Puts rows in time order within their units, and finds the row that a lag points to."""
 
 from dataclasses import dataclass
-from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
 from kernelts.design.calendar import BREAK, Calendar, Clock, infer_calendar
 from kernelts.models.engine import Floats, Rows
-from kernelts.tables.labels import unit_labels
+from kernelts.tables.cells import present_cells
+from kernelts.tables.labels import holds_categories, unit_labels
 from kernelts.tables.numbers import read_numbers
-from kernelts.tables.table import Table, name_key
-from kernelts.tables.times import possible_readings, read_times
+from kernelts.tables.table import Table
+from kernelts.tables.times import read_times
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def build_timeline(table: Table, time: str | None, panel: str | None) -> Timelin
     keys = {"unit": _unit_codes(table, panel)}
     if time is not None:
         index = table.find(time)
-        times = read_times(table, index, known_to_be_time=True)
+        times = read_times(table, index, is_time=True)
         keys["time"] = times.instants if times else _plain_times(table, index)
         if times:
             keys["local"] = times.on_the_clock
@@ -68,6 +68,10 @@ def build_timeline(table: Table, time: str | None, panel: str | None) -> Timelin
 
 def _plain_times(table: Table, index: int) -> pl.Series:
     """Whole numbers stay whole, because nanosecond stamps do not fit in a float."""
+    if holds_categories(table, index):
+        problem = "is neither a number nor a date in a known spelling. Give --date-format"
+        row = present_cells(table, index).is_not_null().arg_true()[0]
+        table.reject_cell(index, row, f"{problem}, or write dates like 2020-01-31 or 2020Q1.")
     numbers, column = read_numbers(table, index), table.column(index)
     too_long = (numbers.abs() > 2**53).any()
     whole = column.cast(pl.Int64, strict=False) if too_long else numbers
@@ -78,42 +82,3 @@ def _unit_codes(table: Table, panel: str | None) -> pl.Series:
     if panel is None:
         return pl.zeros(table.height, pl.Int64, eager=True)
     return unit_labels(table, table.find(panel)).rank("dense")
-
-
-def check_file_order(table: Table, timeline: Timeline) -> None:
-    """Refuses lags by row order when the file has dates, and none of them ascend."""
-    same_unit = np.diff(timeline.units) == 0
-    keys = [name_key(name) for name in table.names]
-    # A year repeats rightly beside a column that divides it.
-    divided = any(key in ("quarter", "qtr", "month", "week", "day") for key in keys)
-    fault: tuple[int, int, str] | None = None
-    for index, key in enumerate(keys):
-        readings = [times.instants for times in possible_readings(table, index)]
-        is_year = not readings and key in ("year", "yr", "date", "time", "period")
-        if is_year and not table.column(index).dtype.is_nested():
-            readings = [
-                table.column(index).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
-            ]
-        fewest_gaps = min((reading.null_count() for reading in readings), default=0)
-        for reading in readings:
-            if reading.null_count() > fewest_gaps or fewest_gaps == len(reading):
-                continue
-            steps = reading.gather(timeline.rows).diff().cast(pl.Float64).to_numpy()[1:]
-            wrong = np.flatnonzero(
-                same_unit & ((steps < 0) if is_year and divided else (steps <= 0))
-            )
-            if len(wrong) == 0:
-                return
-            verb = "repeats" if steps[wrong[0]] == 0 else "is earlier than"
-            fault = fault or (index, int(timeline.rows[wrong[0] + 1]), verb)
-    if fault:
-        _refuse_order(table, *fault)
-
-
-def _refuse_order(table: Table, column: int, row: int, verb: str) -> NoReturn:
-    table.reject_cell(
-        column,
-        row,
-        f"{verb} the date above it, so lags by row order would be wrong. Name the time column "
-        "with --time and, if the file holds several units, their column with --panel.",
-    )

@@ -17,6 +17,7 @@ from kernelts.tables.source import Bytes, MappedFile
 from kernelts.tables.table import Conventions, Table
 
 _ROWS_PER_BATCH = 50_000
+_NEAR_THE_HEADER = 10
 
 
 def read_delimited(
@@ -32,7 +33,7 @@ def read_delimited(
         frame = read_any_rows(data, header, label, empty_lines)
         if empty_lines:
             notes.append(f"skipped {counted(len(empty_lines), 'empty line')} of {label}")
-    if line_number(data, header.start) > 1 and conventions.skip_rows is None:
+    if line_number(data, header.start) > 1 + (conventions.skip_rows or 0):
         notes.append(f"took line {line_number(data, header.start)} of {label} as its header")
 
     def locate(row: int) -> str:
@@ -155,10 +156,13 @@ def _records(
             elif len(cells) >= named and not "".join(cells[width:]).strip():
                 yield line, (cells + [""] * width)[:width]
             else:
+                fix = "Mend or delete the line; a cell that holds the separator needs double quotes"
+                if line - first_line - len(empty_lines) < _NEAR_THE_HEADER:
+                    above = line_number(data, header.start)
+                    fix += f". If line {above} is not the header, give --skip-rows"
                 raise DataError(
                     f"{label}, line {line}: {counted(len(cells), 'cell')} where the header has "
-                    f"{width}. Mend or delete the line; a cell that holds the separator needs "
-                    "double quotes."
+                    f"{width}. {fix}."
                 )
             line = next_line
     except csv.Error as error:

@@ -3,9 +3,10 @@
 import codecs
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 
 from kernelts.errors import DataError
 from kernelts.limits import MAX_CELL_LENGTH, MAX_LINES_ABOVE_HEADER
@@ -19,6 +20,8 @@ _RECORD = re.compile(rb'((?:(?<![^,;\t|\r\n\xbf])"(?:[^"]++|"")*+"|[^\r\n"]++|")
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
+# The rows of numbers that confirm a header with several wanted names, and with one.
+_FEW_ROWS, _MANY_ROWS = 3, 20
 
 
 @dataclass(frozen=True)
@@ -31,52 +34,158 @@ class Header:
 
 
 def find_header(data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]) -> Header:
-    """The first line that names the most wanted columns, unless --skip-rows says which it is."""
-    start = len(codecs.BOM_UTF8) * has_prefix(data, codecs.BOM_UTF8)
+    """The line that names the most wanted columns, unless --skip-rows says which it is."""
+    top = start = len(codecs.BOM_UTF8) * has_prefix(data, codecs.BOM_UTF8)
     for skipped in islice(_LINE.finditer(data, start), conventions.skip_rows or 0):
         start = skipped.end()
-    lines = _lines(data, start, label, conventions.separator)
-    best = previous = next(lines, None)
-    if best is None or previous is None:
+    terms = _bare(",".join(["", *wanted, ""]))
+
+    def count_named(names: Sequence[str]) -> int:
+        keys = set(map(_bare, names)) - {""}
+        return sum(any(f"{a}{key}{b}" in terms for a in ",(" for b in ",)") for key in keys)
+
+    def lines(start: int) -> Iterator[_Line]:
+        return _lines(data, start, label, conventions, count_named)
+
+    stated = None if conventions.skip_rows is None else next(lines(start), None)
+    best = stated
+    if conventions.skip_rows is None or conventions.trained:
+        best = _likeliest(islice(lines(top), MAX_LINES_ABOVE_HEADER + 1))
+        best = stated if stated and best and stated.named >= best.named else best
+    if best is None:
         after = f" after --skip-rows {conventions.skip_rows}" if conventions.skip_rows else ""
         raise DataError(f"{label} is empty{after}. It needs a header and rows of data.")
-    if conventions.skip_rows is not None:
-        return best
+    return _with_row_names(best.header, data)
 
-    terms = re.sub(r" ?([(),]) ?", r"\1", name_key(",".join(["", *wanted, ""])))
 
-    def rank(line: Header) -> tuple[int, int]:
-        keys = {re.sub(r" ?([(),]) ?", r"\1", name_key(name)) for name in line.names} - {""}
-        named = sum(any(f"{a}{key}{b}" in terms for a in ",(" for b in ",)") for key in keys)
-        return named, len(keys)
+def _bare(text: str) -> str:
+    """Without the spaces around punctuation, or the count in a lag, which is no column."""
+    return re.sub(r",[\d :]+\)", ")", re.sub(r" ?([(),]) ?", r"\1", name_key(text)))
 
-    best_rank = rank(best)
-    for line in islice(lines, MAX_LINES_ABOVE_HEADER):
-        numbers = sum(1 for cell in line.names if _NUMBER.fullmatch(cell))
-        continues_table = len(line.names) == len(previous.names)
-        if numbers and continues_table and (best_rank[0] >= 2 or numbers >= 2 <= rank(previous)[1]):
+
+@dataclass(frozen=True)
+class _Line:
+    header: Header
+    named: int
+
+    @property
+    def width(self) -> int:
+        return len(self.header.names)
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for name in self.header.names if name.strip())
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(_NUMBER.fullmatch(cell) for cell in self.header.names)
+
+
+def _likeliest(lines: Iterator[_Line]) -> _Line | None:
+    seen: list[_Line] = []
+    best, rows_below = None, 0
+    for line in lines:
+        seen.append(line)
+        if best is None or line.named > best.named or _is_nearer(line, best, rows_below):
+            best, rows_below = line, 0
+        elif line.has_numbers and line.width >= best.width:
+            rows_below += 1
+        if best.named and rows_below >= (_FEW_ROWS if best.named > 1 else _MANY_ROWS):
             break
-        if rank(line) > best_rank and (rank(line)[0] > best_rank[0] or not numbers):
-            best, best_rank = line, rank(line)
-        previous = line
-    return best
+    if best is None or best.named:
+        return best
+    # No name is right. The error should list those of the line that starts the table.
+    width = Counter(line.width for line in seen if line.has_numbers or len(seen) < _FEW_ROWS)
+    usual = max(width, key=lambda own: (width[own], own), default=0)
+    return next((line for line in seen if line.width >= usual <= 2 * line.filled), seen[0])
 
 
-def _lines(data: Bytes, start: int, label: str, separator: str | None) -> Iterator[Header]:
+def _is_nearer(line: _Line, best: _Line, rows_below: int) -> bool:
+    """Of two lines that name as many columns, a title comes first. A repeat is not a new header."""
+    is_rival = line.named == best.named and not line.has_numbers and line.filled >= best.filled
+    is_new = list(map(name_key, line.header.names)) != list(map(name_key, best.header.names))
+    return is_rival and is_new and (rows_below < _FEW_ROWS or line.width > best.width)
+
+
+def _lines(
+    data: Bytes,
+    start: int,
+    label: str,
+    conventions: Conventions,
+    count_named: Callable[[Sequence[str]], int],
+) -> Iterator[_Line]:
     """Each line that is not empty, read as if it were the header."""
     for record in _RECORD.finditer(data, start):
         text = record[1].decode(errors="replace")
         if not text.strip(' \t,;|"\x1a'):
             continue
-        own_separator = separator or _sniff(text, data[record.end() : record.end() + 4096])
-        check_size(label, 1, _QUOTED.sub("", text).count(own_separator) + 1)
-        csv.field_size_limit(MAX_CELL_LENGTH)
-        try:
-            names = next(csv.reader([text], delimiter=own_separator, skipinitialspace=True))
-        except csv.Error as error:
-            line = line_number(data, record.start())
-            raise DataError(f"{label}, line {line}: {error}. Check the file's format.") from None
-        yield Header(names, own_separator, record.start(), record.end())
+        readings = []
+        for separator in _separators(text, data[record.end() : record.end() + 4096], conventions):
+            if separator != " ":
+                check_size(label, 1, _QUOTED.sub("", text).count(separator) + 1)
+            try:
+                names = _cells(text, separator)
+            except csv.Error as error:
+                line = line_number(data, record.start())
+                raise DataError(
+                    f"{label}, line {line}: {error}. Check the file's format."
+                ) from None
+            readings.append(_Line(Header(names, separator, *record.span()), count_named(names)))
+        yield max(readings, key=lambda reading: reading.named)
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    csv.field_size_limit(MAX_CELL_LENGTH)
+    text = text.strip() if separator == " " else text
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+
+
+def _separators(line: str, following: bytes, conventions: Conventions) -> list[str]:
+    """Those that the line may use, from the likeliest."""
+    given, trained = conventions.separator, conventions.trained
+    if given and (not trained or given in line):
+        return [given]
+    if any(mark in _QUOTED.sub("", line) for mark in _SEPARATORS):
+        return [_sniff(line, following)]
+    alone = given or (trained.separator if trained and trained.separator != " " else None) or ","
+    return [alone, " "] if _is_spaced(line, following) else [alone]
+
+
+def _is_spaced(line: str, following: bytes) -> bool:
+    """Whether the next line has a word for each of this one's, and perhaps a row name."""
+    below = following.decode(errors="replace").splitlines()[:1]
+    words, *others = (_QUOTED.sub("x", text).split() for text in (line, *below))
+    return len(words) > 1 and any(
+        len(own) - len(words) in (0, 1) and any(map(_NUMBER.fullmatch, own)) for own in others
+    )
+
+
+def _with_row_names(header: Header, data: Bytes) -> Header:
+    """R's write.table starts each row with its name, and leaves that column out of the header."""
+    records = islice(_RECORD.finditer(data, header.end), _MANY_ROWS)
+    rows = [record[1].decode(errors="replace") for record in records if record[1].strip()]
+    try:
+        cells = [_cells(row, header.separator) for row in rows]
+    except csv.Error:
+        return header
+    if not cells or any(len(own) != len(header.names) + 1 for own in cells):
+        return header
+    firsts = [own[0] for own in cells]
+    # Anything less than R's own habits could be a decimal comma or a space within a cell.
+    is_quoted = data[header.start] == ord('"') and all(row.startswith('"') for row in rows)
+    is_counted = header.separator != "," and firsts == [str(n + 1) for n in range(len(rows))]
+    is_whole = len(set(firsts)) == len(firsts) and any(own[-1].strip() for own in cells)
+    if is_whole and (is_counted or (is_quoted and not _splits_decimals(header, cells))):
+        return replace(header, names=["", *header.names])
+    return header
+
+
+def _splits_decimals(header: Header, cells: Sequence[Sequence[str]]) -> bool:
+    """Whether the extra cell could come from an unquoted decimal comma."""
+    pairs = (pairwise(own[1:]) for own in cells)
+    return header.separator == "," and all(
+        any(a.lstrip("-").isdigit() and b.isdigit() for a, b in own) for own in pairs
+    )
 
 
 def _sniff(line: str, following: bytes) -> str:

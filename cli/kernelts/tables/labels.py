@@ -3,15 +3,15 @@
 import polars as pl
 
 from kernelts.errors import DataError, quoted
-from kernelts.tables.numbers import (
+from kernelts.tables.cells import (
     USUAL_MISSING,
     is_text,
     is_true_or_false,
     looks_like_number,
     present_cells,
-    standard_text,
-    without_missing_codes,
 )
+from kernelts.tables.numbers import without_missing_codes
+from kernelts.tables.standard import standard_text
 from kernelts.tables.table import Table
 
 # Among words, these are answers and names rather than spellings of missing.
@@ -56,7 +56,8 @@ def category_labels(table: Table, index: int, *, na_is_level: bool | None = None
     if cells.null_count() < len(cells) and is_true_or_false(cells):
         return cells.str.to_lowercase()
     if (numbers := standard_text(table, index)) is not None:
-        return numbers
+        values = without_missing_codes(table, numbers.cast(pl.Float64))
+        return numbers.set(values.is_null(), None)
     others = cells.drop_nulls().unique()
     if len(others) and looks_like_number(others).all():
         return cells
@@ -78,12 +79,13 @@ def _are_codes(labels: pl.Series) -> bool:
 
 def stated_order(table: Table, index: int) -> list[str] | None:
     """The levels of a Parquet column whose type gives them an order."""
-    if table.arrow is None:
+    if table.arrow is None or not is_text(table.column(index)):
         return None
-    if isinstance(
-        dtype := pl.DataFrame(table.arrow.select([index]).slice(0, 0)).dtypes[0], pl.Enum
-    ):
-        return dtype.categories.str.strip_chars().to_list()
+    if table.column(index).dtype == pl.Categorical:
+        # polars keeps an Enum's order in the field's metadata, which a bare column lacks.
+        dtype = pl.DataFrame(table.arrow.select([index]).slice(0, 0)).dtypes[0]
+        if isinstance(dtype, pl.Enum):
+            return dtype.categories.str.strip_chars().to_list()
     column = table.arrow.column(index)
     if not getattr(column.type, "ordered", False):
         return None

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from kernelts.errors import DataError, quoted
 from kernelts.limits import MAX_INPUT_BYTES
+from kernelts.tables.arrow_types import as_series
 from kernelts.tables.source import Bytes
 from kernelts.tables.table import Conventions, Table, check_size
 
@@ -31,8 +32,13 @@ def read_parquet(data: Bytes, label: str, conventions: Conventions) -> Table:
     @cache
     def column(index: int) -> pl.Series:
         try:
-            return pl.Series(arrow.column(index))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return as_series(arrow.schema.field(index), arrow.column(index))
+        except (
+            TypeError,
+            pa.ArrowException,
+            pl.exceptions.PolarsError,
+            pl.exceptions.PanicException,
+        ):
             raise DataError(
                 f"{label}: column {quoted(arrow.column_names[index])} has the type "
                 f"{quoted(arrow.column(index).type)}, which can only be copied to Parquet output."

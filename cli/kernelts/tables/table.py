@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -24,11 +25,25 @@ class Conventions:
     decimal_comma: bool | None = None
     missing: Sequence[str] = ()
     date_format: str | None = None
+    # For a table of new rows, which may have been saved in another way: the options above, and
+    # this table's habits, then settle only what the new one leaves open.
+    trained: Table | None = None
+
+
+@dataclass
+class Findings:
+    """What reading a table's columns has shown so far."""
+
+    # The text columns that were read as numbers.
+    numbers: set[int] = field(default_factory=set)
+    # For each column, the decimal mark that it shows.
+    shown_marks: list[str | None] = field(default_factory=list)
+    used_date_format: bool = False
 
 
 def name_key(name: str) -> str:
-    """Names that differ only in letter case or spacing have the same key."""
-    return " ".join(name.casefold().split())
+    """Names that differ only in letter case, spacing or Unicode form have the same key."""
+    return " ".join(unicodedata.normalize("NFC", name.casefold()).split())
 
 
 def check_size(label: str, rows: int, columns: int) -> None:
@@ -57,6 +72,7 @@ class Table:
     # Set for a Parquet file: its columns with their exact types.
     arrow: Any = None
     notes: list[str] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
 
     def note(self, text: str) -> None:
         """Records a guess about the file, for the summary."""
@@ -88,6 +104,8 @@ class Table:
             hint += " If that is several columns, give --separator."
         elif self.separator and all(own.strip()[-1:].isdigit() for own in self.names):
             hint += " If those are values, add a header line that names the columns."
+        elif self.separator and not nearest:
+            hint += " If that is not the header, give --skip-rows."
         raise DataError(f"{self.label} has no column {quoted(name)}. {hint}")
 
     def reject_cell(self, column: int, row: int, problem: str) -> NoReturn:

@@ -9,9 +9,9 @@ from typing import BinaryIO, cast
 
 import polars as pl
 
-from kernelts.errors import DataError, quoted
+from kernelts.errors import DataError, listed, quoted
 from kernelts.tables.formats import Format
-from kernelts.tables.numbers import with_decimal_points, with_number_type
+from kernelts.tables.standard import with_decimal_points, with_number_type
 from kernelts.tables.table import Table
 
 # Signals are handled between slices.
@@ -55,6 +55,10 @@ def write_table(
         with_decimal_points(table, i) if table.separator else _flat(table.column(i))
         for i in indices
     ]
+    if rewritten := [
+        table.names[i] for i in indices if table.separator and own[i] is not table.column(i)
+    ]:
+        table.note(f"wrote the numbers in {listed(rewritten)} with decimal points and no grouping")
     frame = pl.DataFrame({str(i): column for i, column in enumerate([*own, *new.values()])})
     # The names are written as a row, because a header of polars' cannot repeat one.
     header = pl.DataFrame([names], orient="row")

@@ -1,0 +1,36 @@
+"""What a column's text looks like, before it is read as anything."""
+
+import polars as pl
+
+from kernelts.tables.table import Table
+
+USUAL_MISSING = (
+    *("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"),
+    *(".", "..", "...", ":", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "\N{HORIZONTAL ELLIPSIS}"),
+)
+SPACES = (
+    " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+)
+
+
+def present_cells(table: Table, index: int, rows: int | None = None) -> pl.Series:
+    """A column's text, trimmed, with null for every spelling of missing."""
+    cells = table.column(index).slice(0, rows).cast(pl.String).str.strip_chars()
+    tokens = [*USUAL_MISSING, *(token.strip().lower() for token in table.conventions.missing)]
+    return cells.set(cells.str.to_lowercase().is_in(tokens).fill_null(False), None)
+
+
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_true_or_false(cells: pl.Series) -> bool:
+    return cells.str.contains("(?i)^(true|false)$").all()
+
+
+def looks_like_number(cells: pl.Series) -> pl.Series:
+    """Numbers, and what was meant as one: `5%`, `$5`, `(5)`, `inf`."""
+    signs, digits = r"[-+\u2212(\p{Sc}\s]*", f"[0-9.,{SPACES}]*"
+    return cells.str.contains(
+        rf"(?i)^{signs}(?:{digits}[0-9]{digits}(?:e[-+]?[0-9]+)?|inf|infinity)[-)%\p{{Sc}}\s]*$"
+    )

@@ -1,0 +1,110 @@
+"""Which mark is a column's decimal mark. A wrong guess scales it by 1,000, so doubt is kept."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from kernelts.tables.cells import SPACES, present_cells
+from kernelts.tables.table import Table
+
+EVIDENCE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Style:
+    decimal: str
+    thousands: str
+
+    def fits(self, cells: pl.Series) -> pl.Series:
+        group, point = f"[{self.thousands}{SPACES}]", f"[{self.decimal}]"
+        lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if self.thousands == "," else ""
+        whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+{lakhs})"
+        number = f"(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+        return cells.str.contains(f"^[-+\N{MINUS SIGN}]?{number}$")
+
+    def standardize(self, cells: pl.Series) -> pl.Series:
+        marks = dict.fromkeys(self.thousands + SPACES, "")
+        return cells.str.replace_many(marks | {self.decimal: ".", "\N{MINUS SIGN}": "-"})
+
+    @property
+    def other(self) -> "Style":
+        return Style(self.thousands, self.decimal)
+
+
+POINT, COMMA = Style(".", ","), Style(",", ".")
+
+
+def count_with(cells: pl.Series, mark: str) -> int:
+    return int(cells.str.contains(mark, literal=True).sum())
+
+
+def given_style(table: Table) -> Style | None:
+    comma = table.conventions.decimal_comma
+    return None if comma is None else COMMA if comma else POINT
+
+
+def column_style(table: Table, index: int, cells: pl.Series) -> Style | None:
+    """None if two styles fit the column, read it differently, and nothing settles which."""
+    given = given_style(table)
+    if given and not table.conventions.trained:
+        return given
+    as_point, as_comma = POINT.fits(cells), COMMA.fits(cells)
+    only = {POINT: cells.filter(as_point & ~as_comma), COMMA: cells.filter(as_comma & ~as_point)}
+    own = max(only, key=lambda style: len(only[style]))
+    # Cells like 1.234 and 1,234.
+    doubtful = cells.filter(as_point & as_comma & cells.str.contains("[.,]"))
+    if doubtful.is_empty() or len(only[own.other]):
+        return own
+    if only[own].is_empty():
+        return given or inherited_style(table, index) or _by_other_columns(table, index, cells)
+    if count_with(doubtful, own.thousands):
+        is_sure = count_with(only[own], own.thousands) > 1 or (own, table.separator) == (POINT, ",")
+        is_sure = is_sure or own in (given, inherited_style(table, index))
+        return own if is_sure or set(shown_styles(table, but=index)) == {own} else None
+    outvoted = len(only[own]) == 1 and set(shown_styles(table, but=index)) == {own.other}
+    return None if outvoted and table.separator != own.thousands else own
+
+
+def _by_other_columns(table: Table, index: int, cells: pl.Series) -> Style | None:
+    has_commas = count_with(cells, ",") > 0
+    if not has_commas and table.separator in (",", None):
+        return POINT
+    shown = shown_styles(table, but=index)
+    if len(set(shown)) != 1:
+        return None if shown or has_commas or table.separator == ";" else POINT
+    # Three decimals throughout are commoner than thousands points beside one column like 1,2.
+    all_dotted = count_with(cells, ".") == cells.count()
+    weak = shown == [COMMA] and all_dotted and table.separator != ";"
+    return None if weak else shown[0]
+
+
+def inherited_style(table: Table, index: int) -> Style | None:
+    """The training file's style, for new rows that were saved in the same way."""
+    trained = table.conventions.trained
+    if trained is None or table.separator is None or table.separator != trained.separator:
+        return None
+    for own in trained.matches(table.names[index])[:1]:
+        if (cells := present_cells(trained, own)).str.contains("[.,]").any():
+            return column_style(trained, own, cells)
+    shown = set(shown_styles(trained))
+    return shown.pop() if len(shown) == 1 else None
+
+
+def shown_styles(table: Table, but: int | None = None) -> list[Style]:
+    """The style of each column of a text file that shows its decimal mark plainly and often."""
+    if table.separator is None:
+        return []
+    shown = table.findings.shown_marks
+    for index in range(len(shown), len(table.names)):
+        shown.append(_shown_mark(present_cells(table, index, EVIDENCE_ROWS)))
+    marks = (mark for index, mark in enumerate(shown) if mark and index != but)
+    return [POINT if mark == "." else COMMA for mark in marks]
+
+
+def _shown_mark(cells: pl.Series) -> str | None:
+    for style in (POINT, COMMA):
+        if style.fits(cells).all():
+            plain = count_with(cells.filter(~style.other.fits(cells)), style.decimal)
+            if plain >= max(2, len(cells) / 20) and 2 * cells.count() >= len(cells):
+                return style.decimal
+    return None
