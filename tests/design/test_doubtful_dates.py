@@ -72,7 +72,7 @@ def test_months_with_a_dot_are_not_decimals(run):
         ([f"{d:%Y%m%d}".replace("0107", "1307") for d in DAYS], (), ["line 8", "20201307"]),
         ([f"{d:%b %d}" for d in DAYS], (), ["ambiguous", "a year or a day"]),
         ([f"{d:%y-%m-%d}" for d in DAYS], (), ["ambiguous", "%y-%m-%d"]),
-        ([f"{d:%y/%m/%d}" for d in DAYS], (), ["ambiguous", "%y-%m-%d"]),
+        ([f"{d:%y/%m/%d}" for d in DAYS], (), ["ambiguous", "%y/%m/%d"]),
         ([f"01/02/{25 + n}" for n in range(N)], ("--date-format", "%d/%m/%y"), ["century"]),
         ([f"day {n} of 2020" for n in range(N)], (), ["every row", "--date-format"]),
         ([f"day {n} of 2020" for n in range(N)], ("--time", "t"), ["--date-format"]),

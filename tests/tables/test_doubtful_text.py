@@ -140,9 +140,14 @@ def test_names_match_in_any_unicode_form(run):
 def test_a_repeated_option_is_refused(run):
     name = saved(x=X, y=Y)
     run("smooth", name, *XY, "--bandwidth", 3).refused(2, "--bandwidth is given more than once")
+    run("smooth", name, *XY, "--decimal-comma", "--decimal-point").refused(2, "contradict")
     run("smooth", name, *XY, "-o", "a.csv", "--output", "b.csv").refused(2, "-o is", "'a.csv'")
 
 
 def test_the_summary_counts_only_real_predictions(run):
     write_csv("new.csv", x=[2, 1e9])
     assert "1 of 2 rows" in run("smooth", saved(x=X, y=Y), *XY, "--predict", "new.csv").stderr
+
+
+def test_an_empty_column_is_named(run):
+    run("smooth", saved(x=["NA"] * 6, y=Y), *XY).refused(1, "'x' is missing in every row")

@@ -166,13 +166,11 @@ class ReadingOptions:
         ),
     ] = None
     decimal_comma: Annotated[
-        bool | None,
-        option(
-            "Reading",
-            "--decimal-comma/--decimal-point",
-            help="The decimal mark. Default: detected.",
-        ),
-    ] = None
+        bool, option("Reading", "--decimal-comma", help="1,5 is one and a half. Default: detected.")
+    ] = False
+    decimal_point: Annotated[
+        bool, option("Reading", "--decimal-point", help="1.5 is one and a half. Default: detected.")
+    ] = False
     encoding: Annotated[
         str | None,
         option(
@@ -205,6 +203,8 @@ class ReadingOptions:
     ] = None
 
     def conventions(self) -> Conventions:
+        if self.decimal_comma and self.decimal_point:
+            raise UsageError("--decimal-comma and --decimal-point contradict each other. Use one.")
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
         if separator is not None and (
             len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
@@ -229,7 +229,7 @@ class ReadingOptions:
             separator,
             self.encoding,
             self.skip_rows,
-            self.decimal_comma,
+            self.decimal_comma if self.decimal_comma or self.decimal_point else None,
             self.missing or (),
             self.date_format,
         )

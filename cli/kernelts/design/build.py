@@ -96,6 +96,13 @@ def build_design(evaluator: Evaluator, roles: Roles) -> Design:
     is_ordered = find_discrete(evaluator, terms, roles.categorical, roles.ordered)
     regressors = _evaluate(evaluator, terms, is_ordered)
     sample = draw_sample(regressors, y, _layout(evaluator, roles))
+    if len(sample.used) == 0:
+        for term, values in zip([*responses, *terms], [y, *regressors.values.T], strict=True):
+            if np.isnan(values).all():
+                raise DataError(
+                    f"insufficient data: {quoted(term.name)} is missing in every row of "
+                    f"{evaluator.table.label}. Fill it in, or choose another term."
+                )
     return Design(evaluator, responses[0], terms, sample)
 
 

@@ -66,7 +66,8 @@ class Times:
 
 def fits(cells: pl.Series, spelling: str) -> pl.Series:
     unnamed = pl.Series([spelling]).str.replace_all(r"\?<\w+>", "?:").item()
-    return cells.str.contains(f"(?i)^(?:{unnamed})$")
+    # Without Unicode classes, the pattern compiles several times as fast.
+    return cells.str.contains(f"(?i-u)^(?:{unnamed})$")
 
 
 def from_typed(column: pl.Series) -> Times:
@@ -173,7 +174,7 @@ def _split(cells: pl.Series, spellings: tuple[str, ...]) -> pl.DataFrame:
     unmatched = rows.drop_nulls()
     for spelling in spellings:
         fitting = fits(unmatched["cell"], spelling)
-        groups = pl.col("cell").str.extract_groups(f"^{spelling}$")
+        groups = pl.col("cell").str.extract_groups(f"(?-u)^{spelling}$")
         parts.append(unmatched.filter(fitting).with_columns(groups).unnest("cell"))
         unmatched = unmatched.filter(~fitting)
     matched = pl.concat(parts, how="diagonal").with_columns(matched=True)

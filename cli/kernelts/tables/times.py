@@ -75,7 +75,8 @@ def _check_short_years(table: Table, index: int, cells: pl.Series, best: Times) 
         in_order = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.99 * steps.count()
         is_likely = in_order or "-" in probe[0][:3]
         if is_likely and rival.count() == cells.count() and (rival != best.instants).any():
-            _refuse(table, index, first, "the year comes first or last", "'%y-%m-%d' or '%d-%m-%y'")
+            formats = "'%y-%m-%d' or '%d-%m-%y'".replace("-", probe[0][2])
+            _refuse(table, index, first, "the year comes first or last", formats)
     if fits(probe, NAME_AND_NUMBER).all():
         numbers = cells.drop_nulls().str.tail(2).cast(pl.Int64, strict=False)
         distinct = probe.unique(maintain_order=True).str.head(3)
@@ -108,7 +109,7 @@ def possible_readings(table: Table, index: int, *, is_time: bool = False) -> Ite
         else packed_spelling(table, index, probe, is_time=is_time)
     ):
         yield read_packed(table, index, present_cells(table, index), packed)
-    elif 2 * fits(probe, ANY_SPELLING).sum() > len(probe):
+    elif _are_mostly_dates(probe):
         cells = present_cells(table, index).str.to_lowercase()
         if cells.str.contains(r"^\d{4}-\d\d-\d\d$").all():
             yield from_typed(with_format(cells, "%Y-%m-%d"))
@@ -116,6 +117,12 @@ def possible_readings(table: Table, index: int, *, is_time: bool = False) -> Ite
         orders = [DAY_FIRST, MONTH_FIRST] if fits(cells, DAY_FIRST).any() else [DAY_FIRST]
         for order in [trained] if trained in orders else orders:
             yield with_spellings(cells, (*UNAMBIGUOUS, order), table, index)
+
+
+def _are_mostly_dates(probe: pl.Series) -> bool:
+    # Plain numbers are spared the compiling of every spelling.
+    has_words = probe.cast(pl.Float64, strict=False).has_nulls()
+    return has_words and 2 * fits(probe, ANY_SPELLING).sum() > len(probe)
 
 
 def _probe(table: Table, index: int) -> pl.Series:
