@@ -51,6 +51,8 @@ peers: $(INSTALLED)
 
 fixtures: peers
 	$(BIN)/python fixtures/generate_kernel_fixtures.py
+	$(BIN)/python fixtures/generate_band_fixtures.py
+	Rscript fixtures/generate_family_fixtures.R
 
 benchmark: peers
 	$(BIN)/python benchmarks/speed.py

@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import math
 import sys
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
@@ -50,16 +52,47 @@ def close(actual, expected, tolerance=1e-8):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
 
-def plain_local_linear(x, y, bandwidth, at=None):
-    """Weighted least squares at each point, with a Gaussian kernel."""
-    x = np.reshape(x, (len(y), -1))
-    fits = []
-    for point in x if at is None else np.reshape(at, (-1, x.shape[1])):
+KERNELS = {
+    "gaussian": lambda u: np.exp(-0.5 * u**2),
+    "epanechnikov": lambda u: (1 - u**2) * (abs(u) <= 1),
+    "uniform": lambda u: 1.0 * (abs(u) <= 1),
+    "triangular": lambda u: (1 - abs(u)) * (abs(u) <= 1),
+    "quartic": lambda u: (1 - u**2) ** 2 * (abs(u) <= 1),
+    "fourth_order": lambda u: (3 - 10 * u**2 + 7 * u**4) * (abs(u) <= 1),
+}
+
+
+def plain_weights(x, at, bandwidth, degree=1, kernel="gaussian", weights=1, axis=0, order=0):
+    """For each point, the weight of each y in a least-squares fit, or in its derivative."""
+    x = np.reshape(x, (len(x), -1))
+    axes, bandwidth = range(x.shape[1]), np.broadcast_to(bandwidth, x.shape[1])
+    terms = [list(t) for d in range(degree + 1) for t in combinations_with_replacement(axes, d)]
+    rows = []
+    for point in np.reshape(at, (-1, len(axes))):
         u = (x - point) / bandwidth
-        root = np.exp(-0.25 * (u**2).sum(axis=1))
-        terms = np.column_stack([root, u * root[:, None]])
-        fits.append(np.linalg.lstsq(terms, y * root, rcond=None)[0][0])
-    return np.array(fits)
+        weight = KERNELS[kernel](u).prod(axis=1) * weights
+        # A negative weight has an imaginary root, and the same algebra holds without conjugates.
+        root = np.emath.sqrt(weight)
+        design = np.column_stack([u[:, term].prod(axis=1) * root for term in terms])
+        solver = (
+            np.linalg.solve(design.T @ design, design.T)
+            if (weight < 0).any()
+            else np.linalg.pinv(design)
+        )
+        rows.append((solver[terms.index([axis] * order)] * root).real)
+    return np.array(rows) * math.factorial(order) / bandwidth[axis] ** order
+
+
+def plain_local_linear(x, y, bandwidth, at=None):
+    return plain_weights(np.array(x), x if at is None else at, bandwidth) @ y
+
+
+def autoregression(rng, n, rho):
+    """Stationary, with unit variance."""
+    values = rng.normal(size=n)
+    for t in range(1, n):
+        values[t] = rho * values[t - 1] + math.sqrt(1 - rho**2) * values[t]
+    return values
 
 
 def card_example():

@@ -3,7 +3,7 @@ from typing import Any
 
 from kernelts.models.engine import Arrays
 from kernelts.models.ridge import RidgeSettings
-from kernelts.models.smoother import SmootherSettings
+from kernelts.models.smoother_settings import SmootherSettings
 
 __all__ = [
     "LARGEST_VALUE",

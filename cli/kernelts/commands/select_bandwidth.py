@@ -2,8 +2,15 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from kernelts.commands.job import Outputs
-from kernelts.commands.options import ModelOptions, ReadingOptions, RunOptions, TableOptions, option
-from kernelts.commands.smoothing import SmootherOptions, run_smoother
+from kernelts.commands.options import (
+    ModelOptions,
+    ReadingOptions,
+    RunOptions,
+    SampleOptions,
+    option,
+)
+from kernelts.commands.smoother_options import SmootherOptions
+from kernelts.commands.smoothing import Smoothing
 from kernelts.output.files import Destination
 
 
@@ -23,6 +30,7 @@ class JsonOptions:
 
 def select_bandwidth(
     model: ModelOptions,
+    sample: SampleOptions,
     options: SmootherOptions,
     json: JsonOptions,
     reading: ReadingOptions,
@@ -33,4 +41,4 @@ def select_bandwidth(
     Give the result to smooth with --bandwidth-from.
     """
     outputs = Outputs(sidecar=Destination(json.output, "-o"), curve=options.curve_output())
-    run_smoother("select-bandwidth", model, options, reading, TableOptions(), outputs, run)
+    Smoothing("select-bandwidth", model, sample, options, reading, run).write(outputs)

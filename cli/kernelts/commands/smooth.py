@@ -1,11 +1,22 @@
+from kernelts.commands.intervals import IntervalOptions
 from kernelts.commands.job import Outputs
-from kernelts.commands.options import ModelOptions, ReadingOptions, RunOptions, TableOptions
-from kernelts.commands.smoothing import SmootherOptions, run_smoother
+from kernelts.commands.options import (
+    ModelOptions,
+    ReadingOptions,
+    RunOptions,
+    SampleOptions,
+    TableOptions,
+)
+from kernelts.commands.smoother_options import CurveOptions, SmootherOptions
+from kernelts.commands.smoothing import Smoothing
 
 
 def smooth(
     model: ModelOptions,
+    sample: SampleOptions,
     options: SmootherOptions,
+    intervals: IntervalOptions,
+    curves: CurveOptions,
     tables: TableOptions,
     reading: ReadingOptions,
     run: RunOptions,
@@ -14,5 +25,5 @@ def smooth(
 
     Writes every input row, followed by the columns fitted and residual.
     """
-    outputs = Outputs.of_fit(tables, options.curve_output())
-    run_smoother("smooth", model, options, reading, tables, outputs, run)
+    job = Smoothing("smooth", model, sample, options, reading, run, tables, curves, intervals)
+    job.write(Outputs.of_fit(tables, options.curve_output()))

@@ -161,4 +161,4 @@ def _layout(evaluator: Evaluator, roles: Roles) -> Layout:
         independent=roles.independent,
         timed=evaluator.time is not None,
     )
-    return Layout(timeline.rows, timeline.units, arrangement, weights, clusters)
+    return Layout(timeline.rows, timeline.units, arrangement, weights, clusters, timeline.ranks())

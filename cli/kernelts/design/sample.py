@@ -28,6 +28,8 @@ class Layout:
     # In the input's order, with NaN where they are missing.
     weights: Floats | None = None
     clusters: Floats | None = None
+    # The rank in time of each row in `order`, across units. None if the input's order is that.
+    times: Rows | None = None
 
 
 def complete_rows(x: Floats) -> NDArray[np.bool_]:
@@ -80,7 +82,17 @@ class Sample:
             self.layout.arrangement,
             self.discrete,
             wants_training_columns,
+            self._time_ranks(len(targets)),
         )
+
+    def _time_ranks(self, targets: int) -> Rows:
+        ranks = np.arange(len(self.y))
+        if self.layout.times is not None:
+            # A row without a time has no past.
+            ranks[:] = 0
+            ranks[self.layout.order] = self.layout.times
+        later = np.full(targets - len(self.only_predicted), np.iinfo(np.int32).max)
+        return np.concatenate([ranks[self.used], ranks[self.only_predicted], later])
 
     def scatter(self, of_used: Floats, of_others: Floats | float) -> Floats:
         """A value for each input row, from those of the rows used and the rows only predicted."""

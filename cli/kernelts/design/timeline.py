@@ -1,5 +1,7 @@
 """Puts rows in time order within their units, and finds the row that a lag points to."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +28,14 @@ class Timeline:
         periods = calendar.periods(self.clock) if calendar and self.clock else 1
         steps = np.where(np.diff(self.units) == 0, periods, BREAK)
         return np.concatenate([[0], np.cumsum(steps)])[: len(self.rows)]
+
+    def ranks(self) -> Rows | None:
+        """For each of `rows`, its rank among the times of all units. None without a clock."""
+        if self.clock is None:
+            return None
+        if self.clock.same_unit.all():
+            return np.arange(len(self.rows))
+        return np.unique(self.clock.values, return_inverse=True)[1]
 
     def calendar(self) -> Calendar | None:
         return infer_calendar(self.clock) if self.clock else None

@@ -70,6 +70,8 @@ class Arrays:
     discrete: dict[int, Levels] = field(default_factory=dict)
     # Whether anyone will read the further columns, such as standard errors, of the training rows.
     wants_training_columns: bool = True
+    # Of the rows, then of the new rows. Without them, new rows come after all the others.
+    time_ranks: Rows | None = None
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,33 @@
-"""Kernel regression: its settings, its result, and the call that joins them."""
+"""Kernel regression: the call into the core, and its result."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, cast
 
 from kernelts import _core
-from kernelts.errors import UsageError, counted
 from kernelts.models.arguments import Caller
 from kernelts.models.engine import Arrays, Execution, Floats, explaining
+from kernelts.models.intervals import interval_fix
+from kernelts.models.smoother_settings import KINDS, SmootherSettings, for_data
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-KINDS = ("nadaraya_watson", "local_linear")  # In order of degree.
-KERNELS = ("gaussian",)
-METHODS = ("fixed", "loo_cv", "block_cv")
-DEFAULT_SEARCH_RANGE = (0.05, 20.0)
-_WIDEST_SEARCH_RANGE = (1e-12, 1e12)
+
+class Dependence(TypedDict):
+    """What the selector found, or was told, about the errors."""
+
+    kind: Literal["autoregression", "none", "clusters", "not_examined"]
+    order: int | None
+    coefficients: list[float] | None
+    autocorrelation: float | None
+    long_run_variance_ratio: float | None
 
 
 class SmootherResult(TypedDict):
+    """Derivatives, bands and prediction intervals are further keys, named like their columns."""
+
     fitted: Floats
     residual: Floats
     predicted: NotRequired[Floats]
@@ -31,122 +36,88 @@ class SmootherResult(TypedDict):
     bandwidth_method: str
     bandwidth_at_boundary: bool
     boundary_sides: list[str | None]
+    search_range: tuple[float, float] | None
     block: int | None
+    dependence: Dependence | None
+    chased_noise: bool
     kind: str
     degree: int
     kernel: str
+    whitening: list[list[float]] | None
+    one_sided: bool
+    se_type: str | None
     cv_criterion: float
     effective_df: float
     n_criterion_evaluations: int
+    n_set_aside: int
+    n_widened: int
     curve: list[tuple[list[float], float]]
     r_squared: float | None
     residual_autocorrelation: float | None
 
 
-@dataclass(frozen=True)
-class SmootherSettings:
-    kind: str
-    kernel: str
-    method: str
-    bandwidth: list[float] | None
-    block: int | None
-    search_range: tuple[float, float]
-
-
-def check_settings(
-    caller: Caller,
-    *,
-    bandwidth: Sequence[object] | None,
-    kind: str,
-    kernel: str,
-    method: str | None,
-    block: int | None,
-    search_range: Sequence[object] | None,
-) -> SmootherSettings:
-    def mode(method: str) -> str:
-        return caller.setting("bandwidth_method", method)
-
-    if method is None:
-        method = "block_cv" if bandwidth is None else "fixed"
-    method = caller.choice("bandwidth_method", method, METHODS)
-    searches = f"{mode('loo_cv')} or block_cv"
-    if method == "fixed" and bandwidth is None:
-        name = caller.name("bandwidth")
-        raise UsageError(f"{mode(method)} needs {name}. Give one, or choose it with {searches}.")
-    if method != "fixed" and bandwidth is not None:
-        caller.refuse_unused("bandwidth", mode(method), mode("fixed"))
-    if method == "fixed" and search_range is not None:
-        caller.refuse_unused("search_range", mode(method), searches)
-    if block is not None:
-        if method != "block_cv":
-            caller.refuse_unused("block", mode(method), mode("block_cv"))
-        if block == 0:
-            raise UsageError(
-                f"{caller.setting('block', 0)} leaves out one row at a time. "
-                f"Use {mode('loo_cv')} for that, or give {mode(method)} a block of 1 or more."
-            )
-        block = caller.whole("block", block, 1, 10**9)
-    return SmootherSettings(
-        kind=caller.choice("kind", kind, KINDS),
-        kernel=caller.choice("kernel", kernel, KERNELS),
-        method=method,
-        bandwidth=None
-        if bandwidth is None
-        else [caller.positive("bandwidth", h) for h in bandwidth],
-        block=block,
-        search_range=_check_search_range(caller, search_range),
-    )
-
-
-def _check_search_range(caller: Caller, given: Sequence[object] | None) -> tuple[float, float]:
-    if given is None:
-        return DEFAULT_SEARCH_RANGE
-    ends = [caller.positive("search_range", end) for end in given]
-    lowest, highest = _WIDEST_SEARCH_RANGE
-    if len(ends) != 2 or not lowest <= ends[0] < ends[1] <= highest:
-        wanted = f"two ascending numbers between {lowest:g} and {highest:g}, such as 0.05,20"
-        caller.reject("search_range", ",".join(map(str, given)), wanted)
-    return ends[0], ends[1]
-
-
-def _for_regressors(settings: SmootherSettings, count: int, caller: Caller) -> SmootherSettings:
-    if count > _core.MAX_SMOOTHED_REGRESSORS:
-        ridge = "`kernelts ridge`" if caller.command_line else "kernel_ridge"
-        raise UsageError(
-            f"the smoother takes at most {_core.MAX_SMOOTHED_REGRESSORS} regressors, and "
-            f"{'-x' if caller.command_line else 'x'} has {count}. Use {ridge} for more."
-        )
-    given = settings.bandwidth
-    if given is None or len(given) == count:
-        return settings
-    if len(given) != 1:
-        raise UsageError(
-            f"{caller.name('bandwidth')} has {len(given)} values for "
-            f"{counted(count, 'regressor')}. Give one for all, or one for each."
-        )
-    return replace(settings, bandwidth=given * count)
-
-
 def fit(arrays: Arrays, settings: SmootherSettings, execution: Execution) -> SmootherResult:
     caller = execution.caller
-    settings = _for_regressors(settings, len(arrays.names), caller)
-
-    def fix(code: str, _details: dict[str, Any]) -> str:
-        if code != "insufficient_data":
-            return ""
-        if settings.method != "block_cv":
-            return "Give more complete rows."
-        loo = caller.setting("bandwidth_method", "loo_cv")
-        return f"Give more complete rows, a smaller {caller.name('block')}, or {loo}."
-
-    with explaining(arrays, fix):
+    settings = for_data(caller, settings, arrays)
+    names = settings.columns(arrays.names, arrays.discrete)
+    with explaining(arrays, lambda code, _: _fix(code, settings, caller)):
         result = _core.smooth(arrays, settings, execution.threads, execution.progress)
+    return describe(result, settings, arrays, names)
+
+
+def describe(
+    result: dict[str, Any], settings: SmootherSettings, arrays: Arrays, names: list[str]
+) -> SmootherResult:
+    """Names the core's columns, and adds what the settings say."""
+    for key in ("training_columns", "new_columns"):
+        if result[key] is not None:
+            result[key] = dict(zip(names, result[key], strict=True))
     result.update(
         bandwidth_method=settings.method,
         bandwidth_at_boundary=any(result["boundary_sides"]),
-        kind=settings.kind,
-        degree=KINDS.index(settings.kind),
+        dependence=_dependence(result.pop("process"), settings, arrays),
+        kind=KINDS[settings.degree],
+        degree=settings.degree,
         kernel=settings.kernel,
+        one_sided=settings.one_sided,
         n_criterion_evaluations=len(result["curve"]),
     )
     return cast(SmootherResult, result)
+
+
+def _dependence(
+    process: tuple[list[float], list[float], float] | None,
+    settings: SmootherSettings,
+    arrays: Arrays,
+) -> Dependence | None:
+    if "auto" not in (settings.method, settings.block):
+        return None
+    if process is None:
+        return Dependence(
+            kind="clusters" if arrays.arrangement == "clustered" else "not_examined",
+            order=None,
+            coefficients=None,
+            autocorrelation=None,
+            long_run_variance_ratio=None,
+        )
+    coefficients, autocorrelations, ratio = process
+    return Dependence(
+        kind="autoregression" if coefficients else "none",
+        order=len(coefficients),
+        coefficients=coefficients,
+        autocorrelation=autocorrelations[1] if coefficients else 0.0,
+        long_run_variance_ratio=ratio,
+    )
+
+
+def _fix(code: str, settings: SmootherSettings, caller: Caller) -> str:
+    if code == "insufficient_data" and settings.method == "block_cv":
+        loo = caller.setting("bandwidth_method", "loo_cv")
+        return f"Give more complete rows, a smaller {caller.name('block')}, or {loo}."
+    if code == "insufficient_data":
+        return "Give more complete rows."
+    if code == "invalid_argument" and settings.method == "plugin":
+        return f"Use {caller.setting('bandwidth_method', 'auto')}."
+    if code == "invalid_argument" and settings.whiten:
+        return f"Leave one of them out, or drop {caller.name('whiten')}."
+    return interval_fix(code, caller)

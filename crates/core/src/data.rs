@@ -64,7 +64,9 @@ impl Columns {
 pub enum Regressor {
     Continuous,
     /// Its values are the codes `0..levels`.
-    Categorical { levels: usize },
+    Categorical {
+        levels: usize,
+    },
     /// Discrete, with a meaningful distance between its values.
     Ordered,
 }
@@ -150,6 +152,83 @@ impl Observations {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    pub(crate) fn continuous_columns(&self) -> Vec<usize> {
+        (0..self.x.width())
+            .filter(|&column| self.regressors[column] == Regressor::Continuous)
+            .collect()
+    }
+
+    /// The weighted mean of one value for each row.
+    pub(crate) fn mean(&self, values: &[f64]) -> f64 {
+        let deviations =
+            values.iter().enumerate().map(|(row, value)| self.weight(row) * (value - values[0]));
+        values[0] + deviations.sum::<f64>() / values.len() as f64
+    }
+
+    /// Weighted, with divisor n.
+    pub(crate) fn covariance(&self, a: &[f64], b: &[f64]) -> f64 {
+        let (a_mean, b_mean) = (self.mean(a), self.mean(b));
+        let products =
+            (0..a.len()).map(|row| self.weight(row) * (a[row] - a_mean) * (b[row] - b_mean));
+        products.sum::<f64>() / a.len() as f64
+    }
+
+    /// These rows alone. They must keep the order of the units.
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let pick = |values: &[f64]| -> Vec<f64> { rows.iter().map(|&row| values[row]).collect() };
+        let mut unit_bounds: Vec<usize> = self
+            .unit_bounds
+            .iter()
+            .map(|&bound| rows.partition_point(|&row| row < bound))
+            .collect();
+        unit_bounds.dedup();
+        let mut weights = self.weights.as_deref().map(pick);
+        if let Some(weights) = &mut weights {
+            let average = mean(weights);
+            weights.iter_mut().for_each(|weight| *weight /= average);
+        }
+        Self {
+            x: self.x.map(|_, column| pick(column)),
+            y: pick(&self.y),
+            regressors: self.regressors.clone(),
+            arrangement: self.arrangement,
+            weights,
+            unit_bounds,
+        }
+    }
+
+    /// Whether the rows are a cross-section sorted by y, perhaps within groups or ties in x.
+    ///
+    /// A series can rise at every step too. But then its regressors move smoothly as well, while
+    /// in a cross-section they jump from row to row.
+    pub(crate) fn looks_sorted_by_y(&self) -> bool {
+        let steps = |include: &dyn Fn(usize) -> bool| {
+            let (mut rises, mut falls, mut all) = (0usize, 0usize, 0usize);
+            for row in
+                self.units().flat_map(|unit| unit.start + 1..unit.end).filter(|&row| include(row))
+            {
+                rises += usize::from(self.y[row] > self.y[row - 1]);
+                falls += usize::from(self.y[row] < self.y[row - 1]);
+                all += 1;
+            }
+            (rises.min(falls), all)
+        };
+        let same_x = |row: usize| self.x.iter().all(|x| x[row] == x[row - 1]);
+        let (against, tied) = steps(&same_x);
+        if against == 0 && tied >= 10 && 4 * tied >= self.rows() {
+            return true;
+        }
+        // White noise turns at two rows in three, and a random walk at one in two.
+        let jumps = |x: &[f64]| {
+            let moves: Vec<bool> =
+                x.windows(2).filter(|p| p[0] != p[1]).map(|p| p[1] > p[0]).collect();
+            let turns = moves.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
+            turns > 0.63 * moves.len() as f64 - (moves.len() as f64).sqrt()
+        };
+        let (against, all) = steps(&|_| true);
+        10 * against <= all && self.x.iter().any(jumps)
+    }
+
     pub(crate) fn units(&self) -> impl Iterator<Item = Range<usize>> {
         self.unit_bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
     }
@@ -167,7 +246,8 @@ impl Observations {
         require(new_rows.width() == self.x.width(), "new rows must have the same columns as x")?;
         for (column, &regressor) in new_rows.iter().zip(&self.regressors) {
             if let Regressor::Categorical { levels } = regressor {
-                let is_code = |code: &f64| code.fract() == 0.0 && (0.0..levels as f64).contains(code);
+                let is_code =
+                    |code: &f64| code.fract() == 0.0 && (0.0..levels as f64).contains(code);
                 require(column.iter().all(is_code), "a category's code must be one of its levels")?;
             }
         }

@@ -24,7 +24,7 @@ impl Fitted {
         let weighted_sum = |term: &dyn Fn(usize) -> f64| -> f64 {
             (0..data.rows()).map(|row| data.weight(row) * term(row)).sum()
         };
-        let y_mean = data.y[0] + weighted_sum(&|row| data.y[row] - data.y[0]) / data.rows() as f64;
+        let y_mean = data.mean(&data.y);
         let total = weighted_sum(&|row| (data.y[row] - y_mean).powi(2));
         let unexplained = weighted_sum(&|row| residuals[row].powi(2));
         let centre = mean(&residuals);

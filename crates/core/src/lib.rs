@@ -2,9 +2,11 @@
 //!
 //! The crate knows arrays and numbers only. Paths, column names and options belong to its callers.
 
+pub mod bands;
 pub mod bandwidth;
 pub mod context;
 pub mod data;
+pub mod dependence;
 pub mod diagnostics;
 pub mod error;
 pub mod inference;
@@ -12,6 +14,7 @@ mod memory;
 mod minimize;
 #[cfg(feature = "python")]
 mod python;
+pub mod regression;
 pub mod ridge;
 pub mod simd;
 pub mod smooth;

@@ -87,7 +87,7 @@ impl<S: Simd> Lanes<S> {
         }
     }
 
-    #[inline(always)]
+    #[cfg(test)]
     pub fn to_array(self) -> [f64; MAX_LANES] {
         let mut values = [0.0; MAX_LANES];
         self.store(&mut values);
@@ -108,6 +108,11 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
         Self(self.0, self.0.max_f64s(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0, self.0.min_f64s(self.1, other.1))
     }
 
     #[inline(always)]
@@ -196,8 +201,8 @@ pub(crate) fn exp_in_place<S: Simd>(arguments: &mut [Lanes<S>; BATCH], count: us
     }
 }
 
-pub(crate) const INVERSE_FACTORIALS: [f64; 23] = {
-    let mut table = [1.0; 23];
+pub(crate) const INVERSE_FACTORIALS: [f64; 32] = {
+    let mut table = [1.0; 32];
     let (mut n, mut factorial) = (1, 1.0);
     while n < table.len() {
         factorial *= n as f64;

@@ -73,13 +73,7 @@ impl ErrorModel {
     pub fn new(kind: ErrorKind, data: &Observations, residuals: &[f64]) -> Result<Self> {
         require(residuals.len() == data.rows(), "each row needs one residual")?;
         let rows = data.rows() as f64;
-        let mut model = Self {
-            kind,
-            shocks: residuals.to_vec(),
-            autoregression: None,
-            freedom: rows - 1.0,
-            units: data.units().filter(|unit| !unit.is_empty()).collect(),
-        };
+        let mut model = Self::of_shocks(kind, data, residuals.to_vec());
         match kind {
             ErrorKind::Classical => {
                 let squares = residuals.iter().enumerate().map(|(row, e)| data.weight(row) * e * e);
@@ -89,17 +83,26 @@ impl ErrorModel {
             }
             ErrorKind::Robust => {}
             ErrorKind::Hac => {
-                let fitted = Autoregression::fit(data, residuals);
-                model.shocks = fitted.innovations(data, residuals);
-                // From the delta method for the logarithm of the long-run variance.
-                let parameters = (fitted.order() - 1) as f64 + fitted.persistence.max(1.0);
-                model.freedom = (rows / (2.0 * parameters)).max(2.0);
-                model.autoregression = Some(fitted);
+                model = Self::serial(data, residuals, Autoregression::fit(data, residuals))
             }
             ErrorKind::Cluster if model.units.len() < 2 => return Err(Error::SingleCluster),
             ErrorKind::Cluster => model.freedom = (model.units.len() - 1) as f64,
         }
         Ok(model)
+    }
+
+    /// `Hac`, with an autoregression that the caller has fitted.
+    pub fn serial(data: &Observations, residuals: &[f64], fitted: Autoregression) -> Self {
+        let model = Self::of_shocks(ErrorKind::Hac, data, fitted.innovations(data, residuals));
+        // From the delta method for the logarithm of the long-run variance.
+        let parameters = fitted.order().saturating_sub(1) as f64 + fitted.persistence.max(1.0);
+        let freedom = (data.rows() as f64 / (2.0 * parameters)).max(2.0);
+        Self { freedom, autoregression: Some(fitted), ..model }
+    }
+
+    fn of_shocks(kind: ErrorKind, data: &Observations, shocks: Vec<f64>) -> Self {
+        let units = data.units().filter(|unit| !unit.is_empty()).collect();
+        Self { kind, shocks, autoregression: None, freedom: data.rows() as f64 - 1.0, units }
     }
 
     /// `weights` has one entry for each row.
@@ -130,7 +133,7 @@ impl ErrorModel {
             return weights.iter_mut().zip(&self.shocks[first..]).for_each(|(l, e)| *l *= e);
         }
         let pending = &mut carry.0;
-        pending.resize(self.autoregression.as_ref().map_or(1, Autoregression::order), 0.0);
+        pending.resize(self.autoregression.as_ref().map_or(0, Autoregression::order).max(1), 0.0);
         let mut unit = self.units.partition_point(|unit| unit.start < first + weights.len());
         for (offset, weight) in weights.iter_mut().enumerate().rev() {
             let row = first + offset;
@@ -159,7 +162,7 @@ impl ErrorModel {
 }
 
 /// The number of equal terms that would make a sum as stable as these make it.
-fn effective_count(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+pub(crate) fn effective_count(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let total: f64 = terms.clone().sum();
     if total > 0.0 { 1.0 / terms.map(|term| (term / total).powi(2)).sum::<f64>() } else { 1.0 }
 }

@@ -6,6 +6,7 @@ mod serial;
 mod student;
 
 pub use conformal::conformal_quantile;
+pub(crate) use errors::effective_count;
 pub use errors::{Carry, ErrorKind, ErrorModel, StandardError};
 pub use serial::{Autoregression, correlation_length, is_serially_correlated};
 pub use student::{Level, p_value};

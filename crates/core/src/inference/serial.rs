@@ -92,6 +92,12 @@ pub struct Autoregression {
     pub persistence: f64,
 }
 
+impl Default for Autoregression {
+    fn default() -> Self {
+        Self { predictors: vec![Vec::new()], persistence: 1.0 }
+    }
+}
+
 impl Autoregression {
     /// Burg's method, with an order of at least 1 chosen by Hannan and Quinn's criterion.
     pub fn fit(data: &Observations, residuals: &[f64]) -> Self {
@@ -104,14 +110,17 @@ impl Autoregression {
                 (best, order) = (score, index + 1);
             }
         }
-        let mut model = Self { predictors: vec![Vec::new()], persistence: 1.0 };
-        for &reflection in &reflections[..order] {
-            let last = &model.predictors[model.order()];
-            let kept = last.iter().zip(last.iter().rev()).map(|(a, b)| a - reflection * b);
-            model.predictors.push(kept.chain([reflection]).collect());
-            model.persistence *= (1.0 + reflection) / (1.0 - reflection);
-        }
+        let mut model = Self::default();
+        reflections[..order].iter().for_each(|&reflection| model.push(reflection));
         model
+    }
+
+    /// Raises the order by one, with this partial autocorrelation.
+    pub fn push(&mut self, reflection: f64) {
+        let last = &self.predictors[self.order()];
+        let kept = last.iter().zip(last.iter().rev()).map(|(a, b)| a - reflection * b);
+        self.predictors.push(kept.chain([reflection]).collect());
+        self.persistence *= (1.0 + reflection) / (1.0 - reflection);
     }
 
     pub fn order(&self) -> usize {

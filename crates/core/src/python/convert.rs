@@ -20,6 +20,8 @@ pub struct Arrays<'py> {
     weights: Option<PyReadonlyArray1<'py, f64>>,
     arrangement: String,
     discrete: HashMap<usize, Levels>,
+    time_ranks: Option<PyReadonlyArray1<'py, i64>>,
+    pub wants_training_columns: bool,
 }
 
 #[derive(FromPyObject)]
@@ -55,6 +57,16 @@ impl Arrays<'_> {
             data = data.with_weights(weights.as_array().to_vec())?;
         }
         Ok((data, self.x_new.as_ref().map(columns).transpose()?))
+    }
+
+    /// The rank in time of each row and, if they are known, of the new rows.
+    pub fn stamps(&self) -> (Vec<usize>, Option<Vec<usize>>) {
+        let rows = self.y.as_array().len();
+        let Some(ranks) = &self.time_ranks else { return ((0..rows).collect(), None) };
+        let mut ranks: Vec<usize> =
+            ranks.as_array().iter().map(|&rank| rank.max(0) as usize).collect();
+        let of_new_rows = ranks.split_off(rows.min(ranks.len()));
+        (ranks, Some(of_new_rows))
     }
 }
 

@@ -3,18 +3,81 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::convert::{Arrays, fit_to_dict, wall_name};
+use super::intervals::IntervalSettings;
 use super::job;
-use crate::bandwidth;
-use crate::error::Error;
-use crate::smooth::{Kind, Smoother};
+use crate::bandwidth::{Block, Method, Selection};
+use crate::error::{Error, Result};
+use crate::inference::ErrorKind;
+use crate::regression::{Further, KernelRegression};
+use crate::smooth::Kernel;
 
 #[derive(FromPyObject)]
 pub struct Settings {
-    kind: String,
+    degree: usize,
+    kernel: String,
     method: String,
     bandwidth: Option<Vec<f64>>,
-    block: Option<usize>,
-    search_range: (f64, f64),
+    block: Option<BlockSetting>,
+    search_range: Option<(f64, f64)>,
+    whiten: bool,
+    correlation: Option<Vec<Vec<f64>>>,
+    one_sided: bool,
+    derivative_order: usize,
+    intervals: IntervalSettings,
+    uniform: bool,
+}
+
+#[derive(FromPyObject)]
+enum BlockSetting {
+    Given(usize),
+    Named(String),
+}
+
+impl Settings {
+    fn model(self, stamps: Option<Vec<usize>>) -> Result<KernelRegression> {
+        let kernel = match self.kernel.as_str() {
+            "gaussian" => Kernel::Gaussian,
+            "epanechnikov" => Kernel::Epanechnikov,
+            "uniform" => Kernel::Uniform,
+            "triangular" => Kernel::Triangular,
+            "quartic" => Kernel::Quartic,
+            "fourth_order" => Kernel::FourthOrder,
+            _ => return Err(Error::InvalidArgument("unknown kernel")),
+        };
+        let method = match (self.method.as_str(), self.bandwidth, self.block) {
+            ("fixed", Some(bandwidth), _) => Method::Fixed(bandwidth),
+            ("block_cv", _, None) => Method::Blocks(Block::CubeRoot),
+            ("block_cv", _, Some(BlockSetting::Given(block))) => {
+                Method::Blocks(Block::Given(block))
+            }
+            ("block_cv", _, Some(BlockSetting::Named(name))) if name == "auto" => {
+                Method::Blocks(Block::Auto)
+            }
+            ("auto", ..) => Method::Auto,
+            ("loo_cv", ..) => Method::LeaveOneOut,
+            ("gcv", ..) => Method::Generalized,
+            ("aicc", ..) => Method::CorrectedAic,
+            ("plugin", ..) => Method::Plugin,
+            ("silverman", ..) => Method::Silverman,
+            ("scott", ..) => Method::Scott,
+            _ => return Err(Error::InvalidArgument("unknown method")),
+        };
+        let Self { degree, search_range, whiten, correlation, derivative_order, uniform, .. } =
+            self;
+        let intervals = self.intervals.checked()?;
+        Ok(KernelRegression {
+            degree,
+            kernel,
+            method,
+            search_range,
+            whiten,
+            correlation,
+            stamps,
+            derivative_order,
+            intervals,
+            uniform,
+        })
+    }
 }
 
 #[pyfunction]
@@ -25,41 +88,62 @@ pub fn smooth<'py>(
     threads: usize,
     progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let inputs = arrays.copy();
-    let (selection, block, (fitted, effective_df), predicted) =
-        job::run(py, threads, progress, move |context| {
-            let (data, new_rows) = inputs?;
-            let kind = match settings.kind.as_str() {
-                "local_linear" => Kind::LocalLinear,
-                "nadaraya_watson" => Kind::NadarayaWatson,
-                _ => return Err(Error::InvalidArgument("unknown kind")),
-            };
-            let by_blocks = settings.method == "block_cv";
-            let block = by_blocks
-                .then(|| settings.block.unwrap_or_else(|| bandwidth::default_block(data.rows())));
-            let smoother = Smoother::new(&data, kind, block.unwrap_or(0), context)?;
-            context.plan(data.rows() + new_rows.as_ref().map_or(0, |rows| rows.rows()));
-            let selection = match settings.bandwidth {
-                Some(given) => bandwidth::fixed(&smoother, given)?,
-                None => bandwidth::select(&smoother, settings.search_range)?,
-            };
-            let fit = smoother.fit(&selection.bandwidth)?;
-            let predicted =
-                new_rows.map(|rows| smoother.predict(&selection.bandwidth, &rows)).transpose()?;
-            Ok((selection, block, fit, predicted))
-        })?;
+    let (inputs, wants_training_columns) = (arrays.copy(), arrays.wants_training_columns);
+    let (stamps, new_stamps) = settings.one_sided.then(|| arrays.stamps()).unzip();
+    let (summary, training, new) = job::run(py, threads, progress, move |context| {
+        let (data, new_rows) = inputs?;
+        context.plan(new_rows.as_ref().map_or(0, |rows| rows.rows()));
+        let regression = settings.model(stamps)?.fit(&data, context)?;
+        let training = wants_training_columns.then(|| regression.at_training_rows()).transpose()?;
+        let new = new_rows
+            .map(|x| regression.predict(&x, new_stamps.flatten().as_deref()))
+            .transpose()?;
+        Ok((regression.summary, training, new))
+    })?;
 
-    let result = fit_to_dict(py, fitted, predicted)?;
+    let widened = summary.widened + new.as_ref().map_or(0, |new| new.2);
+    let (predicted, new) = new.map(|(predicted, further, _)| (predicted, further)).unzip();
+    let result = fit_to_dict(py, summary.fitted, predicted)?;
+    result.set_item("effective_df", summary.effective_df)?;
+    result.set_item("chased_noise", summary.chased_noise)?;
+    result.set_item("whitening", summary.correlation)?;
+    result.set_item("se_type", summary.errors.map(ErrorKind::name))?;
+    result.set_item("n_widened", widened)?;
+    result.set_item("training_columns", training.map(|further| columns(py, further)))?;
+    result.set_item("new_columns", new.map(|further| columns(py, further)))?;
+    describe(&result, summary.selection)?;
+    Ok(result)
+}
+
+/// In the order in which `SmootherSettings.columns` names them.
+fn columns(py: Python<'_>, further: Further) -> Vec<Bound<'_, PyAny>> {
+    let mut bands = further.bands.into_iter().map(|band| {
+        let ends = band.pointwise.into_iter().chain(band.uniform.into_iter().flatten());
+        [band.se, band.debiased, band.debiased_se].into_iter().chain(ends)
+    });
+    let mut columns: Vec<Vec<f64>> = bands.next().into_iter().flatten().collect();
+    columns.extend(further.prediction_interval.into_iter().flatten());
+    for derivative in further.derivatives {
+        columns.extend([derivative].into_iter().chain(bands.next().into_iter().flatten()));
+    }
+    columns.into_iter().map(|column| column.into_pyarray(py).into_any()).collect()
+}
+
+fn describe(result: &Bound<'_, PyDict>, selection: Selection) -> PyResult<()> {
+    let py = result.py();
     result.set_item("bandwidth", selection.bandwidth.into_pyarray(py))?;
-    result.set_item("block", block)?;
+    result.set_item("block", selection.block)?;
     result.set_item("cv_criterion", selection.criterion)?;
-    result.set_item("effective_df", effective_df)?;
+    result.set_item("search_range", selection.range)?;
+    result.set_item("n_set_aside", selection.set_aside)?;
     result.set_item(
         "boundary_sides",
         selection.walls.into_iter().map(wall_name).collect::<Vec<_>>(),
     )?;
-    let curve: Vec<_> =
-        selection.evaluations.into_iter().map(|tried| (tried.point, tried.value)).collect();
-    result.set_item("curve", curve)?;
-    Ok(result)
+    let curve = selection.evaluations.into_iter().map(|tried| (tried.point, tried.value));
+    result.set_item("curve", curve.collect::<Vec<_>>())?;
+    let process = selection
+        .process
+        .map(|p| (p.coefficients().to_vec(), p.autocorrelations(1), p.persistence()));
+    result.set_item("process", process)
 }

@@ -1,36 +1,46 @@
-//! The monomials of a local polynomial, as tables that the compiler unrolls.
+//! The monomials of a local polynomial, in order of total degree.
 
-use crate::simd::{Lanes, Simd};
-
+/// Continuous regressors. Discrete ones have no terms, and do not count.
 pub const MAX_REGRESSORS: usize = 3;
-pub(super) const MAX_DEGREE: usize = 1;
-pub(super) const MAX_TERMS: usize = monomial_count(MAX_REGRESSORS, MAX_DEGREE);
-pub(super) const MAX_MOMENTS: usize = monomial_count(MAX_REGRESSORS, 2 * MAX_DEGREE);
+pub const MAX_DEGREE: usize = 3;
+/// Bias correction fits one degree more than the user's.
+const MAX_FITTED_DEGREE: usize = MAX_DEGREE + 1;
+pub(crate) const MAX_ORDER: usize = 2 * MAX_FITTED_DEGREE;
+pub(crate) const MAX_TERMS: usize = monomial_count(MAX_REGRESSORS, MAX_FITTED_DEGREE);
+pub(crate) const MAX_MOMENTS: usize = monomial_count(MAX_REGRESSORS, MAX_ORDER);
 
-pub(super) const fn monomial_count(regressors: usize, degree: usize) -> usize {
-    match degree {
-        0 => 1,
-        _ => monomial_count(regressors, degree - 1) * (regressors + degree) / degree,
+pub(crate) type Point = [f64; MAX_REGRESSORS];
+
+pub(crate) const fn monomial_count(axes: usize, degree: usize) -> usize {
+    match axes {
+        1 => degree + 1,
+        2 => (degree + 1) * (degree + 2) / 2,
+        _ => (degree + 1) * (degree + 2) * (degree + 3) / 6,
     }
 }
 
-/// Monomial `m` is monomial `parent` times the coordinate on `axis`. Monomial 0 is the constant.
+/// Monomial `parent` times the coordinate on `axis`. Monomial 0 is the constant.
 #[derive(Clone, Copy)]
-pub(super) struct Monomial {
+pub(crate) struct Monomial {
     pub parent: usize,
     pub axis: usize,
-    /// The exponents as digits in base 16, so that a product of monomials is a sum of codes.
-    code: usize,
+    pub exponents: [usize; MAX_REGRESSORS],
 }
 
-/// Monomials in order of total degree.
-const fn monomials(regressors: usize) -> [Monomial; MAX_MOMENTS] {
-    let mut table = [Monomial { parent: 0, axis: 0, code: 0 }; MAX_MOMENTS];
+impl Monomial {
+    pub fn at(&self, point: &Point) -> f64 {
+        point.iter().zip(self.exponents).map(|(x, power)| x.powi(power as i32)).product()
+    }
+}
+
+pub(crate) const fn monomials(axes: usize) -> [Monomial; MAX_MOMENTS] {
+    let mut table = [Monomial { parent: 0, axis: 0, exponents: [0; MAX_REGRESSORS] }; MAX_MOMENTS];
     let (mut filled, mut parent) = (1, 0);
-    while filled < MAX_MOMENTS {
-        let mut axis = table[parent].axis;
-        while axis < regressors && filled < MAX_MOMENTS {
-            table[filled] = Monomial { parent, axis, code: table[parent].code + (1 << (4 * axis)) };
+    while filled < monomial_count(axes, MAX_ORDER) {
+        let Monomial { mut axis, exponents, .. } = table[parent];
+        while axis < axes {
+            table[filled] = Monomial { parent, axis, exponents };
+            table[filled].exponents[axis] += 1;
             filled += 1;
             axis += 1;
         }
@@ -39,47 +49,66 @@ const fn monomials(regressors: usize) -> [Monomial; MAX_MOMENTS] {
     table
 }
 
-const fn products(table: [Monomial; MAX_MOMENTS], terms: usize) -> [[usize; MAX_TERMS]; MAX_TERMS] {
+const fn products(axes: usize) -> [[u8; MAX_TERMS]; MAX_TERMS] {
+    let (table, terms) = (monomials(axes), monomial_count(axes, MAX_FITTED_DEGREE));
     let mut products = [[0; MAX_TERMS]; MAX_TERMS];
     let mut pair = 0;
     while pair < terms * terms {
-        let (a, b) = (pair / terms, pair % terms);
-        while table[products[a][b]].code != table[a].code + table[b].code {
-            products[a][b] += 1;
+        let (a, b) = (table[pair / terms].exponents, table[pair % terms].exponents);
+        let mut m = 0;
+        while table[m].exponents[0] != a[0] + b[0]
+            || table[m].exponents[1] != a[1] + b[1]
+            || table[m].exponents[2] != a[2] + b[2]
+        {
+            m += 1;
         }
+        products[pair / terms][pair % terms] = m as u8;
         pair += 1;
     }
     products
 }
 
-pub(super) trait Basis: Sync {
-    const REGRESSORS: usize;
-    const DEGREE: usize;
-    /// The coefficients of the local polynomial.
-    const TERMS: usize = monomial_count(Self::REGRESSORS, Self::DEGREE);
-    /// The distinct entries of its normal matrix.
-    const MOMENTS: usize = monomial_count(Self::REGRESSORS, 2 * Self::DEGREE);
-    const MONOMIALS: [Monomial; MAX_MOMENTS] = monomials(Self::REGRESSORS);
-    /// The moment that is the product of two terms.
-    const PRODUCT: [[usize; MAX_TERMS]; MAX_TERMS] = products(Self::MONOMIALS, Self::TERMS);
+static MONOMIALS: [[Monomial; MAX_MOMENTS]; MAX_REGRESSORS] =
+    [monomials(1), monomials(2), monomials(3)];
+static PRODUCTS: [[[u8; MAX_TERMS]; MAX_TERMS]; MAX_REGRESSORS] =
+    [products(1), products(2), products(3)];
 
-    /// Every monomial at `point`, times `weight`.
-    #[inline(always)]
-    fn expand<S: Simd>(
-        weight: Lanes<S>,
-        point: &[Lanes<S>; MAX_REGRESSORS],
-    ) -> [Lanes<S>; MAX_MOMENTS] {
-        let mut values = [weight; MAX_MOMENTS];
-        for m in 1..Self::MOMENTS {
-            values[m] = values[Self::MONOMIALS[m].parent] * point[Self::MONOMIALS[m].axis];
-        }
-        values
-    }
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Basis {
+    pub axes: usize,
+    pub degree: usize,
 }
 
-pub(super) struct Polynomial<const REGRESSORS: usize, const DEGREE: usize>;
+impl Basis {
+    /// The coefficients of the local polynomial.
+    #[inline(always)]
+    pub fn terms(self) -> usize {
+        monomial_count(self.axes, self.degree)
+    }
 
-impl<const REGRESSORS: usize, const DEGREE: usize> Basis for Polynomial<REGRESSORS, DEGREE> {
-    const REGRESSORS: usize = REGRESSORS;
-    const DEGREE: usize = DEGREE;
+    /// The distinct entries of its normal matrix.
+    #[inline(always)]
+    pub fn moments(self) -> usize {
+        monomial_count(self.axes, 2 * self.degree)
+    }
+
+    #[inline(always)]
+    pub fn monomials(self) -> &'static [Monomial] {
+        &MONOMIALS[self.axes - 1][..self.terms()]
+    }
+
+    /// The moment that is the product of two terms.
+    #[inline(always)]
+    pub fn product(self, a: usize, b: usize) -> usize {
+        usize::from(PRODUCTS[self.axes - 1][a][b])
+    }
+
+    /// Writes the value of each term at `point`.
+    #[inline(always)]
+    pub fn expand(self, point: &Point, values: &mut [f64]) {
+        values[0] = 1.0;
+        for (term, monomial) in self.monomials().iter().enumerate().skip(1) {
+            values[term] = values[monomial.parent] * point[monomial.axis];
+        }
+    }
 }

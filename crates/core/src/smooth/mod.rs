@@ -1,131 +1,253 @@
-//! Nadaraya-Watson and local-linear regression with a product Gaussian kernel.
+//! Local polynomial regression with a product kernel.
 
-mod basis;
-mod pass;
-mod refit;
-mod sample;
+pub(crate) mod basis;
+pub(crate) mod columns;
+mod criterion;
+pub(crate) mod equivalent;
+mod functional;
+mod kernel;
+pub(crate) mod neighbours;
+pub(crate) mod pass;
+pub(crate) mod points;
+pub(crate) mod query;
+pub(crate) mod refit;
+mod residuals;
+pub(crate) mod sample;
 mod solve;
-mod sums;
+pub(crate) mod sums;
+mod whiten;
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use basis::MAX_REGRESSORS;
-use sample::{Query, Sample, Sorted, Targets};
+use basis::Basis;
+pub use basis::{MAX_DEGREE, MAX_REGRESSORS};
+pub use criterion::Criterion;
+pub use functional::Estimand;
+pub use kernel::Kernel;
+use pass::Pass;
+use points::Points;
+pub use query::LeftOut;
+use query::{Query, Window};
+use sample::Sample;
+pub use sums::Engine;
+pub use whiten::Whitening;
 
 use crate::context::Context;
-use crate::data::{Columns, Observations};
-use crate::diagnostics::{Fitted, Predicted};
-use crate::error::{Result, is_positive, require, require_rows};
+use crate::data::{Columns, Observations, Regressor};
+use crate::error::{Result, is_positive, require};
 
 /// A prediction this many bandwidths from every training row is an extrapolation.
 const ISOLATED_BEYOND: f64 = 4.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    NadarayaWatson,
-    LocalLinear,
+/// The estimator, but for its bandwidth.
+#[derive(Debug, Clone)]
+pub struct Spec {
+    pub degree: usize,
+    pub kernel: Kernel,
+    pub whitening: Option<Whitening>,
+    /// For a one-sided fit, each row's rank in time. A fit uses its own row and the earlier ones.
+    pub stamps: Option<Vec<usize>>,
 }
 
-/// How sums in one regressor are computed. The choice changes the time taken, not the result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Engine {
-    Fastest,
-    Direct,
-    Series,
+impl Spec {
+    pub fn new(degree: usize, kernel: Kernel) -> Self {
+        Self { degree, kernel, whitening: None, stamps: None }
+    }
 }
 
 /// Training rows, sorted once and ready for fits at any bandwidth.
+///
+/// A bandwidth has an entry for each column: for a discrete one, its parameter from 0 to 1.
+#[derive(Clone)]
 pub struct Smoother<'a> {
-    sample: Sample<'a>,
-    kind: Kind,
-    block: usize,
+    pub(crate) sample: Arc<Sample<'a>>,
+    pub(crate) basis: Basis,
+    pub(crate) kernel: Kernel,
     engine: Engine,
-    context: &'a Context,
+    pub(crate) context: &'a Context,
+}
+
+/// Rows to predict, in the smoother's coordinates.
+pub struct NewRows(pub(crate) Points);
+
+/// Results in the order of the rows, and in the user's units.
+pub struct Fits {
+    /// For each estimand. NaN where it is not determined, or every kernel weight underflows.
+    pub values: Vec<Vec<f64>>,
+    /// At the training rows, the trace of the smoother matrix.
+    pub effective_df: f64,
+    /// The rows whose compact window was too empty, and took the nearest rows instead.
+    pub widened: usize,
 }
 
 impl<'a> Smoother<'a> {
-    /// The criterion leaves out the rows within `block` time steps of each row: 0 is leave-one-out.
-    pub fn new(
-        data: &'a Observations,
-        kind: Kind,
-        block: usize,
-        context: &'a Context,
-    ) -> Result<Self> {
-        require(data.x.width() <= MAX_REGRESSORS, "the smoother takes at most three regressors")?;
-        let terms = match kind {
-            Kind::NadarayaWatson => 1,
-            Kind::LocalLinear => data.x.width() + 1,
-        };
-        let mut left_out = block.saturating_mul(2).saturating_add(1);
-        if data.units().count() > 1 {
-            left_out = data.units().map(|unit| unit.len()).fold(0, usize::max).min(left_out);
-        }
-        require_rows(data.rows(), left_out.saturating_add(terms))?;
+    pub fn new(data: &'a Observations, spec: Spec, context: &'a Context) -> Result<Self> {
+        let axes = data.continuous_columns().len();
+        require(axes <= MAX_REGRESSORS, "the smoother takes at most three continuous regressors")?;
+        require(spec.degree <= MAX_DEGREE, "the degree is at most 3")?;
+        let stamped = spec.stamps.as_ref().is_none_or(|stamps| stamps.len() == data.rows());
+        require(stamped, "each row needs one rank in time")?;
+        let basis = Basis { axes: axes.max(1), degree: if axes == 0 { 0 } else { spec.degree } };
+        crate::error::require_rows(data.rows(), basis.terms() + 1)?;
         data.check_regressors_vary()?;
-        Ok(Self { sample: Sample::new(data), kind, block, engine: Engine::Fastest, context })
+        let sample = Sample::new(data, &data.y, spec.whitening, &spec.stamps.unwrap_or_default());
+        Ok(Self {
+            sample: Arc::new(sample),
+            basis,
+            kernel: spec.kernel,
+            engine: Engine::Fastest,
+            context,
+        })
     }
 
     pub fn with_engine(self, engine: Engine) -> Self {
         Self { engine, ..self }
     }
 
-    pub(crate) fn data(&self) -> &Observations {
+    pub(crate) fn with_degree(&self, degree: usize) -> Self {
+        Self { basis: Basis { degree, ..self.basis }, ..self.clone() }
+    }
+
+    /// The same smoother for other values, one for each row.
+    pub(crate) fn with_response(&self, values: &[f64]) -> Self {
+        let sample =
+            Sample::new(self.data(), values, self.sample.whitening.clone(), &self.stamps());
+        Self { sample: Arc::new(sample), ..self.clone() }
+    }
+
+    /// A one-sided fit takes rows without `stamps` to be later than all of its own.
+    pub fn new_rows(&self, x: &Columns, stamps: Option<&[usize]>) -> Result<NewRows> {
+        self.data().check_new_rows(Some(x))?;
+        require(stamps.is_none_or(|stamps| stamps.len() == x.rows()), "each row needs one rank")?;
+        let latest = vec![isize::MAX as usize; if self.is_one_sided() { x.rows() } else { 0 }];
+        Ok(NewRows(self.sample.arrange(x, stamps.unwrap_or(&latest))))
+    }
+
+    /// Estimates at new rows or, without them, at the training rows.
+    pub fn fit(
+        &self,
+        bandwidth: &[f64],
+        at: Option<&NewRows>,
+        estimands: &[Estimand],
+    ) -> Result<Fits> {
+        self.check_estimands(estimands)?;
+        let (window, y, targets) =
+            (self.window(bandwidth)?, [self.sample.y.as_slice()], self.targets(at));
+        let pass = self.pass(&window, targets, self.left_out_of_fit(), &y, estimands);
+        let estimates = pass.estimates(false)?;
+        Ok(Fits {
+            values: pass.in_users_terms(&estimates),
+            effective_df: if at.is_none() { pass.trace(&estimates) } else { f64::NAN },
+            widened: estimates.widened,
+        })
+    }
+
+    /// Whether each row is outside the range of a regressor, or far from every training row.
+    pub fn extrapolated(
+        &self,
+        bandwidth: &[f64],
+        x: &Columns,
+        rows: &NewRows,
+    ) -> Result<Vec<bool>> {
+        let window = self.window(bandwidth)?;
+        let query = self.pass(&window, &rows.0, LeftOut::Nothing, &[], &[]).query;
+        let is_isolated = |target| {
+            self.context.checkpoint()?;
+            Ok(neighbours::is_isolated(&query, target, ISOLATED_BEYOND))
+        };
+        let isolated: Vec<bool> =
+            (0..x.rows()).into_par_iter().map(is_isolated).collect::<Result<_>>()?;
+        let outside = self.data().x.outside_range(x);
+        Ok(rows.0.unsort(isolated).into_iter().zip(outside).map(|(a, b)| a || b).collect())
+    }
+
+    pub(crate) fn data(&self) -> &'a Observations {
         self.sample.data
     }
 
-    pub(crate) fn context(&self) -> &Context {
-        self.context
+    pub(crate) fn is_one_sided(&self) -> bool {
+        !self.sample.points.stamps.is_empty()
     }
 
-    /// The mean square of y about its median: the yardstick for the criterion's rounding error.
+    /// By row. Empty unless the fit is one-sided.
+    pub(crate) fn stamps(&self) -> Vec<usize> {
+        let points = &self.sample.points;
+        if self.is_one_sided() { points.unsort(points.stamps.iter().copied()) } else { Vec::new() }
+    }
+
+    /// Whether the fit is a function of a single continuous regressor, and of nothing else.
+    pub(crate) fn is_one_curve(&self) -> bool {
+        self.data().regressors == [Regressor::Continuous] && !self.is_one_sided()
+    }
+
+    /// A row and those within `block` steps of it: for a one-sided fit, the later ones too.
+    pub(crate) fn leaving_out(&self, block: usize) -> LeftOut {
+        if self.is_one_sided() { LeftOut::FromEarlier(block) } else { LeftOut::Block(block) }
+    }
+
+    pub(crate) fn left_out_of_fit(&self) -> LeftOut {
+        if self.is_one_sided() { LeftOut::Later } else { LeftOut::Nothing }
+    }
+
+    pub(crate) fn targets<'t>(&'t self, new_rows: Option<&'t NewRows>) -> &'t Points {
+        new_rows.map_or(&self.sample.points, |rows| &rows.0)
+    }
+
+    /// About the mean square of y: the yardstick for the criterion's rounding error.
     pub(crate) fn response_variance(&self) -> f64 {
-        self.sample.y_scale.powi(2)
+        self.sample.scale.unit.powi(2)
     }
 
-    /// The mean squared error of predicting each row without its block.
-    pub fn criterion(&self, bandwidth: &[f64]) -> Result<f64> {
-        let totals = self.run(&self.query(Targets::LeavingOut(self.block), bandwidth)?)?;
-        Ok(totals.squared_error / self.data().rows() as f64 * self.response_variance())
-    }
-
-    /// The fit at the training rows, and the trace of the smoother matrix.
-    pub fn fit(&self, bandwidth: &[f64]) -> Result<(Fitted, f64)> {
-        let totals = self.run(&self.query(Targets::Training, bandwidth)?)?;
-        let values = self.restore(&self.sample.points, totals.values);
-        Ok((Fitted::new(self.data(), values), totals.leverage))
-    }
-
-    /// The fit at other points: NaN where every kernel weight underflows.
-    pub fn predict(&self, bandwidth: &[f64], new_rows: &Columns) -> Result<Predicted> {
-        self.data().check_new_rows(Some(new_rows))?;
-        let points = Sorted::new(new_rows);
-        let query = self.query(Targets::New(&points), bandwidth)?;
-        let values = self.restore(&points, self.run(&query)?.values);
-        let is_isolated = |target| {
-            self.context.checkpoint()?;
-            Ok(refit::nearest(&query, target).1 > ISOLATED_BEYOND * ISOLATED_BEYOND)
+    pub(crate) fn window(&self, bandwidth: &[f64]) -> Result<Window> {
+        let regressors = &self.data().regressors;
+        let valid = |(&h, regressor): (&f64, &Regressor)| match regressor {
+            Regressor::Continuous => is_positive(h),
+            _ => (0.0..=1.0).contains(&h),
         };
-        let isolated: Vec<bool> =
-            (0..points.len()).into_par_iter().map(is_isolated).collect::<Result<_>>()?;
-        let mut extrapolated = self.data().x.outside_range(new_rows);
-        for (&row, isolated) in points.rows.iter().zip(isolated) {
-            extrapolated[row] |= isolated;
-        }
-        Ok(Predicted { values, extrapolated })
+        require(
+            bandwidth.len() == regressors.len() && bandwidth.iter().zip(regressors).all(valid),
+            "each regressor needs a positive bandwidth or, if discrete, a parameter from 0 to 1",
+        )?;
+        Ok(Window::new(&self.sample, self.kernel, bandwidth))
     }
 
-    fn query<'q>(&'q self, targets: Targets<'q>, bandwidth: &[f64]) -> Result<Query<'q>> {
-        let valid =
-            bandwidth.len() == self.data().x.width() && bandwidth.iter().copied().all(is_positive);
-        require(valid, "each regressor needs one positive bandwidth")?;
-        Ok(Query::new(&self.sample, targets, bandwidth))
+    /// `responses` are standardized, and in the order of the sample's points.
+    pub(crate) fn pass<'q>(
+        &'q self,
+        window: &'q Window,
+        targets: &'q Points,
+        left_out: LeftOut,
+        responses: &'q [&'q [f64]],
+        estimands: &[Estimand],
+    ) -> Pass<'q> {
+        let (sample, basis) = (&*self.sample, self.basis);
+        let weights = sample.weights.as_deref();
+        let query = Query {
+            sample,
+            targets,
+            left_out,
+            window,
+            weights,
+            responses,
+            basis,
+            response_order: basis.degree,
+        };
+        Pass::new(query, estimands, self.engine, self.context)
     }
 
-    fn run(&self, query: &Query) -> Result<pass::Totals> {
-        pass::run(query, self.kind, self.engine, self.context)
-    }
-
-    fn restore(&self, points: &Sorted, standardized: Vec<f64>) -> Vec<f64> {
-        points.unsort(standardized.into_iter().map(|value| self.sample.in_response_units(value)))
+    pub(crate) fn check_estimands(&self, estimands: &[Estimand]) -> Result<()> {
+        let is_possible = |estimand: &Estimand| match *estimand {
+            Estimand::Mean => true,
+            Estimand::Derivative { axis, order } => {
+                axis < self.basis.axes && (1..=self.basis.degree.min(2)).contains(&order)
+            }
+        };
+        require(estimands.first() == Some(&Estimand::Mean), "the first estimand must be the mean")?;
+        require(
+            estimands.iter().all(is_possible),
+            "a derivative's order must not exceed the degree",
+        )
     }
 }

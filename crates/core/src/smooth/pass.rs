@@ -1,133 +1,153 @@
-//! One pass over the targets: choose an engine, solve every local fit, and total the results.
+//! One pass over the targets: sums, a local fit from them, and a refit where they will not do.
 
-use std::marker::PhantomData;
-
-use rayon::prelude::*;
-
-use super::basis::{Basis, Polynomial};
+use super::columns::Visited;
+use super::functional::{Estimand, Functional};
+use super::query::Query;
 use super::refit::Refit;
-use super::sample::{Query, Targets};
-use super::solve::solve;
-use super::sums::{Direct, MomentSums, Series};
-use super::{Engine, Kind};
+use super::solve::{Solve, Solved};
+use super::sums::{self, Engine, Moments};
 use crate::context::Context;
 use crate::error::Result;
-use crate::simd::{Lanes, Mask, Simd, WithSimd};
 
-/// Results for the standardized response. A pass that leaves rows out gives only `squared_error`.
+pub(crate) struct Pass<'a> {
+    pub query: Query<'a>,
+    pub functionals: Vec<Functional>,
+    pub engine: Engine,
+    pub context: &'a Context,
+}
+
+/// Results in the order of the targets, for the standardized responses.
 #[derive(Default)]
-pub(super) struct Totals {
-    /// In the sorted order of the targets.
-    pub values: Vec<f64>,
+pub(crate) struct Estimates {
+    /// For each response, each functional in turn, before its `unit`.
+    pub values: Vec<Vec<f64>>,
+    /// The weight in the fit of a row of weight 1 at the target.
+    pub own_weights: Vec<f64>,
+    /// As in `Solved`, if it was asked for, with NaN where the fit came from the rows.
+    pub influence: Vec<Vec<f64>>,
+    pub widened: usize,
+}
+
+/// Weighted sums over the sample's rows.
+#[derive(Default)]
+pub(crate) struct Totals {
     pub squared_error: f64,
+    pub weight: f64,
     pub leverage: f64,
 }
 
-pub(super) fn run(query: &Query, kind: Kind, engine: Engine, context: &Context) -> Result<Totals> {
-    let direct = Direct::new(query);
-    match (query.sample.points.x.width(), kind) {
-        (1, Kind::NadarayaWatson) => {
-            one_regressor::<Polynomial<1, 0>>(query, &direct, engine, context)
-        }
-        (1, Kind::LocalLinear) => {
-            one_regressor::<Polynomial<1, 1>>(query, &direct, engine, context)
-        }
-        (2, Kind::NadarayaWatson) => total::<Polynomial<2, 0>, _>(query, &direct, context),
-        (2, Kind::LocalLinear) => total::<Polynomial<2, 1>, _>(query, &direct, context),
-        (_, Kind::NadarayaWatson) => total::<Polynomial<3, 0>, _>(query, &direct, context),
-        (_, Kind::LocalLinear) => total::<Polynomial<3, 1>, _>(query, &direct, context),
+impl<'a> Pass<'a> {
+    pub fn new(
+        query: Query<'a>,
+        estimands: &[Estimand],
+        engine: Engine,
+        context: &'a Context,
+    ) -> Self {
+        let functionals = estimands.iter().map(|&wanted| Functional::new(&query, wanted)).collect();
+        Self { query, functionals, engine, context }
     }
-}
 
-fn one_regressor<B: Basis>(
-    query: &Query,
-    direct: &Direct,
-    engine: Engine,
-    context: &Context,
-) -> Result<Totals> {
-    let budget = match engine {
-        Engine::Fastest => direct.pairs(),
-        Engine::Direct => 0.0,
-        Engine::Series => f64::INFINITY,
-    };
-    match Series::within_budget(query, budget, context) {
-        Some(series) => total::<B, _>(query, &series, context),
-        None => total::<B, _>(query, direct, context),
+    /// Totals for the first response, over the rows that `counts` accepts.
+    pub fn totals(&self, counts: impl Fn(usize) -> bool + Sync) -> Result<Totals> {
+        let (query, y) = (&self.query, self.query.responses[0]);
+        let (parts, _) = self.fold(|totals: &mut Totals, targets, solved| {
+            let mut block = Totals::default();
+            let fits = targets.iter().zip(&solved.values[0]).zip(&solved.influence[0]);
+            for ((&target, value), influence) in fits.filter(|((target, _), _)| counts(**target)) {
+                let weight = query.weight(target);
+                block.squared_error += weight * (y[target] - value).powi(2);
+                block.weight += weight;
+                block.leverage += weight * influence;
+            }
+            totals.add(&block);
+        })?;
+        let mut totals = Totals::default();
+        parts.iter().for_each(|part| totals.add(part));
+        Ok(totals)
     }
-}
 
-fn total<B: Basis, E: MomentSums<B>>(
-    query: &Query,
-    engine: &E,
-    context: &Context,
-) -> Result<Totals> {
-    let run_task = |task| {
-        let totals = context.width.run(Task { query, engine, task, context, basis: PhantomData });
-        context.advance(engine.tasks()[task].len());
-        totals
-    };
-    let parts: Vec<Result<Totals>> =
-        (0..engine.tasks().len()).into_par_iter().map(run_task).collect();
-    let mut totals = Totals::default();
-    for part in parts {
-        let part = part?;
-        totals.values.extend(part.values);
-        totals.squared_error += part.squared_error;
-        totals.leverage += part.leverage;
+    pub fn estimates(&self, with_influence: bool) -> Result<Estimates> {
+        let query = &self.query;
+        let values = query.responses.len() * self.functionals.len();
+        let influence = usize::from(with_influence) * self.functionals.len() * query.basis.terms();
+        let width = values + 1 + influence;
+        let (parts, widened) = self.fold(|part: &mut Visited, targets, solved| {
+            let columns = part.add(targets, width);
+            let rows = solved.values.iter().chain(&solved.influence[..1]).chain(&solved.influence);
+            for (column, row) in columns.iter_mut().zip(rows) {
+                column.extend(&row[..targets.len()]);
+            }
+            for column in &mut columns[values + 1..] {
+                let block =
+                    column.iter_mut().rev().zip(solved.doubtful[..targets.len()].iter().rev());
+                block.filter(|(_, doubt)| **doubt > 0.0).for_each(|(entry, _)| *entry = f64::NAN);
+            }
+        })?;
+        let mut columns = Visited::merge(parts, width);
+        let influence = columns.split_off(values + 1);
+        let own_weights = columns.remove(values);
+        Ok(Estimates { values: columns, own_weights, influence, widened })
     }
-    Ok(totals)
-}
 
-struct Task<'a, B, E> {
-    query: &'a Query<'a>,
-    engine: &'a E,
-    task: usize,
-    context: &'a Context,
-    basis: PhantomData<B>,
-}
+    /// Of the smoother matrix, where the targets are the sample's rows.
+    pub fn trace(&self, estimates: &Estimates) -> f64 {
+        estimates
+            .own_weights
+            .iter()
+            .enumerate()
+            .map(|(row, own)| own * self.query.weight(row))
+            .sum()
+    }
 
-impl<B: Basis, E: MomentSums<B>> WithSimd for Task<'_, B, E> {
-    type Output = Result<Totals>;
+    /// The estimates for the sample's own response, in the order of the rows and in its units.
+    pub fn in_users_terms(&self, estimates: &Estimates) -> Vec<Vec<f64>> {
+        let scale = self.query.sample.scale;
+        let restore = |(functional, values): (&Functional, &Vec<f64>)| {
+            let centre = if functional.order == 0 { scale.centre } else { 0.0 };
+            self.query
+                .targets
+                .unsort(values.iter().map(|value| centre + scale.unit * functional.unit * value))
+        };
+        self.functionals.iter().zip(&estimates.values).map(restore).collect()
+    }
 
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Result<Totals> {
-        let Self { query, engine, task, context, .. } = self;
-        let all = engine.tasks()[task].clone();
-        let shared = engine.prepare(simd, task);
-        let validating = matches!(query.targets, Targets::LeavingOut(_));
-        let mut values = vec![0.0; if validating { 0 } else { all.len() }];
-        let mut refit = Refit::default();
-        let (zero, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
-        let (mut squared_error, mut total_leverage) = (zero, zero);
-        for start in all.clone().step_by(Lanes::<S>::COUNT) {
-            context.checkpoint()?;
-            let targets = start..(start + Lanes::<S>::COUNT).min(all.end);
-            let present = Mask::first(simd, targets.len());
-            let moments = engine.moments(simd, &shared, targets.clone());
-            let solved = solve::<S, B>(simd, &moments, &query.tied_variance);
-            let (mut value, mut leverage) = (solved.value, solved.leverage);
-
-            let inaccurate = present.keep(solved.accurate.select(zero, one));
-            if inaccurate.sum() > 0.0 {
-                let (mut lane_values, mut leverages) = (value.to_array(), leverage.to_array());
-                for (lane, flag) in inaccurate.to_array().into_iter().enumerate() {
-                    if flag > 0.0 {
-                        let fit = refit.at::<B>(query, start + lane);
-                        (lane_values[lane], leverages[lane]) = (fit.value, fit.leverage);
+    /// What each task made of its fits, and the number of widened windows.
+    fn fold<Part: Default + Send>(
+        &self,
+        take: impl Fn(&mut Part, &[usize], &Solved) + Sync,
+    ) -> Result<(Vec<Part>, usize)> {
+        let (query, functionals) = (&self.query, self.functionals.as_slice());
+        let tied_variances = &query.tied_variances();
+        let scratch = || (Solved::new(query, functionals.len()), Refit::new(query, functionals));
+        let fit_block = |(solved, refit): &mut (Solved, Refit),
+                         part: &mut (Part, usize),
+                         moments: &Moments| {
+            self.context.width.run(Solve { query, functionals, tied_variances, moments, solved });
+            for (column, &target) in moments.targets.iter().enumerate() {
+                if solved.doubtful[column] > 0.0 {
+                    self.context.checkpoint()?;
+                    refit.move_to(target);
+                    for (index, row) in solved.values.iter_mut().enumerate() {
+                        row[column] =
+                            refit.value(index / functionals.len(), index % functionals.len());
                     }
+                    solved.influence[0][column] = refit.leverage();
+                    part.1 += usize::from(refit.neighbours.widened);
                 }
-                (value, leverage) =
-                    (Lanes::load(simd, &lane_values), Lanes::load(simd, &leverages));
             }
+            take(&mut part.0, &moments.targets, solved);
+            Ok(())
+        };
+        let parts = sums::fold(query, self.engine, self.context, scratch, fit_block)?;
+        let widened = parts.iter().map(|part| part.1).sum();
+        Ok((parts.into_iter().map(|part| part.0).collect(), widened))
+    }
+}
 
-            if validating {
-                let error = present.keep(Lanes::load(simd, &query.sample.y[start..]) - value);
-                squared_error = error.mul_add(error, squared_error);
-            } else {
-                value.store(&mut values[start - all.start..]);
-                total_leverage = total_leverage + present.keep(leverage);
-            }
-        }
-        Ok(Totals { values, squared_error: squared_error.sum(), leverage: total_leverage.sum() })
+impl Totals {
+    fn add(&mut self, other: &Self) {
+        self.squared_error += other.squared_error;
+        self.weight += other.weight;
+        self.leverage += other.leverage;
     }
 }

@@ -1,171 +1,180 @@
 //! One local fit straight from the rows, for targets where moment sums lose too many digits.
 //!
-//! Weights are taken relative to the nearest row's, so that none underflows, and coordinates are
-//! measured from that row, so that faint neighbours still determine a slope. This module defines
-//! what a singular fit means; the fast paths only answer where they agree with it.
+//! Coordinates are measured from the nearest row, so that faint neighbours still determine a slope.
+//! This module defines what a singular fit means; the fast paths only answer where they agree.
 
-use super::basis::{Basis, MAX_REGRESSORS, MAX_TERMS, monomial_count};
-use super::sample::{Query, Targets};
+use super::basis::{MAX_TERMS, monomial_count};
+use super::functional::Functional;
+use super::neighbours::Neighbours;
+use super::query::{LeftOut, Query};
 
-/// Rows whose squared distance exceeds the nearest one's by this much have weights below 1e-39.
-const NEGLIGIBLE_DISTANCE: f64 = 180.0;
-/// The squared distance at which a Gaussian weight underflows.
-const UNDERFLOW_DISTANCE: f64 = 2.0 * 745.13;
 /// A term is dependent if the earlier terms leave less than this share of its second moment.
 const DEPENDENT_SHARE: f64 = 1e-12;
+/// A term that would multiply the variance of a fitted value by this much is not determined either.
+const WILDEST_VARIANCE: f64 = 1e12;
 
-#[derive(Clone, Copy)]
-pub(super) struct LocalFit {
-    pub value: f64,
-    pub leverage: f64,
+pub(crate) struct Refit<'a> {
+    query: &'a Query<'a>,
+    functionals: &'a [Functional],
+    tied_variances: Vec<f64>,
+    target: Option<usize>,
+    pub neighbours: Neighbours,
+    /// What the local polynomial leaves of the last response, at each neighbour.
+    pub residuals: Vec<f64>,
+    /// Each term, made orthogonal to the earlier ones: at the neighbours, then in each functional.
+    columns: Vec<Vec<f64>>,
+    /// Zero for a dropped term.
+    norms: Vec<f64>,
+    /// For each response, its coefficient on each column.
+    coefficients: Vec<Vec<f64>>,
+    /// For each functional, the columns that it uses: those of the highest degree that it can.
+    used_terms: Vec<usize>,
 }
 
-type Point = [f64; MAX_REGRESSORS];
-
-/// The usable training point nearest to a target, and its squared distance in bandwidths.
-pub(super) fn nearest(query: &Query, target: usize) -> (usize, f64) {
-    let sources = &query.sample.points;
-    let at = query.target_points();
-    let left_out = query.left_out(target);
-    let gap = |source: usize, axis: usize| {
-        ((sources.x.column(axis)[source] - at.x.column(axis)[target])
-            * query.inverse_bandwidth[axis])
-            .powi(2)
-    };
-    let mut best = (0, f64::INFINITY);
-    let mut closer_ones_may_follow = |source: usize| {
-        let first = gap(source, 0);
-        let distance = (1..sources.x.width()).fold(first, |total, axis| total + gap(source, axis));
-        if distance < best.1 && !left_out.contains(&sources.rows[source]) {
-            best = (source, distance);
+impl<'a> Refit<'a> {
+    pub fn new(query: &'a Query<'a>, functionals: &'a [Functional]) -> Self {
+        Self {
+            query,
+            functionals,
+            tied_variances: Vec::new(),
+            target: None,
+            neighbours: Neighbours::default(),
+            residuals: Vec::new(),
+            columns: Vec::new(),
+            norms: Vec::new(),
+            coefficients: Vec::new(),
+            used_terms: Vec::new(),
         }
-        first < best.1
-    };
-    let split = sources.x.column(0).partition_point(|&x| x < at.x.column(0)[target]);
-    let (mut above, mut below) = (split..sources.len(), (0..split).rev());
-    let (mut go_up, mut go_down) = (true, true);
-    while go_up || go_down {
-        go_up = go_up && above.next().is_some_and(&mut closer_ones_may_follow);
-        go_down = go_down && below.next().is_some_and(&mut closer_ones_may_follow);
     }
-    best
-}
 
-/// Buffers that one task reuses from fit to fit.
-#[derive(Default)]
-pub(super) struct Refit {
-    weights: Vec<f64>,
-    /// Each term, then y, at the neighbours. A last entry of weight zero is the target.
-    columns: [Vec<f64>; MAX_TERMS + 1],
-    /// `Σ w u²` for each term, measured from the target.
-    second_moments: [f64; MAX_TERMS],
-}
-
-impl Refit {
     #[inline(never)]
-    pub fn at<B: Basis>(&mut self, query: &Query, target: usize) -> LocalFit {
-        let (anchor, distance) = nearest(query, target);
-        if matches!(query.targets, Targets::New(_)) && distance > UNDERFLOW_DISTANCE {
-            return LocalFit { value: f64::NAN, leverage: 0.0 };
+    pub fn move_to(&mut self, target: usize) {
+        let query = self.query;
+        let Some(previous) = self.target.replace(target) else {
+            self.tied_variances = query.tied_variances();
+            self.columns = vec![Vec::new(); query.basis.terms()];
+            return self.fit(target);
+        };
+        if query.left_out != LeftOut::Nothing || !query.targets.coincide(previous, target) {
+            self.fit(target);
         }
-        self.gather::<B>(query, target, anchor, distance);
-        self.solve::<B>(query)
     }
 
-    fn gather<B: Basis>(&mut self, query: &Query, target: usize, anchor: usize, distance: f64) {
-        let sample = query.sample;
-        let (mut origin, mut at): (Point, Point) = Default::default();
-        let mut x = [&sample.y[..]; MAX_REGRESSORS];
-        for axis in 0..B::REGRESSORS {
-            x[axis] = sample.points.x.column(axis);
-            origin[axis] = x[axis][anchor];
-            at[axis] = (query.target_points().x.column(axis)[target] - origin[axis])
-                * query.inverse_bandwidth[axis];
+    /// NaN if the neighbours do not determine it.
+    pub fn value(&self, response: usize, functional: usize) -> f64 {
+        let terms =
+            self.terms_of(functional).map(|(term, at)| at * self.coefficients[response][term]);
+        if self.is_determined(functional) { terms.sum() } else { f64::NAN }
+    }
+
+    /// The weight in the first functional of a row of unit weight at the target.
+    pub fn leverage(&self) -> f64 {
+        self.terms_of(0).map(|(term, at)| at * at / self.norms[term]).sum()
+    }
+
+    /// The weight of each neighbour's response in a functional.
+    pub fn weights(&self, functional: usize) -> Vec<f64> {
+        let start = if self.is_determined(functional) { 0.0 } else { f64::NAN };
+        let mut weights = vec![start; self.neighbours.weights.len()];
+        for (term, at) in self.terms_of(functional) {
+            let rows = self.neighbours.weights.iter().zip(&self.columns[term]);
+            for (total, (weight, value)) in weights.iter_mut().zip(rows) {
+                *total += weight * value * (at / self.norms[term]);
+            }
         }
-        self.weights.clear();
+        weights
+    }
+
+    pub fn is_determined(&self, functional: usize) -> bool {
+        let needed = monomial_count(self.query.basis.axes, self.functionals[functional].order);
+        self.used_terms[functional] >= needed
+    }
+
+    fn terms_of(&self, functional: usize) -> impl Iterator<Item = (usize, f64)> {
+        let entry = self.neighbours.weights.len() + functional;
+        let kept = (0..self.used_terms[functional]).filter(|&term| self.norms[term] != 0.0);
+        kept.map(move |term| (term, self.columns[term][entry]))
+    }
+
+    fn fit(&mut self, target: usize) {
+        let (query, basis) = (self.query, self.query.basis);
+        self.neighbours.find(query, target);
+        let unreachable = self.neighbours.out_of_reach && query.left_out == LeftOut::Nothing;
+        let possible = !(self.neighbours.sources.is_empty() || unreachable);
+        self.used_terms = vec![if possible { basis.terms() } else { 0 }; self.functionals.len()];
+        if !possible {
+            return;
+        }
+        self.fill_columns(target);
+        self.norms.clear();
+        for degree in 0..=basis.degree {
+            let lower_degree = self.norms.len();
+            for _ in lower_degree..monomial_count(basis.axes, degree) {
+                self.add_term(lower_degree);
+            }
+        }
+        // Signed weights can cancel altogether.
+        if self.norms[0] == 0.0 {
+            self.used_terms.fill(0);
+        }
+        let weights = &self.neighbours.weights;
+        let regress = |response: &&[f64]| {
+            self.residuals =
+                self.neighbours.sources.iter().map(|&source| response[source]).collect();
+            let each = self.columns.iter().zip(&self.norms);
+            each.map(|(column, &norm)| project_out(weights, column, norm, &mut self.residuals))
+                .collect()
+        };
+        self.coefficients = query.responses.iter().map(regress).collect();
+    }
+
+    fn fill_columns(&mut self, target: usize) {
+        let (query, anchor) = (self.query, self.neighbours.anchor);
+        let origin = query.sources().point(anchor);
         self.columns.iter_mut().for_each(Vec::clear);
-        self.second_moments = [0.0; MAX_TERMS];
+        let mut terms = [0.0; MAX_TERMS];
+        for &source in &self.neighbours.sources {
+            query.basis.expand(&query.offset(&origin, source), &mut terms);
+            self.columns.iter_mut().zip(&terms).for_each(|(column, &value)| column.push(value));
+        }
+        let at = query.offset(&query.targets.point(target), anchor).map(|u| -u);
+        for functional in self.functionals {
+            let values = functional.of_terms_at(query.basis, &at);
+            self.columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+        }
+    }
 
-        let left_out = query.left_out(target);
-        let centre = query.target_points().x.column(0)[target];
-        // The margin keeps the anchor inside when its distance swallows the constant.
-        let reach = (distance + NEGLIGIBLE_DISTANCE).sqrt() * (1.0 + 1e-12);
-        for source in query.window(centre, centre, reach) {
-            let mut point = Point::default();
-            let mut excess = 0.0;
-            for axis in 0..B::REGRESSORS {
-                point[axis] = (x[axis][source] - origin[axis]) * query.inverse_bandwidth[axis];
-                excess += point[axis] * (point[axis] - 2.0 * at[axis]);
-            }
-            if excess < NEGLIGIBLE_DISTANCE && !left_out.contains(&sample.points.rows[source]) {
-                let weight = (-0.5 * excess.max(0.0)).exp();
-                self.push::<B>(weight, &point, sample.y[source]);
-                let from_target = terms::<B>(&std::array::from_fn(|axis| point[axis] - at[axis]));
-                for (moment, value) in
-                    self.second_moments.iter_mut().zip(from_target).take(B::TERMS)
-                {
-                    *moment += weight * value * value;
-                }
+    /// One step of weighted Gram-Schmidt. A functional that rests on a term that the neighbours
+    /// cannot tell falls back to the `lower_degree` terms.
+    fn add_term(&mut self, lower_degree: usize) {
+        let (term, weights) = (self.norms.len(), &self.neighbours.weights);
+        let (earlier, rest) = self.columns.split_at_mut(term);
+        let column = &mut rest[0];
+        let raw = column[weights.len()..].to_vec();
+        let second_moment: f64 = weights.iter().zip(&*column).map(|(w, u)| w.abs() * u * u).sum();
+        // Twice, because once leaves rounding error in the heavy rows that swamps faint ones.
+        for _ in 0..2 {
+            for (basis, &norm) in earlier.iter().zip(&self.norms) {
+                project_out(weights, basis, norm, column);
             }
         }
-        self.push::<B>(0.0, &at, 0.0);
-    }
-
-    #[inline(always)]
-    fn push<B: Basis>(&mut self, weight: f64, point: &Point, y: f64) {
-        self.weights.push(weight);
-        for (column, value) in self.columns.iter_mut().zip(terms::<B>(point)).take(B::TERMS) {
-            column.push(value);
-        }
-        self.columns[B::TERMS].push(y);
-    }
-
-    /// Weighted Gram-Schmidt, term by term, which gives the fit of each degree on the way.
-    fn solve<B: Basis>(&mut self, query: &Query) -> LocalFit {
-        let target = self.weights.len() - 1;
-        let mut norms = [0.0; MAX_TERMS];
-        let mut fit = LocalFit { value: 0.0, leverage: 0.0 };
-        let mut first_term = 0;
-        for degree in 0..=B::DEGREE {
-            let lower_degree = fit;
-            let end = monomial_count(B::REGRESSORS, degree);
-            for term in first_term..end {
-                let (earlier, rest) = self.columns.split_at_mut(term);
-                let (column, later) = rest.split_first_mut().expect("y follows the last term");
-                // Twice, because once leaves rounding error in the heavy rows that swamps faint ones.
-                for _ in 0..2 {
-                    for (basis, &norm) in
-                        earlier.iter().zip(&norms).filter(|(_, norm)| **norm > 0.0)
-                    {
-                        project_out(&self.weights, basis, norm, column);
-                    }
-                }
-                let norm = dot(&self.weights, column, column);
-                let tie = query.tied_variance[B::MONOMIALS[term].axis] * norms[0];
-                let threshold = (DEPENDENT_SHARE * self.second_moments[term]).max(tie);
-                if norm > threshold {
-                    norms[term] = norm;
-                    let y = &mut later[B::TERMS - term - 1];
-                    fit.value += column[target] * project_out(&self.weights, column, norm, y);
-                    fit.leverage += column[target].powi(2) / norm;
-                } else if column[target].powi(2) > threshold {
-                    // The neighbours cannot tell this slope, and the target's value depends on it.
-                    return lower_degree;
-                }
+        let norm = dot(weights, column, column);
+        let mass = self.norms.first().map_or(0.0, |mass| mass.abs());
+        let threshold = (DEPENDENT_SHARE * second_moment).max(self.tied_variances[term] * mass);
+        let dependent = norm.abs() <= threshold;
+        self.norms.push(if dependent { 0.0 } else { norm });
+        let variance: f64 = weights.iter().zip(&*column).map(|(w, u)| (w * u / norm).powi(2)).sum();
+        for (index, functional) in self.functionals.iter().enumerate() {
+            let rests = column[weights.len() + index].powi(2);
+            let undetermined = match dependent {
+                true => rests > threshold.max(DEPENDENT_SHARE * raw[index].powi(2)),
+                false => functional.order == 0 && term > 0 && rests * variance > WILDEST_VARIANCE,
+            };
+            if undetermined {
+                self.used_terms[index] = self.used_terms[index].min(lower_degree);
             }
-            first_term = end;
         }
-        fit
     }
-}
-
-#[inline(always)]
-fn terms<B: Basis>(point: &Point) -> [f64; MAX_TERMS] {
-    let mut values = [1.0; MAX_TERMS];
-    for term in 1..B::TERMS {
-        values[term] = values[B::MONOMIALS[term].parent] * point[B::MONOMIALS[term].axis];
-    }
-    values
 }
 
 fn dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
@@ -174,6 +183,9 @@ fn dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
 
 /// Removes from `column` its projection on `basis`, and returns the coefficient.
 fn project_out(weights: &[f64], basis: &[f64], norm: f64, column: &mut [f64]) -> f64 {
+    if norm == 0.0 {
+        return 0.0;
+    }
     let coefficient = dot(weights, basis, column) / norm;
     for (value, basis) in column.iter_mut().zip(basis) {
         *value -= coefficient * basis;

@@ -1,149 +1,109 @@
-//! The training rows as the engines read them, and the question that one pass asks of them.
+//! The training rows, sorted and standardized once for fits at any bandwidth.
 
-use std::ops::Range;
+use std::sync::OnceLock;
 
-use rayon::prelude::*;
+use super::points::Points;
+use super::whiten::Whitening;
+use crate::data::{Columns, Observations, Regressor, extent};
 
-use super::basis::MAX_REGRESSORS;
-use crate::data::{Columns, Observations, extent};
-
-/// A local spread below this share of the bandwidth, or of the range if smaller, counts as a tie.
-const TIED_SPREAD: f64 = 1e-12;
-
-/// Points in order of their first coordinate.
-pub(super) struct Sorted {
-    pub x: Columns,
-    /// The original row of each point.
-    pub rows: Vec<usize>,
-}
-
-impl Sorted {
-    pub fn new(x: &Columns) -> Self {
-        let mut keyed: Vec<(f64, usize)> = x.column(0).iter().copied().zip(0..).collect();
-        keyed.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let rows: Vec<usize> = keyed.iter().map(|&(_, row)| row).collect();
-        let x = x.map(|axis, column| match axis {
-            0 => keyed.iter().map(|&(value, _)| value).collect(),
-            _ => gather(column, &rows),
-        });
-        Self { x, rows }
-    }
-
-    pub fn len(&self) -> usize {
-        self.rows.len()
-    }
-
-    /// Puts one value per sorted point back in the original row order.
-    pub fn unsort<T: Copy + Default>(&self, values: impl IntoIterator<Item = T>) -> Vec<T> {
-        let mut unsorted = vec![T::default(); self.len()];
-        for (&row, value) in self.rows.iter().zip(values) {
-            unsorted[row] = value;
-        }
-        unsorted
-    }
-}
-
-fn gather(values: &[f64], rows: &[usize]) -> Vec<f64> {
-    rows.par_iter().with_min_len(1 << 14).map(|&row| values[row]).collect()
-}
-
-pub(super) struct Sample<'a> {
+pub(crate) struct Sample<'a> {
     pub data: &'a Observations,
-    pub points: Sorted,
-    /// The standardized response, in the order of `points`.
+    pub points: Points,
+    /// The standardized response, in the order of `points`, like the weights.
     pub y: Vec<f64>,
-    /// The standardized response, in time order.
-    pub y_in_time: Vec<f64>,
-    pub y_centre: f64,
-    pub y_scale: f64,
-    ranges: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+    pub largest_weight: f64,
+    pub scale: Standardization,
+    /// Of each axis of `points`.
+    pub ranges: Vec<f64>,
+    pub whitening: Option<Whitening>,
+    positions: OnceLock<Vec<usize>>,
+    in_time: OnceLock<Points>,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(data: &'a Observations) -> Self {
-        let points = Sorted::new(&data.x);
-        // About the median, one wild response costs the other rows no digits.
-        let mut y_in_time = data.y.clone();
-        let y_centre = *y_in_time.select_nth_unstable_by(data.rows() / 2, f64::total_cmp).1;
-        let squares: f64 = data.y.iter().map(|y| (y - y_centre).powi(2)).sum();
-        let y_scale = (squares / data.rows() as f64).sqrt().max(1e-150);
-        for (standardized, y) in y_in_time.iter_mut().zip(&data.y) {
-            *standardized = (y - y_centre) / y_scale;
-        }
-        let ranges = data.x.iter().map(extent).map(|(low, high)| high - low).collect();
+    pub fn new(
+        data: &'a Observations,
+        y: &[f64],
+        whitening: Option<Whitening>,
+        stamps: &[usize],
+    ) -> Self {
+        let points = arrange(&data.regressors, whitening.as_ref(), &data.x, stamps);
+        let scale = Standardization::of(y);
+        let mut y = points.sort(y);
+        y.iter_mut().for_each(|y| *y = scale.apply(*y));
         Self {
+            weights: data.weights.as_ref().map(|weights| points.sort(weights)),
+            largest_weight: data.weights.as_ref().map_or(1.0, |weights| extent(weights).1),
+            ranges: points.x.iter().map(|x| extent(x)).map(|(low, high)| high - low).collect(),
             data,
-            y: gather(&y_in_time, &points.rows),
             points,
-            y_in_time,
-            y_centre,
-            y_scale,
-            ranges,
+            y,
+            scale,
+            whitening,
+            positions: OnceLock::new(),
+            in_time: OnceLock::new(),
         }
     }
 
-    pub fn in_response_units(&self, standardized: f64) -> f64 {
-        self.y_centre + self.y_scale * standardized
+    /// Other rows, in the coordinates of these.
+    pub fn arrange(&self, x: &Columns, stamps: &[usize]) -> Points {
+        arrange(&self.data.regressors, self.whitening.as_ref(), x, stamps)
     }
-}
 
-/// Where a pass fits, and which rows each fit may use.
-#[derive(Clone, Copy)]
-pub(super) enum Targets<'a> {
-    /// At the training rows, from all rows.
-    Training,
-    /// At the training rows, each without the rows within this many time steps.
-    LeavingOut(usize),
-    /// At other points, from all rows.
-    New(&'a Sorted),
-}
+    /// For each row, its place among `points`.
+    pub fn positions(&self) -> &[usize] {
+        self.positions.get_or_init(|| self.points.unsort(0..self.points.len()))
+    }
 
-pub(super) struct Query<'a> {
-    pub sample: &'a Sample<'a>,
-    pub targets: Targets<'a>,
-    pub inverse_bandwidth: [f64; MAX_REGRESSORS],
-    /// Per axis, the local variance in bandwidth units below which points count as tied.
-    pub tied_variance: [f64; MAX_REGRESSORS],
-}
-
-impl<'a> Query<'a> {
-    pub fn new(sample: &'a Sample<'a>, targets: Targets<'a>, bandwidth: &[f64]) -> Self {
-        let mut inverse_bandwidth = [0.0; MAX_REGRESSORS];
-        let mut tied_variance = [0.0; MAX_REGRESSORS];
-        for (axis, (&h, &range)) in bandwidth.iter().zip(&sample.ranges).enumerate() {
-            // Beyond these limits no weight changes in double precision, but powers would overflow.
-            let inverse = 1.0 / h.clamp(1e-40 * range, 1e10 * range);
-            inverse_bandwidth[axis] = inverse;
-            tied_variance[axis] = (TIED_SPREAD * (range * inverse).min(1.0)).powi(2);
-        }
-        Self { sample, targets, inverse_bandwidth, tied_variance }
+    /// The points in the order of the rows.
+    pub fn in_time(&self) -> &Points {
+        self.in_time.get_or_init(|| self.points.select(self.positions()))
     }
 
     #[inline(always)]
-    pub fn target_points(&self) -> &'a Sorted {
-        match self.targets {
-            Targets::New(points) => points,
-            _ => &self.sample.points,
-        }
+    pub fn weight(&self, point: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[point])
+    }
+}
+
+fn arrange(
+    regressors: &[Regressor],
+    whitening: Option<&Whitening>,
+    x: &Columns,
+    stamps: &[usize],
+) -> Points {
+    let of_kind = |continuous: bool| -> Vec<&[f64]> {
+        let wanted = |(_, kind): &(_, &Regressor)| (**kind == Regressor::Continuous) == continuous;
+        x.iter().zip(regressors).filter(wanted).map(|(column, _)| column).collect()
+    };
+    let (continuous, discrete) = (of_kind(true), of_kind(false));
+    let derived = match whitening {
+        Some(whitening) => whitening.apply(&continuous),
+        None if continuous.is_empty() => vec![vec![0.0; x.rows()]],
+        None => return Points::sorted(&continuous, &discrete, stamps),
+    };
+    Points::sorted(&derived.iter().map(Vec::as_slice).collect::<Vec<_>>(), &discrete, stamps)
+}
+
+/// The solver's error bounds take a response to be of about unit size.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Standardization {
+    pub centre: f64,
+    pub unit: f64,
+}
+
+impl Standardization {
+    pub fn of(values: &[f64]) -> Self {
+        // About the median, one wild response costs the other rows no digits.
+        let centre = *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
+        let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
+        let spread = (squares / values.len() as f64).sqrt().max(1e-150);
+        // Dividing by a power of two rounds nothing.
+        Self { centre, unit: spread.log2().round().exp2() }
     }
 
-    /// The original rows that the fit at this target must not use.
-    #[inline(always)]
-    pub fn left_out(&self, target: usize) -> Range<usize> {
-        match self.targets {
-            Targets::LeavingOut(half_width) => {
-                self.sample.data.block_around(self.sample.points.rows[target], half_width)
-            }
-            _ => 0..0,
-        }
-    }
-
-    /// The sorted training points within `reach` bandwidths of `low..=high` on the first axis.
-    #[inline]
-    pub fn window(&self, low: f64, high: f64, reach: f64) -> Range<usize> {
-        let x = self.sample.points.x.column(0);
-        let distance = reach / self.inverse_bandwidth[0];
-        x.partition_point(|&value| low - value > distance)
-            ..x.partition_point(|&value| value - high <= distance)
+    pub fn apply(self, value: f64) -> f64 {
+        (value - self.centre) / self.unit
     }
 }

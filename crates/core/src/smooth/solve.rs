@@ -1,83 +1,191 @@
 //! Local fits from moment sums, a vector at a time, each with a verdict on its accuracy.
 
-use super::basis::{Basis, MAX_REGRESSORS, MAX_TERMS};
-use super::sums::Moments;
-use crate::simd::{Lanes, Mask, Simd};
+use super::basis::MAX_TERMS;
+use super::functional::Functional;
+use super::query::Query;
+use super::sums::{EMPTY_ROW, Moments, Row};
+use crate::simd::{Lanes, Mask, Simd, WithSimd};
 
 /// How far the solve may magnify the relative error of the sums: to about 1e-11 of y's scale.
 const MAX_AMPLIFICATION: f64 = 3e4;
 /// With a smaller pivot, relative to the sums' error scale, the first-order bound does not hold.
 const MIN_PIVOT: f64 = 1e-9;
 
-pub(super) struct Solved<S: Simd> {
-    pub value: Lanes<S>,
-    /// The weight in the fit of a row at the target.
-    pub leverage: Lanes<S>,
-    /// False where the lane must be refitted from the rows.
-    pub accurate: Mask<S>,
+/// The fits at a block of targets.
+pub(crate) struct Solved {
+    /// For each response, each functional in turn.
+    pub values: Vec<Row>,
+    /// For each functional, the coefficients of a polynomial: a row counts in the estimate by this
+    /// polynomial times its weight.
+    pub influence: Vec<Row>,
+    /// 1 where the sums were not accurate enough, so that the fit must come from the rows.
+    pub doubtful: Row,
 }
 
-/// Solves the normal equations `M β = T` by `M = L D Lᵀ`, and evaluates the fit at the target.
-#[inline(always)]
-pub(super) fn solve<S: Simd, B: Basis>(
-    simd: S,
-    moments: &Moments<S>,
-    tied_variance: &[f64; MAX_REGRESSORS],
-) -> Solved<S> {
-    let (zero, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
-    let (design, scale) = (&moments.sums.design, &moments.error_scale);
-    let mut target = B::expand(one, &moments.target);
-    let mut response = moments.sums.response;
-    let mut matrix = [[zero; MAX_TERMS]; MAX_TERMS];
-    for row in 0..B::TERMS {
-        for column in 0..B::TERMS {
-            matrix[row][column] = design[B::PRODUCT[row][column]];
+impl Solved {
+    pub fn new(query: &Query, functionals: usize) -> Self {
+        Self {
+            values: vec![EMPTY_ROW; query.responses.len() * functionals],
+            influence: vec![EMPTY_ROW; functionals * query.basis.terms()],
+            doubtful: EMPTY_ROW,
         }
     }
+}
 
-    let mut lower = matrix;
-    // M⁻¹ applied to the target's terms, and to the response.
-    let (mut influence, mut coefficients) = ([zero; MAX_TERMS], [zero; MAX_TERMS]);
-    let (mut value, mut leverage) = (zero, zero);
-    let mut accurate = zero.below(one);
-    for term in 0..B::TERMS {
-        let pivot = matrix[term][term];
-        let variance = if term == 0 { 0.0 } else { tied_variance[B::MONOMIALS[term].axis] };
-        let tie = design[0] * Lanes::splat(simd, variance);
-        let regular = (scale[term] * Lanes::splat(simd, MIN_PIVOT)).max(tie).below(pivot);
-        // Where the neighbours and the target all share a coordinate, the fit needs no slope in it.
-        let largest_pivot = scale[term].mul_add(Lanes::splat(simd, f64::EPSILON), pivot.abs());
-        let tied = largest_pivot.below(tie) & (target[term] * target[term]).below(tie);
-        accurate = accurate & (regular | tied);
+pub(super) struct Solve<'a> {
+    pub query: &'a Query<'a>,
+    pub functionals: &'a [Functional],
+    pub tied_variances: &'a [f64],
+    pub moments: &'a Moments,
+    pub solved: &'a mut Solved,
+}
 
-        let inverse = regular.keep(one / pivot);
-        influence[term] = target[term] * inverse;
-        coefficients[term] = response[term] * inverse;
-        value = influence[term].mul_add(response[term], value);
-        leverage = influence[term].mul_add(target[term], leverage);
-        for row in term + 1..B::TERMS {
-            let factor = matrix[row][term] * inverse;
-            lower[row][term] = factor;
-            target[row] = target[row] - factor * target[term];
-            response[row] = response[row] - factor * response[term];
-            for column in term + 1..=row {
-                matrix[row][column] = matrix[row][column] - factor * matrix[column][term];
+impl WithSimd for Solve<'_> {
+    type Output = ();
+
+    /// The usual sizes are constants, so that their loops unroll.
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        match self.query.basis.terms() {
+            1 => self.block::<S, 1>(simd, 1),
+            2 => self.block::<S, 2>(simd, 2),
+            3 => self.block::<S, 3>(simd, 3),
+            4 => self.block::<S, 4>(simd, 4),
+            terms => self.block::<S, MAX_TERMS>(simd, terms),
+        }
+    }
+}
+
+impl Solve<'_> {
+    /// Solves `M β = T`. An error δ in the sums moves an estimate by `influence · (δT - δM β)`.
+    #[inline(always)]
+    fn block<S: Simd, const ROOM: usize>(self, simd: S, terms: usize) {
+        let Self { query, functionals, moments, solved, .. } = self;
+        let (zero, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
+        let mut system = System::<S, ROOM>::new(simd, terms);
+        let mut vector = [zero; ROOM];
+        for start in (0..moments.targets.len()).step_by(Lanes::<S>::COUNT) {
+            let mut accurate = system.factor(query, self.tied_variances, moments, start);
+            let (mut influence_size, mut response_size) = (zero, zero);
+            for (index, functional) in functionals.iter().enumerate() {
+                for term in 0..terms {
+                    vector[term] = Lanes::splat(simd, functional.factors[term]);
+                }
+                system.forward(&mut vector);
+                for term in 1..terms {
+                    // A term is dropped only if the estimate does not rest on it.
+                    let rests = Lanes::splat(simd, self.tied_variances[term]);
+                    let kept = zero.below(system.inverse_pivots[term].abs());
+                    accurate = accurate & (kept | (vector[term] * vector[term]).below(rests));
+                }
+                influence_size = influence_size + system.backward(&mut vector);
+                for term in 0..terms {
+                    vector[term].store(&mut solved.influence[index * terms + term][start..]);
+                }
+            }
+            for response in 0..query.responses.len() {
+                let sums = &moments.sums[query.response_sums(response)];
+                for term in 0..terms {
+                    vector[term] = Lanes::load(simd, &sums[term][start..]);
+                }
+                system.forward(&mut vector);
+                response_size = response_size + system.backward(&mut vector);
+                for (index, functional) in functionals.iter().enumerate() {
+                    let mut value = zero;
+                    for term in 0..terms {
+                        let factor = Lanes::splat(simd, functional.factors[term]);
+                        value = vector[term].mul_add(factor, value);
+                    }
+                    value.store(&mut solved.values[response * functionals.len() + index][start..]);
+                }
+            }
+            let stable = (influence_size * (response_size + system.scale[0]))
+                .below(Lanes::splat(simd, MAX_AMPLIFICATION * MAX_AMPLIFICATION));
+            (accurate & stable).select(zero, one).store(&mut solved.doubtful[start..]);
+        }
+    }
+}
+
+/// The normal matrix as `L D Lᵀ`, with zero for the inverse pivot of a dropped term.
+struct System<S: Simd, const ROOM: usize> {
+    simd: S,
+    terms: usize,
+    lower: [[Lanes<S>; ROOM]; ROOM],
+    inverse_pivots: [Lanes<S>; ROOM],
+    scale: [Lanes<S>; ROOM],
+}
+
+impl<S: Simd, const ROOM: usize> System<S, ROOM> {
+    #[inline(always)]
+    fn new(simd: S, terms: usize) -> Self {
+        let zeros = [Lanes::splat(simd, 0.0); ROOM];
+        Self { simd, terms, lower: [zeros; ROOM], inverse_pivots: zeros, scale: zeros }
+    }
+
+    /// True where each term is clearly either determined or tied.
+    #[inline(always)]
+    fn factor(
+        &mut self,
+        query: &Query,
+        tied_variances: &[f64],
+        moments: &Moments,
+        start: usize,
+    ) -> Mask<S> {
+        let (simd, matrix) = (self.simd, &mut self.lower);
+        for row in 0..self.terms {
+            self.scale[row] = Lanes::load(simd, &moments.error_scale[row][start..]);
+            for column in 0..=row {
+                matrix[row][column] =
+                    Lanes::load(simd, &moments.sums[query.basis.product(row, column)][start..]);
+            }
+        }
+        let mass = matrix[0][0];
+        // A compact window that might hold too few rows has to be counted, and perhaps widened.
+        let few_rows = match query.window.kernel.is_compact() {
+            true => self.terms as f64 * query.sample.largest_weight,
+            false => 0.0,
+        };
+        let crowded = Lanes::splat(simd, few_rows).below(mass);
+        let mut settled = Mask::first(simd, Lanes::<S>::COUNT);
+        for term in 0..self.terms {
+            let (pivot, scale) = (matrix[term][term], self.scale[term]);
+            let tie = mass.abs() * Lanes::splat(simd, tied_variances[term]);
+            let regular = (scale * Lanes::splat(simd, MIN_PIVOT)).max(tie).below(pivot.abs());
+            let tied = scale.mul_add(Lanes::splat(simd, f64::EPSILON), pivot.abs()).below(tie);
+            settled = settled & (regular | (tied & crowded));
+            let inverse = regular.keep(Lanes::splat(simd, 1.0) / pivot);
+            self.inverse_pivots[term] = inverse;
+            for row in (term + 1..self.terms).rev() {
+                let factor = matrix[row][term] * inverse;
+                for column in term + 1..=row {
+                    matrix[row][column] = matrix[row][column] - factor * matrix[column][term];
+                }
+                matrix[row][term] = factor;
+            }
+        }
+        settled
+    }
+
+    #[inline(always)]
+    fn forward(&self, vector: &mut [Lanes<S>; ROOM]) {
+        for row in 1..self.terms {
+            for term in 0..row {
+                vector[row] = vector[row] - self.lower[row][term] * vector[term];
             }
         }
     }
 
-    // An error δ in the sums moves the fit by influence · (δT - δM β).
-    let (mut influence_size, mut response_size) = (zero, scale[0]);
-    for term in (0..B::TERMS).rev() {
-        for row in term + 1..B::TERMS {
-            influence[term] = influence[term] - lower[row][term] * influence[row];
-            coefficients[term] = coefficients[term] - lower[row][term] * coefficients[row];
+    /// Completes the solve, and returns the solution's squared size on the error scale.
+    #[inline(always)]
+    fn backward(&self, vector: &mut [Lanes<S>; ROOM]) -> Lanes<S> {
+        let mut size = Lanes::splat(self.simd, 0.0);
+        for term in (0..self.terms).rev() {
+            vector[term] = vector[term] * self.inverse_pivots[term];
+            for row in term + 1..self.terms {
+                vector[term] = vector[term] - self.lower[row][term] * vector[row];
+            }
+            size = (vector[term] * vector[term]).mul_add(self.scale[term], size);
         }
-        influence_size = (influence[term] * influence[term]).mul_add(scale[term], influence_size);
-        response_size =
-            (coefficients[term] * coefficients[term]).mul_add(scale[term], response_size);
+        size
     }
-    let stable = (influence_size * response_size)
-        .below(Lanes::splat(simd, MAX_AMPLIFICATION * MAX_AMPLIFICATION));
-    Solved { value, leverage: leverage * moments.own_weight, accurate: accurate & stable }
 }

@@ -1,15 +1,16 @@
-use tsecon_core::bandwidth::{Selection, Wall, default_block, scott_reference, select};
+use tsecon_core::bandwidth::{
+    Block, Method, Selection, Wall, default_block, scott_reference, select,
+};
 use tsecon_core::context::Context;
-use tsecon_core::smooth::{Kind, Smoother};
+use tsecon_core::smooth::Kernel;
 
 use crate::assert_close;
 use crate::designs::{Design, Random, Shape};
+use crate::smoother::{gaussian, without_block};
 
-const RANGE: (f64, f64) = (0.05, 20.0);
-
-fn selected(design: &Design, kind: Kind, block: usize) -> Selection {
+fn selected(design: &Design, block: usize) -> Selection {
     let (data, context) = (design.observations(), Context::default());
-    select(&Smoother::new(&data, kind, block, &context).unwrap(), RANGE).unwrap()
+    select(&gaussian(&data, 1, &context), &Method::Blocks(Block::Given(block)), None).unwrap()
 }
 
 #[test]
@@ -19,10 +20,13 @@ fn the_choice_beats_the_grid_and_its_neighbours() {
         [(1, 150, 0), (1, 150, 5), (1, 1500, 0), (2, 120, 0), (2, 1100, 4), (3, 120, 0)]
     {
         let design = Design::draw(&shapes[..axes], rows, 11);
-        let (data, reference) = (design.observations(), scott_reference(&design.columns()));
-        let smoother = Smoother::new(&data, Kind::LocalLinear, block, &context).unwrap();
-        let best = select(&smoother, RANGE).unwrap();
-        assert_eq!(smoother.criterion(&best.bandwidth).unwrap(), best.criterion);
+        let (data, best) = (design.observations(), selected(&design, block));
+        let (smoother, reference) =
+            (gaussian(&data, 1, &context), scott_reference(&data, Kernel::Gaussian));
+        assert_eq!(
+            smoother.criterion(without_block(block), &best.bandwidth).unwrap(),
+            best.criterion
+        );
 
         let on_grid = |step| {
             reference.iter().map(|h| h * 0.05 * 400f64.powf(f64::from(step) / 20.0)).collect()
@@ -35,7 +39,7 @@ fn the_choice_beats_the_grid_and_its_neighbours() {
             }
         }
         for rival in rivals {
-            let value = smoother.criterion(&rival).unwrap();
+            let value = smoother.criterion(without_block(block), &rival).unwrap();
             assert!(
                 best.criterion <= value * (1.0 + 1e-12),
                 "{rival:?} beats {:?}",
@@ -51,7 +55,7 @@ fn blocks_give_wider_bandwidths_under_autocorrelation() {
         let mut design = Design::draw(&[Shape::Time], 200, seed);
         let errors = Random::new(seed).autoregression(200, 0.9, 0.3);
         design.y = design.x[0].iter().zip(errors).map(|(x, error)| x.sin() + error).collect();
-        let [one, block] = [0, 10].map(|block| selected(&design, Kind::LocalLinear, block));
+        let [one, block] = [0, 10].map(|block| selected(&design, block));
         assert!(block.bandwidth[0] > one.bandwidth[0], "seed {seed}");
     }
 }
@@ -61,10 +65,9 @@ fn the_boundary_flag_fires_on_noise_and_not_on_signal() {
     let mut noise_at_wall = 0;
     for seed in 0..20 {
         let mut design = Design::draw(&[Shape::Uniform], 200, seed);
-        assert_eq!(selected(&design, Kind::LocalLinear, 0).walls, [None]);
+        assert_eq!(selected(&design, 0).walls, [None]);
         design.y = Random::new(100 + seed).autoregression(200, 0.0, 1.0);
-        noise_at_wall +=
-            usize::from(selected(&design, Kind::LocalLinear, 0).walls == [Some(Wall::Upper)]);
+        noise_at_wall += usize::from(selected(&design, 0).walls == [Some(Wall::Upper)]);
     }
     // Cross-validation finds a spurious pattern in a minority of pure-noise samples.
     assert!(noise_at_wall > 10, "{noise_at_wall} of 20");
@@ -84,8 +87,7 @@ fn units_and_origin_change_nothing() {
         let mut moved = design.clone();
         moved.x[0].iter_mut().for_each(|x| *x = 1.7e9 + 3.0 * *x);
         moved.y.iter_mut().for_each(|y| *y = 1e9 - 5.0 * *y);
-        let [plain, moved] =
-            [design, moved].map(|design| selected(&design, Kind::LocalLinear, block));
+        let [plain, moved] = [design, moved].map(|design| selected(&design, block));
         assert_close(&[moved.bandwidth[0] / plain.bandwidth[0]], &[3.0], 1e-7, "bandwidth");
         assert_close(&[moved.criterion / plain.criterion], &[25.0], 1e-11, "criterion");
     }
@@ -96,7 +98,7 @@ fn a_perfect_plane_selects_the_global_fit() {
     for axes in 1..=3 {
         let mut design = Design::draw(&[Shape::Uniform; 3][..axes], 40, 2);
         design.y = (0..40).map(|row| 1.0 + 3.0 * design.point(row).iter().sum::<f64>()).collect();
-        let best = selected(&design, Kind::LocalLinear, 0);
+        let best = selected(&design, 0);
         assert_eq!(best.walls, vec![Some(Wall::Upper); axes]);
         assert!(best.criterion < 1e-24);
     }

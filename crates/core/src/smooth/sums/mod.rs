@@ -1,88 +1,141 @@
-//! Kernel-weighted moment sums: the one interface between the estimators and the fast engines.
+//! Kernel-weighted moment sums: the one interface between the estimators and the engines.
 
 mod boxes;
 mod direct;
+mod left_out;
+mod pairs;
 mod series;
 mod translate;
 
 use std::ops::Range;
 
-pub(super) use direct::Direct;
-pub(super) use series::Series;
+use rayon::prelude::*;
 
-use super::basis::{Basis, MAX_MOMENTS, MAX_REGRESSORS, MAX_TERMS};
-use crate::simd::{Lanes, Simd};
+use direct::Direct;
+use left_out::Subtraction;
 
-/// `Σ w u^a` and `Σ w u^a y` over monomials `a`, with `u` in bandwidths from some origin.
-#[derive(Clone, Copy)]
-pub(super) struct Sums<S: Simd> {
-    pub design: [Lanes<S>; MAX_MOMENTS],
-    pub response: [Lanes<S>; MAX_TERMS],
+use super::basis::monomial_count;
+use super::query::Query;
+use crate::context::Context;
+use crate::error::Result;
+
+/// The most targets that an engine hands over at once.
+pub(crate) const BLOCK: usize = 128;
+/// One number for each target of a block. Past the last, there is room for spare lanes.
+pub(crate) type Row = [f64; BLOCK + 32];
+pub(crate) const EMPTY_ROW: Row = [0.0; BLOCK + 32];
+
+/// Sums over the usable rows, with `w` a row's weight times the window's and `u` its offset from
+/// the target in bandwidths.
+pub(crate) struct Moments {
+    pub targets: Vec<usize>,
+    /// `Σ w u^a` for each moment of the basis, then `Σ w u^a y` for each response in turn.
+    pub sums: Vec<Row>,
+    /// For each term, `Σ w u^2a`, inflated so that `EPSILON` times it bounds the error of its sums.
+    pub error_scale: Vec<Row>,
 }
 
-impl<S: Simd> Sums<S> {
-    #[inline(always)]
-    fn zero(simd: S) -> Self {
-        let zero = Lanes::splat(simd, 0.0);
-        Self { design: [zero; MAX_MOMENTS], response: [zero; MAX_TERMS] }
-    }
-
-    #[inline(always)]
-    fn add<B: Basis>(&mut self, weight: Lanes<S>, u: &[Lanes<S>; MAX_REGRESSORS], y: Lanes<S>) {
-        let weighted = B::expand(weight, u);
-        self.design[0] = self.design[0] + weight;
-        for m in 1..B::MOMENTS {
-            let monomial = B::MONOMIALS[m];
-            self.design[m] = weighted[monomial.parent].mul_add(u[monomial.axis], self.design[m]);
+impl Moments {
+    fn new(query: &Query) -> Self {
+        Self {
+            targets: Vec::with_capacity(BLOCK),
+            sums: vec![EMPTY_ROW; query.sum_count()],
+            error_scale: vec![EMPTY_ROW; query.basis.terms()],
         }
-        for term in 0..B::TERMS {
-            self.response[term] = weighted[term].mul_add(y, self.response[term]);
-        }
-    }
-
-    /// The diagonal of the normal matrix, inflated so that `EPSILON` times it bounds the error of
-    /// the sums, given a bound on what truncation left out of them.
-    #[inline(always)]
-    fn error_scale<B: Basis>(&self, simd: S, truncation: f64) -> [Lanes<S>; MAX_TERMS] {
-        let mut scale = [Lanes::splat(simd, truncation / f64::EPSILON); MAX_TERMS];
-        for term in 0..B::TERMS {
-            scale[term] = scale[term] + self.design[B::PRODUCT[term][term]].abs();
-        }
-        scale
     }
 }
 
-/// All that a local fit needs, for one target in each lane.
-pub(super) struct Moments<S: Simd> {
-    pub sums: Sums<S>,
-    /// The target, in bandwidths from the origin of the sums.
-    pub target: [Lanes<S>; MAX_REGRESSORS],
-    /// The weight that a row at the target has in the sums.
-    pub own_weight: Lanes<S>,
-    /// See `Sums::error_scale`.
-    pub error_scale: [Lanes<S>; MAX_TERMS],
+/// One factor that the weights are multiplied by, and where its sums go.
+pub(crate) struct Channel<'a> {
+    /// `None` for the weights alone.
+    pub response: Option<&'a [f64]>,
+    pub order: usize,
+    pub sums: Range<usize>,
 }
 
-pub(super) trait MomentSums<B: Basis>: Sync {
-    /// What the targets of one task share.
-    type Shared;
+impl<'a> Query<'a> {
+    #[inline(always)]
+    pub fn response_sums(&self, response: usize) -> Range<usize> {
+        let count = monomial_count(self.basis.axes, self.response_order);
+        let start = self.basis.moments() + response * count;
+        start..start + count
+    }
 
-    /// Consecutive runs of targets. They never depend on the number of threads, so no result does.
-    fn tasks(&self) -> &[Range<usize>];
+    fn sum_count(&self) -> usize {
+        self.response_sums(self.responses.len()).start
+    }
 
-    fn prepare<S: Simd>(&self, simd: S, task: usize) -> Self::Shared;
-
-    /// The moments at up to one vector of a task's targets. Spare lanes hold anything.
-    fn moments<S: Simd>(&self, simd: S, shared: &Self::Shared, targets: Range<usize>)
-    -> Moments<S>;
+    fn channels(&self) -> Vec<Channel<'a>> {
+        let design =
+            Channel { response: None, order: 2 * self.basis.degree, sums: 0..self.basis.moments() };
+        let responses = self.responses.iter().enumerate().map(|(index, &response)| Channel {
+            response: Some(response),
+            order: self.response_order,
+            sums: self.response_sums(index),
+        });
+        [design].into_iter().chain(responses).collect()
+    }
 }
 
-/// The distance in bandwidths beyond which all rows together add less than `truncation` to a sum.
-fn reach(rows: usize, truncation: f64) -> f64 {
-    const LARGEST_MONOMIAL: f64 = 200.0;
-    (2.0 * (rows as f64 * LARGEST_MONOMIAL / truncation).ln()).sqrt()
+/// Takes a block of moments, which it may change.
+type Sink<'a> = &'a mut dyn FnMut(&mut Moments) -> Result<()>;
+
+trait MomentSums: Sync {
+    /// The division into tasks never depends on the number of threads, so no result does.
+    fn tasks(&self) -> usize;
+
+    /// Hands `sink` the moments of each of a task's targets once, in blocks.
+    fn run(&self, task: usize, moments: &mut Moments, sink: Sink) -> Result<()>;
 }
 
-pub(super) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+/// How sums are computed. The choice changes the time taken, not the result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Engine {
+    Fastest,
+    Direct,
+    /// A linear-time engine wherever there is one, even if it is slower.
+    Linear,
+}
+
+/// Calls `take` with the moments of every target, and returns what each task made of them.
+/// Tasks on one thread share a `scratch` value.
+pub(crate) fn fold<Scratch, Part: Default + Send>(
+    query: &Query,
+    engine: Engine,
+    context: &Context,
+    scratch: impl Fn() -> Scratch + Sync + Send,
+    take: impl Fn(&mut Scratch, &mut Part, &Moments) -> Result<()> + Sync,
+) -> Result<Vec<Part>> {
+    let direct = Direct::new(query, context);
+    let budget = match engine {
+        Engine::Fastest => direct.cost() - Subtraction::cost(query),
+        Engine::Direct => 0.0,
+        Engine::Linear => f64::INFINITY,
+    };
+    let series = Subtraction::applies(query)
+        .then(|| series::within_budget(query, budget, context))
+        .flatten();
+    let (engine, subtraction): (&dyn MomentSums, _) = match &series {
+        Some(series) => (series.as_ref(), Subtraction::new(query, context)?),
+        None => (&direct, Subtraction::Nothing),
+    };
+    let run_task = |(moments, scratch): &mut (Moments, Scratch), task| {
+        let mut part = Part::default();
+        engine.run(task, moments, &mut |moments| {
+            context.checkpoint()?;
+            subtraction.apply(query, moments);
+            if query.puts_own_row_back() {
+                left_out::add_own_rows(query, moments, 1.0);
+            }
+            context.advance(moments.targets.len());
+            take(scratch, &mut part, moments)
+        })?;
+        Ok(part)
+    };
+    let buffers = || (Moments::new(query), scratch());
+    (0..engine.tasks()).into_par_iter().map_init(buffers, run_task).collect()
+}
+
+pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(size).map(move |start| start..(start + size).min(range.end))
 }

@@ -3,178 +3,220 @@
 use std::ops::Range;
 
 use super::boxes::{AxisBox, cut};
-use super::translate::{ORDER, SourceBoxes};
-use super::{MomentSums, Moments, Sums, chunks};
+use super::translate::{SourceBoxes, TERMS, Truncation};
+use super::{BLOCK, Channel, EMPTY_ROW, MomentSums, Moments, Row, Sink, chunks};
 use crate::context::Context;
-use crate::simd::{BATCH, INVERSE_FACTORIALS, Lanes, MAX_LANES, Mask, Simd, exp_in_place};
-use crate::smooth::basis::{Basis, MAX_DEGREE, MAX_MOMENTS, MAX_REGRESSORS, MAX_TERMS};
-use crate::smooth::sample::{Query, Targets};
+use crate::error::Result;
+use crate::simd::{INVERSE_FACTORIALS, Lanes, Simd, WithSimd};
+use crate::smooth::basis::MAX_ORDER;
+use crate::smooth::query::Query;
 
 const TARGETS_PER_TASK: usize = 4096;
 /// Measured costs, in kernel weights of the direct engine.
 const COST_PER_BOX: f64 = 1200.0;
 const COST_PER_POINT: f64 = 8.0;
 
-pub struct Series<'a> {
+pub(super) struct Series<'a, const COEFFICIENTS: usize> {
     query: &'a Query<'a>,
-    sources: SourceBoxes,
-    tasks: Vec<Range<usize>>,
-    task_boxes: Vec<AxisBox>,
+    context: &'a Context,
+    sources: SourceBoxes<'a, COEFFICIENTS>,
+    /// Each is a few small boxes of targets, or a part of a large one.
+    tasks: Vec<Vec<AxisBox>>,
 }
 
-/// The moments in one box, as polynomials in the target's distance from its centre.
-pub struct BoxSeries {
-    centre: f64,
-    design: [[f64; ORDER]; 2 * MAX_DEGREE + 1],
-    response: [[f64; ORDER]; MAX_DEGREE + 1],
-    truncation: f64,
+/// The engine, unless it does not apply or would cost more than `budget` kernel weights.
+pub(super) fn within_budget<'a>(
+    query: &'a Query<'a>,
+    budget: f64,
+    context: &'a Context,
+) -> Option<Box<dyn MomentSums + 'a>> {
+    let window = query.window;
+    if query.basis.axes > 1 || window.kernel.is_compact() || !window.penalties.is_empty() {
+        return None;
+    }
+    let (sources, targets) = (query.sources(), query.targets);
+    let per_point = COST_PER_POINT * (sources.len() + targets.len()) as f64;
+    let limit = ((budget - per_point) / COST_PER_BOX) as usize;
+    let target_boxes = cut(&targets.x[0], window.inverse_bandwidth[0], limit)?;
+    let source_boxes = match query.is_at_sources() {
+        true => &target_boxes,
+        false => &cut(&sources.x[0], window.inverse_bandwidth[0], limit.saturating_mul(8))?,
+    };
+    let tasks = into_tasks(&target_boxes);
+    Some(if (2 * query.basis.degree).max(query.response_order) <= 2 {
+        let sources = SourceBoxes::<{ TERMS + 2 }>::new(query, source_boxes, context);
+        Box::new(Series { query, context, sources, tasks })
+    } else {
+        let sources = SourceBoxes::<{ TERMS + MAX_ORDER }>::new(query, source_boxes, context);
+        Box::new(Series { query, context, sources, tasks })
+    })
 }
 
-impl<'a> Series<'a> {
-    /// The engine, unless it would cost more than `budget` kernel weights.
-    pub fn within_budget(query: &'a Query<'a>, budget: f64, context: &Context) -> Option<Self> {
-        let (sources, targets) = (&query.sample.points, query.target_points());
-        let left_out = match query.targets {
-            Targets::LeavingOut(half_width) => 2.0 * half_width as f64,
-            _ => 0.0,
-        };
-        let per_point = COST_PER_POINT * sources.len() as f64
-            + (COST_PER_POINT + left_out) * targets.len() as f64;
-        let limit = ((budget - per_point) / COST_PER_BOX) as usize;
-        let inverse_bandwidth = query.inverse_bandwidth[0];
-        let target_boxes = cut(targets.x.column(0), inverse_bandwidth, limit)?;
-        let sources = match query.targets {
-            Targets::New(_) => {
-                let boxes = cut(sources.x.column(0), inverse_bandwidth, limit.saturating_mul(8))?;
-                SourceBoxes::new(query, &boxes, context)
+fn into_tasks(boxes: &[AxisBox]) -> Vec<Vec<AxisBox>> {
+    let (mut tasks, mut load) = (Vec::new(), TARGETS_PER_TASK);
+    for whole in boxes {
+        for points in chunks(whole.points.clone(), TARGETS_PER_TASK) {
+            if load >= TARGETS_PER_TASK {
+                tasks.push(Vec::new());
+                load = 0;
             }
-            _ => SourceBoxes::new(query, &target_boxes, context),
-        };
-        let (tasks, task_boxes) = target_boxes
-            .iter()
-            .flat_map(|target| {
-                chunks(target.points.clone(), TARGETS_PER_TASK).map(|task| (task, target.clone()))
-            })
-            .unzip();
-        Some(Self { query, sources, tasks, task_boxes })
+            load += points.len() + (COST_PER_BOX / COST_PER_POINT) as usize;
+            let last = tasks.len() - 1;
+            tasks[last].push(AxisBox { points, ..*whole });
+        }
+    }
+    tasks
+}
+
+impl<const COEFFICIENTS: usize> MomentSums for Series<'_, COEFFICIENTS> {
+    fn tasks(&self) -> usize {
+        self.tasks.len()
     }
 
-    /// The sums over each target's block of left-out rows, on the scale of the series.
-    #[inline(always)]
-    fn block_sums<S: Simd, B: Basis>(
-        &self,
-        simd: S,
-        centre: f64,
-        targets: Range<usize>,
-    ) -> Sums<S> {
-        let sample = self.query.sample;
-        let (x, y) = (sample.data.x.column(0), &sample.y_in_time);
-        let inverse_bandwidth = self.query.inverse_bandwidth[0];
-        let mut design = [[0.0; MAX_LANES]; MAX_MOMENTS];
-        let mut response = [[0.0; MAX_LANES]; MAX_TERMS];
-        let [mut offsets, mut weights] = [[Lanes::splat(simd, 0.0); BATCH]; 2];
-        for (lane, target) in targets.enumerate() {
-            let t = Lanes::splat(
-                simd,
-                (sample.points.x.column(0)[target] - centre) * inverse_bandwidth,
-            );
-            let block = self.query.left_out(target);
-            let mut sums = Sums::zero(simd);
-            for batch in chunks(block, BATCH * Lanes::<S>::COUNT) {
-                let starts = batch.clone().step_by(Lanes::<S>::COUNT).zip(0..BATCH);
-                for (start, vector) in starts.clone() {
-                    let s = Lanes::load(simd, &x[start..]) - Lanes::splat(simd, centre);
-                    let s = s * Lanes::splat(simd, inverse_bandwidth);
-                    offsets[vector] = s;
-                    weights[vector] = s * s.mul_add(Lanes::splat(simd, -0.5), t);
-                }
-                exp_in_place(&mut weights, batch.len().div_ceil(Lanes::<S>::COUNT));
-                for (start, vector) in starts {
-                    let weight = Mask::first(simd, batch.end - start).keep(weights[vector]);
-                    let s = [offsets[vector]; MAX_REGRESSORS];
-                    sums.add::<B>(weight, &s, Lanes::load(simd, &y[start..]));
-                }
-            }
-            for m in 0..B::MOMENTS {
-                design[m][lane] = sums.design[m].sum();
-            }
-            for term in 0..B::TERMS {
-                response[term][lane] = sums.response[term].sum();
-            }
-        }
-        let mut by_target = Sums::zero(simd);
-        for m in 0..B::MOMENTS {
-            by_target.design[m] = Lanes::load(simd, &design[m]);
-        }
-        for term in 0..B::TERMS {
-            by_target.response[term] = Lanes::load(simd, &response[term]);
-        }
-        by_target
+    fn run(&self, task: usize, moments: &mut Moments, sink: Sink) -> Result<()> {
+        self.context.width.run(Task { engine: self, boxes: &self.tasks[task], moments, sink })
     }
 }
 
-impl<B: Basis> MomentSums<B> for Series<'_> {
-    type Shared = BoxSeries;
+struct Task<'a, 'b, const COEFFICIENTS: usize> {
+    engine: &'a Series<'a, COEFFICIENTS>,
+    boxes: &'a [AxisBox],
+    moments: &'a mut Moments,
+    sink: Sink<'b>,
+}
 
-    fn tasks(&self) -> &[Range<usize>] {
-        &self.tasks
-    }
-
-    #[inline(always)]
-    fn prepare<S: Simd>(&self, simd: S, task: usize) -> BoxSeries {
-        let target = &self.task_boxes[task];
-        let expansion = self.sources.expand_about(simd, target);
-        let derivative = |series: usize, order: usize| {
-            std::array::from_fn(|m| {
-                expansion.coefficients[series][m + order] * INVERSE_FACTORIALS[m]
-            })
-        };
-        BoxSeries {
-            centre: target.centre,
-            design: std::array::from_fn(|order| derivative(0, order)),
-            response: std::array::from_fn(|order| derivative(1, order)),
-            truncation: expansion.truncation,
-        }
-    }
+impl<const COEFFICIENTS: usize> WithSimd for Task<'_, '_, COEFFICIENTS> {
+    type Output = Result<()>;
 
     #[inline(always)]
-    fn moments<S: Simd>(&self, simd: S, series: &BoxSeries, targets: Range<usize>) -> Moments<S> {
-        let x = Lanes::load(simd, &self.query.target_points().x.column(0)[targets.start..]);
-        let t = (x - Lanes::splat(simd, series.centre))
-            * Lanes::splat(simd, self.query.inverse_bandwidth[0]);
-        let t = Mask::first(simd, targets.len()).keep(t);
-        let mut sums = Sums::zero(simd);
-        for power in (0..ORDER).rev() {
-            for m in 0..B::MOMENTS {
-                sums.design[m] =
-                    sums.design[m].mul_add(t, Lanes::splat(simd, series.design[m][power]));
-            }
-            for term in 0..B::TERMS {
-                sums.response[term] = sums.response[term]
-                    .mul_add(t, Lanes::splat(simd, series.response[term][power]));
-            }
-        }
-        // The series leaves out the factor exp(-t²/2), which all weights of a target share.
-        let own_weight = (t * t * Lanes::splat(simd, 0.5)).exp();
-        let target = [t; MAX_REGRESSORS];
-        // Taken before rows are left out: a subtraction keeps the error of the larger sums.
-        let error_scale = sums.error_scale::<B>(simd, series.truncation);
-        match self.query.targets {
-            Targets::LeavingOut(0) => {
-                let y = Lanes::load(simd, &self.query.sample.y[targets.start..]);
-                sums.add::<B>(Lanes::splat(simd, 0.0) - own_weight, &target, y);
-            }
-            Targets::LeavingOut(_) => {
-                let block = self.block_sums::<S, B>(simd, series.centre, targets);
-                for m in 0..B::MOMENTS {
-                    sums.design[m] = sums.design[m] - block.design[m];
+    fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
+        let Self { engine, boxes, moments, sink } = self;
+        let (query, channels) = (engine.query, engine.query.channels());
+        let mut totals = vec![[Lanes::splat(simd, 0.0); COEFFICIENTS]; channels.len()];
+        let mut polynomials = vec![[0.0; TERMS]; query.sum_count()];
+        let mut t = EMPTY_ROW;
+        moments.targets.clear();
+        for (index, target) in boxes.iter().enumerate() {
+            let truncation = engine.sources.expand_about(simd, target, &mut totals);
+            differentiate(&totals, &channels, &mut polynomials);
+            let mut rest = target.points.clone();
+            while !rest.is_empty() {
+                let filled = moments.targets.len();
+                let taken = rest.start..rest.end.min(rest.start + BLOCK - filled);
+                rest.start = taken.end;
+                for (t, x) in t[filled..].iter_mut().zip(&query.targets.x[0][taken.clone()]) {
+                    *t = (x - target.centre) * query.window.inverse_bandwidth[0];
                 }
-                for term in 0..B::TERMS {
-                    sums.response[term] = sums.response[term] - block.response[term];
+                moments.targets.extend(taken);
+                evaluate(
+                    simd,
+                    &polynomials,
+                    &truncation,
+                    &t,
+                    filled..moments.targets.len(),
+                    moments,
+                );
+                if moments.targets.len() == BLOCK || (rest.is_empty() && index + 1 == boxes.len()) {
+                    centre_on_targets(simd, &t, &channels, moments);
+                    sink(moments)?;
+                    moments.targets.clear();
                 }
             }
-            _ => {}
         }
-        Moments { sums, target, own_weight, error_scale }
+        Ok(())
+    }
+}
+
+/// Each sum as a polynomial in `t`: the moment of order `a` is a channel's `a`th derivative.
+#[inline(always)]
+fn differentiate<S: Simd, const COEFFICIENTS: usize>(
+    totals: &[[Lanes<S>; COEFFICIENTS]],
+    channels: &[Channel],
+    polynomials: &mut [[f64; TERMS]],
+) {
+    for (total, channel) in totals.iter().zip(channels) {
+        let mut series = [0.0; COEFFICIENTS];
+        for m in 0..COEFFICIENTS {
+            series[m] = total[m].sum();
+        }
+        for (order, polynomial) in polynomials[channel.sums.clone()].iter_mut().enumerate() {
+            let shifted = &series[order..order + TERMS];
+            for m in 0..TERMS {
+                polynomial[m] = shifted[m] * INVERSE_FACTORIALS[m];
+            }
+        }
+    }
+}
+
+/// Writes the sums about the centre of the box, and their truncation as an error scale.
+#[inline(always)]
+fn evaluate<S: Simd>(
+    simd: S,
+    polynomials: &[[f64; TERMS]],
+    truncation: &Truncation,
+    t: &Row,
+    columns: Range<usize>,
+    moments: &mut Moments,
+) {
+    const TOGETHER: usize = 4;
+    for (scale, truncation) in moments.error_scale.iter_mut().zip(truncation) {
+        scale[columns.clone()].fill(truncation / f64::EPSILON);
+    }
+    for start in columns.step_by(TOGETHER * Lanes::<S>::COUNT) {
+        let group = start..start + TOGETHER * Lanes::<S>::COUNT;
+        let mut at = [Lanes::splat(simd, 0.0); TOGETHER];
+        for i in 0..TOGETHER {
+            at[i] = Lanes::load(simd, &t[group.clone()][i * Lanes::<S>::COUNT..]);
+        }
+        for (row, polynomial) in moments.sums.iter_mut().zip(polynomials) {
+            let mut values = [Lanes::splat(simd, polynomial[TERMS - 1]); TOGETHER];
+            for power in (0..TERMS - 1).rev() {
+                for i in 0..TOGETHER {
+                    values[i] = values[i].mul_add(at[i], Lanes::splat(simd, polynomial[power]));
+                }
+            }
+            for i in 0..TOGETHER {
+                values[i].store(&mut row[group.clone()][i * Lanes::<S>::COUNT..]);
+            }
+        }
+    }
+}
+
+/// Restores the factor `exp(-t²/2)`, and moves the origin of the sums from the centre to `t`.
+#[inline(always)]
+fn centre_on_targets<S: Simd>(simd: S, t: &Row, channels: &[Channel], moments: &mut Moments) {
+    // No box is wider than half a bandwidth, so these terms give the exponential in full.
+    const EXP_TERMS: usize = 8;
+    let count = moments.targets.len().next_multiple_of(Lanes::<S>::COUNT).min(BLOCK);
+    let mut factor = [0.0; BLOCK];
+    for start in (0..count).step_by(Lanes::<S>::COUNT) {
+        let at = Lanes::load(simd, &t[start..]);
+        let exponent = at * at * Lanes::splat(simd, -0.5);
+        let mut value = Lanes::splat(simd, INVERSE_FACTORIALS[EXP_TERMS - 1]);
+        for power in (0..EXP_TERMS - 1).rev() {
+            value = value.mul_add(exponent, Lanes::splat(simd, INVERSE_FACTORIALS[power]));
+        }
+        value.store(&mut factor[start..]);
+    }
+    for row in &mut moments.sums {
+        (0..count).for_each(|i| row[i] *= factor[i]);
+    }
+    let mut shifted_mass = moments.sums[0];
+    for (term, scale) in moments.error_scale.iter_mut().enumerate() {
+        let diagonal = &moments.sums[2 * term];
+        for i in 0..count {
+            scale[i] += if term == 0 { diagonal[i] } else { diagonal[i] + shifted_mass[i] };
+            shifted_mass[i] *= t[i] * t[i];
+        }
+    }
+    for channel in channels {
+        let rows = &mut moments.sums[channel.sums.clone()];
+        for done in 0..channel.order {
+            for order in (done + 1..=channel.order).rev() {
+                let (lower, higher) = rows.split_at_mut(order);
+                let (lower, row) = (&lower[order - 1], &mut higher[0]);
+                (0..count).for_each(|i| row[i] -= t[i] * lower[i]);
+            }
+        }
     }
 }

@@ -9,87 +9,82 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::boxes::AxisBox;
-use super::{chunks, reach};
+use super::chunks;
 use crate::context::Context;
 use crate::simd::{INVERSE_FACTORIALS, Lanes, Mask, Simd, WithSimd};
-use crate::smooth::basis::MAX_DEGREE;
-use crate::smooth::sample::Query;
+use crate::smooth::basis::MAX_ORDER;
+use crate::smooth::query::Query;
 
 /// Terms of the series in `t`.
-pub(super) const ORDER: usize = 16;
-/// The moment `Σ w s^a` is the `a`th derivative of the series, which takes `a` more coefficients.
-const COEFFICIENTS: usize = ORDER + 2 * MAX_DEGREE;
+pub(super) const TERMS: usize = 16;
 const ROWS_PER_TASK: usize = 4096;
 
-/// Coefficients for the constant and for y.
-type Pair = [[f64; COEFFICIENTS]; 2];
+/// For each term of the basis, a bound on what the series and its reach leave out of its sums.
+pub(super) type Truncation = [f64; MAX_ORDER / 2 + 1];
 
-pub(super) struct Expansion {
-    pub coefficients: Pair,
-    /// A bound on what the series and its reach leave out of any moment.
-    pub truncation: f64,
-}
-
-pub(super) struct SourceBoxes {
+/// The moment `Σ w s^a` is the `a`th derivative of the series, so `COEFFICIENTS` is `TERMS` plus
+/// the highest order of a moment.
+pub(super) struct SourceBoxes<'a, const COEFFICIENTS: usize> {
+    query: &'a Query<'a>,
     centres: Vec<f64>,
     radii: Vec<f64>,
-    /// `Σ r^l exp(-r²/2)` about each centre: a row for each power and series, a column for each box.
+    /// `Σ r^l exp(-r²/2)` about each centre: a row for each channel and power, a column for each box.
     moments: Vec<f64>,
-    inverse_bandwidth: f64,
-    rows: usize,
 }
 
-impl SourceBoxes {
-    pub fn new(query: &Query, boxes: &[AxisBox], context: &Context) -> Self {
-        let (x, y) = (query.sample.points.x.column(0), &query.sample.y);
-        let inverse_bandwidth = query.inverse_bandwidth[0];
-        let box_moments = |source: &AxisBox| {
+impl<'a, const COEFFICIENTS: usize> SourceBoxes<'a, COEFFICIENTS> {
+    pub fn new(query: &'a Query<'a>, boxes: &[AxisBox], context: &Context) -> Self {
+        let channels = query.channels();
+        let box_moments = |index: usize| {
+            let source = &boxes[index / channels.len()];
+            let response = channels[index % channels.len()].response;
             let sum = |rows: Range<usize>| {
-                let (x, y) = (&x[rows.clone()], &y[rows]);
-                context.width.run(PowerSums { x, y, centre: source.centre, inverse_bandwidth })
+                context.width.run(PowerSums { query, response, rows, centre: source.centre })
             };
             if source.points.len() <= ROWS_PER_TASK {
                 return with_gaussian_weight(sum(source.points.clone()));
             }
             let tasks: Vec<_> = chunks(source.points.clone(), ROWS_PER_TASK).collect();
-            let parts: Vec<Pair> = tasks.into_par_iter().map(sum).collect();
-            let total = |series: usize| {
-                std::array::from_fn(|power| parts.iter().map(|part| part[series][power]).sum())
-            };
-            with_gaussian_weight([total(0), total(1)])
+            let parts: Vec<[f64; COEFFICIENTS]> = tasks.into_par_iter().map(sum).collect();
+            with_gaussian_weight(std::array::from_fn(|l| parts.iter().map(|part| part[l]).sum()))
         };
-        let boxes_per_task = (boxes.len() * ROWS_PER_TASK / x.len()).max(1);
-        let by_box: Vec<Pair> =
-            boxes.par_iter().with_min_len(boxes_per_task).map(box_moments).collect();
-        let moments = (0..2 * COEFFICIENTS)
-            .flat_map(|row| by_box.iter().map(move |pair| pair.as_flattened()[row]));
+        let count = boxes.len() * channels.len();
+        let per_task = (count * ROWS_PER_TASK / query.sources().len()).max(1);
+        let by_box: Vec<[f64; COEFFICIENTS]> =
+            (0..count).into_par_iter().with_min_len(per_task).map(box_moments).collect();
+        let (flat, rows) = (by_box.as_flattened(), channels.len() * COEFFICIENTS);
         Self {
+            query,
             centres: boxes.iter().map(|source| source.centre).collect(),
             radii: boxes.iter().map(|source| source.radius).collect(),
-            moments: moments.collect(),
-            inverse_bandwidth,
-            rows: x.len(),
+            moments: (0..rows).flat_map(|row| flat[row..].iter().step_by(rows).copied()).collect(),
         }
     }
 
-    /// The series about the centre of `target`, from all boxes within reach: one box to a lane.
+    /// Writes each channel's series about the centre of `target`, from all boxes within reach:
+    /// one box to a lane.
     #[inline(always)]
-    pub fn expand_about<S: Simd>(&self, simd: S, target: &AxisBox) -> Expansion {
+    pub fn expand_about<S: Simd>(
+        &self,
+        simd: S,
+        target: &AxisBox,
+        totals: &mut [[Lanes<S>; COEFFICIENTS]],
+    ) -> Truncation {
+        let inverse_bandwidth = self.query.window.inverse_bandwidth[0];
         // A tight box has little variance of its own, so fainter neighbours matter to its slope.
         let beyond_reach = 1e-16 * target.radius.max(1e-6).powi(2);
-        let distance =
-            (reach(self.rows, beyond_reach) + 0.5 + target.radius) / self.inverse_bandwidth;
+        let distance = (self.query.reach(beyond_reach) + 0.5 + target.radius) / inverse_bandwidth;
         let first = self.centres.partition_point(|centre| target.centre - centre > distance);
         let end = self.centres.partition_point(|centre| centre - target.centre <= distance);
 
         let zero = Lanes::splat(simd, 0.0);
-        let mut totals = [[zero; COEFFICIENTS]; 2];
-        let mut remainder = zero;
+        totals.fill([zero; COEFFICIENTS]);
+        let mut remainders = [zero; MAX_ORDER / 2 + 1];
         for start in (first..end).step_by(Lanes::<S>::COUNT) {
             let in_reach = Mask::first(simd, end - start);
             let offset =
                 Lanes::load(simd, &self.centres[start..]) - Lanes::splat(simd, target.centre);
-            let offset = in_reach.keep(offset * Lanes::splat(simd, self.inverse_bandwidth));
+            let offset = in_reach.keep(offset * Lanes::splat(simd, inverse_bandwidth));
             let weight = in_reach.keep((offset * offset * Lanes::splat(simd, -0.5)).exp());
 
             // With s = offset + r, exp(-s²/2) = exp(-offset²/2) exp(-offset r) exp(-r²/2).
@@ -99,44 +94,62 @@ impl SourceBoxes {
                 power = power * (zero - offset);
                 tilt[l] = power * Lanes::splat(simd, INVERSE_FACTORIALS[l]);
             }
-            for (series, total) in totals.iter_mut().enumerate() {
+            for (channel, total) in totals.iter_mut().enumerate() {
                 let mut moments = [zero; COEFFICIENTS];
                 for l in 0..COEFFICIENTS {
-                    let row = (series * COEFFICIENTS + l) * self.centres.len();
+                    let row = (channel * COEFFICIENTS + l) * self.centres.len();
                     moments[l] = Lanes::load(simd, &self.moments[row + start..]);
                 }
                 add_translated(simd, total, &moments, &tilt, offset);
             }
             let mass = weight * Lanes::load(simd, &self.moments[start..]);
             let radius = Lanes::load(simd, &self.radii[start..]);
-            remainder = mass
-                .mul_add(relative_remainder(simd, offset.abs(), radius, target.radius), remainder);
+            let farthest = offset.abs() + radius;
+            let mut omitted = mass * Self::first_omitted(simd, offset.abs(), radius, target.radius);
+            for remainder in &mut remainders[..=self.query.basis.degree] {
+                *remainder = *remainder + omitted;
+                omitted = (farthest * farthest).mul_add(omitted, omitted);
+            }
         }
+        let mut truncation = [beyond_reach; MAX_ORDER / 2 + 1];
+        for term in 0..=self.query.basis.degree {
+            truncation[term] += remainders[term].sum();
+        }
+        truncation
+    }
 
-        let mut coefficients = [[0.0; COEFFICIENTS]; 2];
-        for (coefficient, total) in
-            coefficients.as_flattened_mut().iter_mut().zip(totals.as_flattened())
-        {
-            *coefficient = total.sum();
-        }
-        Expansion { coefficients, truncation: beyond_reach + remainder.sum() }
+    /// The first omitted terms of the two series, as a share of a source box's weight.
+    #[inline(always)]
+    fn first_omitted<S: Simd>(
+        simd: S,
+        offset: Lanes<S>,
+        radius: Lanes<S>,
+        target_radius: f64,
+    ) -> Lanes<S> {
+        let target_radius = Lanes::splat(simd, target_radius);
+        let target_side = ((offset + radius) * target_radius).powi(TERMS as u32)
+            * Lanes::splat(simd, INVERSE_FACTORIALS[TERMS]);
+        let source_side = ((offset + target_radius) * radius).powi(COEFFICIENTS as u32)
+            * Lanes::splat(simd, INVERSE_FACTORIALS[COEFFICIENTS]);
+        target_side + source_side
     }
 }
 
 /// Calls `$step` with each index as a constant, which lets the compiler unroll triangular loops.
 macro_rules! for_each_coefficient {
     ($index:ident => $step:block) => {
-        for_each_coefficient!($index => $step; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
-        const { assert!(COEFFICIENTS == 18) };
+        for_each_coefficient!($index => $step;
+            0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+        const { assert!(COEFFICIENTS <= 24) };
     };
-    ($index:ident => $step:block; $($value:literal)*) => {$({
+    ($index:ident => $step:block; $($value:literal)*) => {$(
         let $index: usize = $value;
-        $step
-    })*};
+        if $index < COEFFICIENTS $step
+    )*};
 }
 
 #[inline(always)]
-fn add_translated<S: Simd>(
+fn add_translated<S: Simd, const COEFFICIENTS: usize>(
     simd: S,
     total: &mut [Lanes<S>; COEFFICIENTS],
     moments: &[Lanes<S>; COEFFICIENTS],
@@ -158,66 +171,61 @@ fn add_translated<S: Simd>(
     });
 }
 
-/// The first omitted terms of the two series, as a share of a source box's weight.
-#[inline(always)]
-fn relative_remainder<S: Simd>(
-    simd: S,
-    offset: Lanes<S>,
-    radius: Lanes<S>,
-    target_radius: f64,
-) -> Lanes<S> {
-    let target_radius = Lanes::splat(simd, target_radius);
-    let farthest = offset + radius;
-    let target_side = (farthest * target_radius).powi(ORDER as u32)
-        * Lanes::splat(simd, INVERSE_FACTORIALS[ORDER]);
-    let source_side = ((offset + target_radius) * radius).powi(COEFFICIENTS as u32)
-        * Lanes::splat(simd, INVERSE_FACTORIALS[COEFFICIENTS]);
-    (target_side + source_side) * farthest.mul_add(farthest, Lanes::splat(simd, 1.0))
-}
-
 /// Turns `Σ r^l` into `Σ r^l exp(-r²/2)`, which spares an exponential for each row.
-fn with_gaussian_weight(power_sums: Pair) -> Pair {
+fn with_gaussian_weight<const COEFFICIENTS: usize>(
+    power_sums: [f64; COEFFICIENTS],
+) -> [f64; COEFFICIENTS] {
     let mut weighted = power_sums;
     let mut sign_and_half = 1.0;
     for k in 1..COEFFICIENTS / 2 {
         sign_and_half *= -0.5;
-        for (weighted, sums) in weighted.iter_mut().zip(&power_sums) {
-            for (moment, sum) in weighted.iter_mut().zip(&sums[2 * k..]) {
-                *moment += sign_and_half * INVERSE_FACTORIALS[k] * sum;
-            }
+        for (moment, sum) in weighted.iter_mut().zip(&power_sums[2 * k..]) {
+            *moment += sign_and_half * INVERSE_FACTORIALS[k] * sum;
         }
     }
     weighted
 }
 
-struct PowerSums<'a> {
-    x: &'a [f64],
-    y: &'a [f64],
+struct PowerSums<'a, const COEFFICIENTS: usize> {
+    query: &'a Query<'a>,
+    response: Option<&'a [f64]>,
+    rows: Range<usize>,
     centre: f64,
-    inverse_bandwidth: f64,
 }
 
-impl WithSimd for PowerSums<'_> {
-    type Output = Pair;
+impl<const COEFFICIENTS: usize> WithSimd for PowerSums<'_, COEFFICIENTS> {
+    type Output = [f64; COEFFICIENTS];
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Pair {
-        let mut totals = [[Lanes::splat(simd, 0.0); COEFFICIENTS]; 2];
-        for start in (0..self.x.len()).step_by(Lanes::<S>::COUNT) {
-            let present = Mask::first(simd, self.x.len() - start);
-            let r = Lanes::load(simd, &self.x[start..]) - Lanes::splat(simd, self.centre);
-            let r = present.keep(r * Lanes::splat(simd, self.inverse_bandwidth));
-            let y = Lanes::load(simd, &self.y[start..]);
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        // Every third power, times 1, r or r², takes a third of the multiplications.
+        const STRIDE: usize = 3;
+        let x = &self.query.sources().x[0];
+        let scale = Lanes::splat(simd, self.query.window.inverse_bandwidth[0]);
+        let mut totals = [Lanes::splat(simd, 0.0); COEFFICIENTS];
+        for start in self.rows.clone().step_by(Lanes::<S>::COUNT) {
+            let present = Mask::first(simd, self.rows.end - start);
+            let r = Lanes::load(simd, &x[start..]) - Lanes::splat(simd, self.centre);
+            let r = present.keep(r * scale);
             let mut power = present.keep(Lanes::splat(simd, 1.0));
-            for l in 0..COEFFICIENTS {
-                totals[0][l] = totals[0][l] + power;
-                totals[1][l] = power.mul_add(y, totals[1][l]);
-                power = power * r;
+            if let Some(weights) = self.query.weights {
+                power = power * Lanes::load(simd, &weights[start..]);
+            }
+            if let Some(response) = self.response {
+                power = power * Lanes::load(simd, &response[start..]);
+            }
+            let (square, cube) = (r * r, r * r * r);
+            for totals in totals.as_chunks_mut::<STRIDE>().0 {
+                totals[0] = totals[0] + power;
+                totals[1] = power.mul_add(r, totals[1]);
+                totals[2] = power.mul_add(square, totals[2]);
+                power = power * cube;
             }
         }
-        let mut sums = [[0.0; COEFFICIENTS]; 2];
-        for (sum, total) in sums.as_flattened_mut().iter_mut().zip(totals.as_flattened()) {
-            *sum = total.sum();
+        const { assert!(COEFFICIENTS.is_multiple_of(STRIDE)) };
+        let mut sums = [0.0; COEFFICIENTS];
+        for l in 0..COEFFICIENTS {
+            sums[l] = totals[l].sum();
         }
         sums
     }

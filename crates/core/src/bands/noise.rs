@@ -1,0 +1,161 @@
+//! The model of the errors behind the smoother's standard errors.
+
+use std::ops::Range;
+
+use super::matching::Matching;
+use crate::bandwidth;
+use crate::dependence::ErrorProcess;
+use crate::error::{Error, Result};
+use crate::inference::{Carry, ErrorKind, ErrorModel, effective_count};
+use crate::smooth::Smoother;
+use crate::smooth::refit::Refit;
+
+/// In units of the standardized response. What is per row is in the order of the sample's points.
+pub(super) enum Noise {
+    Independent {
+        variances: Vec<f64>,
+        /// Set if the variances come from nearest neighbours.
+        matching: Option<Matching>,
+        /// Set if they come from one estimate for all rows.
+        pooled_freedom: Option<f64>,
+    },
+    Serial {
+        model: ErrorModel,
+        /// The rows after which an innovation has no effect left.
+        memory: usize,
+    },
+    Clustered {
+        labels: Vec<usize>,
+        count: usize,
+    },
+}
+
+/// Uncorrelated parts of an estimate's error: the variance is the sum of their squares.
+pub(super) struct Scores {
+    /// The row or cluster that each belongs to.
+    pub parts: Vec<usize>,
+    pub values: Vec<f64>,
+    pub freedom: f64,
+}
+
+impl Noise {
+    /// `process` is what the residuals have shown, if anything.
+    pub fn new(
+        smoother: &Smoother,
+        bandwidth: &[f64],
+        kind: ErrorKind,
+        process: Option<&ErrorProcess>,
+    ) -> Result<Self> {
+        let (sample, data) = (&smoother.sample, smoother.data());
+        let independent = |variances, matching, pooled_freedom| Self::Independent {
+            variances,
+            matching,
+            pooled_freedom,
+        };
+        Ok(match kind {
+            ErrorKind::Classical => {
+                let (variance, freedom) = smoother.error_variance(bandwidth)?;
+                let each = (0..data.rows())
+                    .map(|row| variance / smoother.response_variance() / sample.weight(row));
+                independent(each.collect(), None, Some(freedom))
+            }
+            ErrorKind::Robust if smoother.is_one_curve() => {
+                let matching = Matching::new(&sample.points.x[0], &sample.y);
+                independent(matching.squared_residuals(&sample.y), Some(matching), None)
+            }
+            ErrorKind::Robust => {
+                let held_out = smoother.held_out_residuals(bandwidth, smoother.leaving_out(0))?;
+                independent(held_out.iter().map(|e| e * e).collect(), None, None)
+            }
+            ErrorKind::Hac => match process {
+                Some(process) => Self::serial(smoother, bandwidth, process)?,
+                None => Self::serial(
+                    smoother,
+                    bandwidth,
+                    &bandwidth::error_process(smoother, bandwidth, 1)?,
+                )?,
+            },
+            ErrorKind::Cluster if data.units().count() < 2 => return Err(Error::SingleCluster),
+            ErrorKind::Cluster => {
+                let labels =
+                    data.units().enumerate().flat_map(|(label, unit)| unit.map(move |_| label));
+                Self::Clustered {
+                    labels: sample.points.sort(&labels.collect::<Vec<_>>()),
+                    count: data.units().count(),
+                }
+            }
+        })
+    }
+
+    /// The residuals say where the innovations are large. The process says how large they are on
+    /// the whole, since a fit with a small bandwidth leaves little of them.
+    fn serial(smoother: &Smoother, bandwidth: &[f64], process: &ErrorProcess) -> Result<Self> {
+        let (sample, data) = (&smoother.sample, smoother.data());
+        let residuals = smoother.held_out_residuals(bandwidth, smoother.left_out_of_fit())?;
+        let weighted = sample
+            .points
+            .unsort(residuals.iter().enumerate().map(|(row, e)| sample.weight(row) * e));
+        let mut model = ErrorModel::serial(data, &weighted, process.autoregression.clone());
+        let mean_square =
+            model.shocks.iter().map(|shock| shock * shock).sum::<f64>() / data.rows() as f64;
+        let factor = process.innovation_variance().sqrt() / mean_square.sqrt();
+        for shock in &mut model.shocks {
+            *shock = if factor.is_finite() {
+                factor * *shock
+            } else {
+                process.innovation_variance().sqrt()
+            };
+        }
+        Ok(Self::Serial { model, memory: process.autocorrelations(data.rows()).len() })
+    }
+
+    /// For a functional of the fit that `refit` has just made.
+    pub fn scores(&self, smoother: &Smoother, refit: &Refit, functional: usize) -> Scores {
+        let (sample, sources, weights) =
+            (&smoother.sample, &refit.neighbours.sources, refit.weights(functional));
+        let rows_counted = effective_count(weights.iter().map(|weight| weight * weight));
+        match self {
+            Self::Independent { variances, .. } => Scores {
+                values: weights
+                    .iter()
+                    .zip(sources)
+                    .map(|(weight, &row)| weight * variances[row].sqrt())
+                    .collect(),
+                parts: sources.clone(),
+                freedom: rows_counted,
+            },
+            Self::Serial { model, memory } => {
+                let rows = sources.iter().map(|&source| sample.points.rows[source]);
+                let first = rows.clone().min().unwrap_or(0).saturating_sub(*memory);
+                let span: Range<usize> = first..rows.clone().max().unwrap_or(0) + 1;
+                let mut values = vec![0.0; span.len()];
+                for ((row, weight), &source) in rows.zip(weights).zip(sources) {
+                    values[row - first] = weight / sample.weight(source);
+                }
+                model.score(first, &mut values, &mut Carry::default());
+                Scores {
+                    parts: span.collect(),
+                    values,
+                    freedom: 1.0 / (1.0 / model.freedom + 1.0 / rows_counted),
+                }
+            }
+            Self::Clustered { labels, count } => {
+                // Each cluster's score, and its share of the variance if the rows were independent.
+                let mut totals = vec![(0.0, 0.0); *count];
+                for ((weight, &source), residual) in
+                    weights.iter().zip(sources).zip(&refit.residuals)
+                {
+                    totals[labels[source]].0 += weight * residual;
+                    totals[labels[source]].1 += weight * weight;
+                }
+                let parts: Vec<usize> =
+                    (0..*count).filter(|&label| totals[label].1 != 0.0).collect();
+                Scores {
+                    values: parts.iter().map(|&label| totals[label].0).collect(),
+                    freedom: effective_count(parts.iter().map(|&label| totals[label].1)),
+                    parts,
+                }
+            }
+        }
+    }
+}

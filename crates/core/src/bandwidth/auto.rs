@@ -1,0 +1,164 @@
+//! Leave-one-out error, corrected for the serial correlation that the data themselves show.
+
+use std::collections::HashMap;
+use std::f64::consts::PI;
+use std::sync::Mutex;
+
+use super::search::{self, Effort, GRID_STEP, Selection};
+use super::space::Space;
+use crate::data::{Observations, mean, variation};
+use crate::dependence::{Dependence, ErrorProcess, Pilot};
+use crate::error::Result;
+use crate::smooth::{Criterion, Smoother};
+
+/// A cycle of up to 14 rows, such as the seasons of monthly data, is noise rather than mean.
+const HIGHEST_CUT_OFF: f64 = PI / 7.0;
+/// The pilot widens until it absorbs no more than this many half-waves for each √n rows.
+const FEW_WAVES: f64 = 0.6;
+/// It stops earlier at a band with this many times the power that the errors explain.
+const SIGNAL: f64 = 5.0;
+/// Ends the climb where a cut-off never falls, as with a regressor that is nearly discrete.
+const MAX_PILOTS: usize = 30;
+
+/// Values by bandwidth, so that the climb and the search share their work.
+#[derive(Default)]
+struct Memo<T>(Mutex<HashMap<Vec<u64>, T>>);
+
+impl<T: Clone> Memo<T> {
+    fn get(&self, bandwidth: &[f64], compute: impl FnOnce() -> Result<T>) -> Result<T> {
+        // The last bits depend on the path by which a point of the grid was reached.
+        let key: Vec<u64> = bandwidth.iter().map(|h| (h.to_bits() + (1 << 9)) >> 10).collect();
+        let known = || self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if let Some(value) = known().get(&key) {
+            return Ok(value.clone());
+        }
+        let value = compute()?;
+        known().insert(key, value.clone());
+        Ok(value)
+    }
+}
+
+pub(super) struct Auto<'a> {
+    smoother: &'a Smoother<'a>,
+    space: &'a Space,
+    dependence: Dependence<'a>,
+    errors: Memo<f64>,
+    profiles: Memo<Vec<f64>>,
+}
+
+impl<'a> Auto<'a> {
+    pub fn new(smoother: &'a Smoother<'a>, space: &'a Space, least_order: usize) -> Self {
+        let dependence = Dependence::new(smoother, least_order);
+        Self { smoother, space, dependence, errors: Memo::default(), profiles: Memo::default() }
+    }
+
+    /// The process of the errors, from a pilot that starts where leave-one-out error is least.
+    pub fn error_process(&self, may_widen: bool) -> Result<ErrorProcess> {
+        let start =
+            search::rough_minimum(self.smoother, self.space, &|h| self.error(h), may_widen)?;
+        self.error_process_from(&start)
+    }
+
+    /// Moves the pilot towards wider bandwidths while that only uncovers more of the errors.
+    pub fn error_process_from(&self, start: &[f64]) -> Result<ErrorProcess> {
+        let path = Path::new(self.smoother.data(), self.space, start);
+        let pilot_at = |step: usize| {
+            let bandwidth = path.at(step);
+            self.dependence.pilot(&bandwidth, &self.profile(&bandwidth)?, HIGHEST_CUT_OFF)
+        };
+        let usable =
+            (0..=path.steps).find_map(|step| Some(pilot_at(step).transpose()?.map(|p| (step, p))));
+        let Some((mut step, mut pilot)) = usable.transpose()? else {
+            return Ok(ErrorProcess::default());
+        };
+        let rows = self.smoother.data().rows() as f64;
+        // A long series pins its process down from far below the optimum.
+        let stride = 3 + (rows / 2000.0).log2() as usize;
+        for _ in 0..MAX_PILOTS {
+            let wanted = self.best_step(&path, &pilot, step..=path.steps.min(step + stride))?;
+            let absorbs_much = pilot.cut_off / PI * rows > FEW_WAVES * rows.sqrt();
+            let next = wanted.max(step + usize::from(absorbs_much && step < path.steps));
+            let Some(wider) = (if next > step { pilot_at(next)? } else { None }) else { break };
+            if wanted == step && self.dependence.surprise(&pilot, &wider) > SIGNAL {
+                break;
+            }
+            (step, pilot) = (next, wider);
+        }
+        Ok(pilot.process)
+    }
+
+    pub fn select(&self, process: &ErrorProcess, may_widen: bool) -> Result<Selection> {
+        let effort = if process.is_independent() { Effort::Full } else { Effort::Smooth };
+        search::minimize(self.smoother, self.space, &self.corrected(process), effort, may_widen)
+    }
+
+    pub fn corrected(&self, process: &ErrorProcess) -> impl Fn(&[f64]) -> Result<f64> + Sync {
+        let optimism = (!process.is_independent()).then(|| self.dependence.optimism(process));
+        move |bandwidth| match &optimism {
+            Some(optimism) => Ok(self.error(bandwidth)? + optimism(&self.profile(bandwidth)?)),
+            None => self.error(bandwidth),
+        }
+    }
+
+    fn best_step(
+        &self,
+        path: &Path,
+        pilot: &Pilot,
+        steps: std::ops::RangeInclusive<usize>,
+    ) -> Result<usize> {
+        let (criterion, mut best) =
+            (self.corrected(&pilot.process), (*steps.start(), f64::INFINITY));
+        for step in steps {
+            let value = criterion(&path.at(step))?;
+            best = if value < best.1 { (step, value) } else { best };
+        }
+        Ok(best.0)
+    }
+
+    fn error(&self, bandwidth: &[f64]) -> Result<f64> {
+        self.errors.get(bandwidth, || self.smoother.criterion(Criterion::LEAVE_ONE_OUT, bandwidth))
+    }
+
+    fn profile(&self, bandwidth: &[f64]) -> Result<Vec<f64>> {
+        self.profiles.get(bandwidth, || self.dependence.profile(bandwidth))
+    }
+}
+
+/// Steps of the search grid that widen the regressors through which a fit can follow the errors.
+struct Path<'a> {
+    space: &'a Space,
+    start: Vec<f64>,
+    widened: Vec<usize>,
+    steps: usize,
+}
+
+impl<'a> Path<'a> {
+    fn new(data: &Observations, space: &'a Space, start: &[f64]) -> Self {
+        let persistent =
+            space.continuous().filter(|&(_, column)| is_persistent(data.x.column(column)));
+        let mut widened: Vec<usize> = persistent.map(|(coordinate, _)| coordinate).collect();
+        if widened.is_empty() {
+            widened = space.continuous().map(|(coordinate, _)| coordinate).collect();
+        }
+        let start = space.point(start);
+        let room =
+            widened.iter().map(|&coordinate| space.high - start[coordinate]).fold(0.0, f64::max);
+        Self { space, start, widened, steps: (room / GRID_STEP).round() as usize }
+    }
+
+    fn at(&self, step: usize) -> Vec<f64> {
+        let mut point = self.start.clone();
+        for &coordinate in &self.widened {
+            point[coordinate] = (self.start[coordinate] + GRID_STEP * step as f64)
+                .min(self.space.high.max(self.start[coordinate]));
+        }
+        self.space.bandwidth(&point)
+    }
+}
+
+/// Whether rows that are close in time tend to be close in this regressor.
+pub(super) fn is_persistent(x: &[f64]) -> bool {
+    let centre = mean(x);
+    x.windows(2).map(|pair| (pair[0] - centre) * (pair[1] - centre)).sum::<f64>()
+        > 0.3 * variation(x)
+}

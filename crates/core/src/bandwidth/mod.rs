@@ -1,0 +1,232 @@
+//! Chooses a bandwidth for each regressor.
+
+mod auto;
+mod ordinary;
+mod plugin;
+mod rules;
+mod search;
+mod space;
+
+use auto::Auto;
+pub use rules::{default_block, scott_reference, silverman};
+use search::Effort;
+pub use search::{DEFAULT_RANGE, Selection};
+use space::Space;
+
+use crate::data::{Arrangement, Observations};
+use crate::dependence::ErrorProcess;
+use crate::diagnostics::Fitted;
+use crate::error::{Result, require};
+use crate::inference::is_serially_correlated;
+pub use crate::minimize::{Evaluation, Wall};
+use crate::smooth::{Criterion, LeftOut, Smoother, Spec};
+
+/// With fewer rows, no dependence is looked for.
+const FEWEST_FOR_DEPENDENCE: usize = 20;
+/// A fit with more degrees of freedom than this for each row can absorb the errors' correlation.
+const HIDES_CORRELATION: f64 = 0.03;
+
+#[derive(Debug, Clone)]
+pub enum Method {
+    Fixed(Vec<f64>),
+    Auto,
+    LeaveOneOut,
+    Blocks(Block),
+    Generalized,
+    CorrectedAic,
+    Plugin,
+    Silverman,
+    Scott,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Block {
+    CubeRoot,
+    Given(usize),
+    /// As long as the errors stay correlated.
+    Auto,
+}
+
+/// `range` is in multiples of the Scott reference. Without one, `Auto` may go below the default.
+pub fn select(
+    smoother: &Smoother,
+    method: &Method,
+    range: Option<(f64, f64)>,
+) -> Result<Selection> {
+    let data = smoother.data();
+    let by_rule = |bandwidth: Vec<f64>| {
+        require(
+            data.continuous_columns().len() == data.x.width(),
+            "a rule has no discrete parameters",
+        )?;
+        fixed(smoother, bandwidth)
+    };
+    match method {
+        Method::Fixed(bandwidth) => fixed(smoother, bandwidth.clone()),
+        Method::Scott => by_rule(scott_reference(data, smoother.kernel)),
+        Method::Silverman => by_rule(silverman(data, smoother.kernel)),
+        Method::Plugin => by_rule(vec![plugin::plugin(smoother)?]),
+        Method::LeaveOneOut => by_criterion(smoother, leaving_out(smoother, 0), range, false),
+        Method::Generalized => by_criterion(smoother, Criterion::Generalized, range, false),
+        Method::CorrectedAic => {
+            let mut selection = by_criterion(smoother, Criterion::CorrectedAic, range, false)?;
+            let logarithm = |value: &mut f64| *value = value.max(f64::MIN_POSITIVE).ln();
+            logarithm(&mut selection.criterion);
+            selection.evaluations.iter_mut().for_each(|tried| logarithm(&mut tried.value));
+            Ok(selection)
+        }
+        Method::Blocks(block) => by_blocks(smoother, *block, range),
+        Method::Auto => automatically(smoother, range),
+    }
+}
+
+/// The process of the errors about a fit with this bandwidth, which may be far too small.
+pub fn error_process(
+    smoother: &Smoother,
+    bandwidth: &[f64],
+    least_order: usize,
+) -> Result<ErrorProcess> {
+    let space = Space::new(smoother, DEFAULT_RANGE)?;
+    Auto::new(smoother, &space, least_order).error_process_from(bandwidth)
+}
+
+/// The same, but `None` unless the errors are serially correlated.
+pub fn serial_correlation(
+    smoother: &Smoother,
+    bandwidth: &[f64],
+    fitted: &Fitted,
+    df: f64,
+) -> Result<Option<ErrorProcess>> {
+    let data = smoother.data();
+    let hidden =
+        df > HIDES_CORRELATION * data.rows() as f64 && data.x.iter().any(auto::is_persistent);
+    if !(may_be_serial(data) && (hidden || is_serially_correlated(data, &fitted.residuals))) {
+        return Ok(None);
+    }
+    Ok(Some(error_process(smoother, bandwidth, 0)?).filter(|process| !process.is_independent()))
+}
+
+/// Whether a selector that takes the errors as independent has fitted their correlation instead.
+pub fn chased_noise(
+    smoother: &Smoother,
+    bandwidth: &[f64],
+    fitted: &Fitted,
+    df: f64,
+) -> Result<bool> {
+    const CLEARLY_WIDER: f64 = 2.0;
+    let (data, rows) = (smoother.data(), smoother.data().rows() as f64);
+    let suspect = df > HIDES_CORRELATION * rows
+        || fitted.residual_autocorrelation.is_some_and(|r| r > 2.0 / rows.sqrt());
+    let columns = data.continuous_columns();
+    if !(suspect
+        && may_be_serial(data)
+        && columns.iter().any(|&c| auto::is_persistent(data.x.column(c))))
+    {
+        return Ok(false);
+    }
+    let space = Space::new(smoother, DEFAULT_RANGE)?;
+    let auto = Auto::new(smoother, &space, 0);
+    let process = auto.error_process_from(bandwidth)?;
+    let (corrected, mut wider) = (auto.corrected(&process), bandwidth.to_vec());
+    columns
+        .iter()
+        .filter(|&&c| auto::is_persistent(data.x.column(c)))
+        .for_each(|&c| wider[c] *= CLEARLY_WIDER);
+    Ok(process.persistence() > 1.0 && corrected(&wider)? < corrected(bandwidth)?)
+}
+
+/// Whether the order of the rows can say anything about their errors.
+pub(crate) fn may_be_serial(data: &Observations) -> bool {
+    data.rows() >= FEWEST_FOR_DEPENDENCE
+        && match data.arrangement {
+            Arrangement::InTime => true,
+            Arrangement::AsFound => !data.looks_sorted_by_y(),
+            Arrangement::Independent | Arrangement::Clustered => false,
+        }
+}
+
+/// Cross-validation without the rows within `block` steps: for a one-sided fit, a forecast's error.
+fn leaving_out(smoother: &Smoother, block: usize) -> Criterion {
+    Criterion::CrossValidation(smoother.leaving_out(block))
+}
+
+fn fixed(smoother: &Smoother, bandwidth: Vec<f64>) -> Result<Selection> {
+    smoother.context.plan(smoother.data().rows());
+    let criterion = smoother.criterion(leaving_out(smoother, 0), &bandwidth)?;
+    Ok(Selection {
+        walls: vec![None; bandwidth.len()],
+        bandwidth,
+        criterion,
+        ..Selection::default()
+    })
+}
+
+fn by_criterion(
+    smoother: &Smoother,
+    criterion: Criterion,
+    range: Option<(f64, f64)>,
+    may_widen: bool,
+) -> Result<Selection> {
+    smoother.require_rows_for(criterion)?;
+    let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
+    search::minimize(
+        smoother,
+        &space,
+        &|h| smoother.criterion(criterion, h),
+        Effort::Full,
+        may_widen,
+    )
+}
+
+fn by_blocks(smoother: &Smoother, block: Block, range: Option<(f64, f64)>) -> Result<Selection> {
+    let (rows, mut process) = (smoother.data().rows(), None);
+    let block = match block {
+        Block::CubeRoot => default_block(rows),
+        Block::Given(block) => block,
+        Block::Auto if may_be_serial(smoother.data()) => {
+            let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
+            process.insert(Auto::new(smoother, &space, 0).error_process(false)?).reach(rows)
+        }
+        Block::Auto => 0,
+    };
+    let selection = by_criterion(smoother, leaving_out(smoother, block), range, false)?;
+    Ok(Selection { block: Some(block), process, ..selection })
+}
+
+fn automatically(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
+    let Some(rows) = ordinary::ordinary_rows(smoother) else { return on_all_rows(smoother, range) };
+    let (data, sample) = (smoother.data().select(&rows), &smoother.sample);
+    let stamps = smoother.is_one_sided().then(|| {
+        let by_row = smoother.stamps();
+        rows.iter().map(|&row| by_row[row]).collect()
+    });
+    let spec = Spec {
+        stamps,
+        whitening: sample.whitening.clone(),
+        ..Spec::new(smoother.basis.degree, smoother.kernel)
+    };
+    match Smoother::new(&data, spec, smoother.context) {
+        Ok(ordinary) if data.units().count() > 1 || data.arrangement != Arrangement::Clustered => {
+            Ok(Selection {
+                set_aside: smoother.data().rows() - rows.len(),
+                ..on_all_rows(&ordinary, range)?
+            })
+        }
+        // Without those rows a regressor is constant, or too little is left.
+        _ => on_all_rows(smoother, range),
+    }
+}
+
+fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
+    let (data, may_widen) = (smoother.data(), range.is_none());
+    if data.arrangement == Arrangement::Clustered {
+        return by_criterion(smoother, Criterion::CrossValidation(LeftOut::Unit), range, may_widen);
+    }
+    if smoother.is_one_sided() || !may_be_serial(data) {
+        return by_criterion(smoother, leaving_out(smoother, 0), range, may_widen);
+    }
+    let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
+    let auto = Auto::new(smoother, &space, 0);
+    let process = auto.error_process(may_widen)?;
+    Ok(Selection { process: Some(process.clone()), ..auto.select(&process, may_widen)? })
+}

@@ -1,0 +1,158 @@
+//! The rows that a fit at one target draws on, found one by one.
+
+use super::basis::Point;
+use super::query::Query;
+
+/// Rows whose squared distance exceeds the nearest one's by this much have weights below 1e-39.
+const NEGLIGIBLE_DISTANCE: f64 = 180.0;
+/// The squared distance at which a Gaussian weight underflows.
+const UNDERFLOW_DISTANCE: f64 = 2.0 * 745.13;
+
+/// Weights are relative to the anchor's, so that none underflows.
+#[derive(Default)]
+pub(crate) struct Neighbours {
+    /// In ascending order.
+    pub sources: Vec<usize>,
+    pub weights: Vec<f64>,
+    /// The source that the window favours most.
+    pub anchor: usize,
+    /// Whether a compact window held too few rows, and took the nearest ones instead.
+    pub widened: bool,
+    /// Whether every Gaussian weight would underflow, were it not relative.
+    pub out_of_reach: bool,
+}
+
+impl Neighbours {
+    /// Finds none only if no row is usable.
+    pub fn find(&mut self, query: &Query, target: usize) {
+        self.sources.clear();
+        self.weights.clear();
+        (self.widened, self.out_of_reach) = (false, false);
+        if query.window.kernel.is_compact() {
+            self.in_window(query, target);
+        } else {
+            self.gaussian(query, target);
+        }
+        for (weight, &source) in self.weights.iter_mut().zip(&self.sources) {
+            *weight *= query.weight(source);
+        }
+    }
+
+    fn gaussian(&mut self, query: &Query, target: usize) {
+        let (at, usable) = (query.targets.point(target), query.usable_at(target));
+        let mut distance = f64::INFINITY;
+        outward(query, &at, |source, offset| {
+            let own = squared_length(offset) + 2.0 * query.penalty(target, source);
+            if own < distance && usable(source) {
+                (self.anchor, distance) = (source, own);
+            }
+            offset[0] * offset[0] < distance
+        });
+        if distance.is_infinite() {
+            return;
+        }
+        self.out_of_reach = distance > UNDERFLOW_DISTANCE;
+        let (origin, to_anchor) =
+            (query.sources().point(self.anchor), query.offset(&at, self.anchor));
+        let least_penalty = query.penalty(target, self.anchor);
+        // The margin keeps the anchor inside when its distance swallows the constant.
+        let reach = (distance + NEGLIGIBLE_DISTANCE).sqrt() * (1.0 + 1e-12);
+        for source in query.sources_near(at[0], at[0], reach) {
+            let offset = query.offset(&origin, source);
+            let excess = offset.iter().zip(to_anchor).map(|(u, a)| u * (u + 2.0 * a)).sum::<f64>()
+                + 2.0 * (query.penalty(target, source) - least_penalty);
+            if excess < NEGLIGIBLE_DISTANCE && usable(source) {
+                self.sources.push(source);
+                self.weights.push((-0.5 * excess.max(0.0)).exp());
+            }
+        }
+    }
+
+    fn in_window(&mut self, query: &Query, target: usize) {
+        let (at, kernel) = (query.targets.point(target), query.window.kernel);
+        self.collect(query, target, query.reach(0.0), |u| {
+            u.iter().map(|&u| kernel.weight(u)).product()
+        });
+        if self.sources.len() < query.basis.terms() {
+            // As many rows as terms are interpolated whatever their weights, so these are equal.
+            let edge = distance_to_nearest(query, target, query.basis.terms()) * (1.0 + 1e-12);
+            self.collect(query, target, edge, |offset| f64::from(longest_side(offset) <= edge));
+            self.widened = true;
+        }
+        let key = |source: usize| {
+            (query.penalty(target, source), squared_length(&query.offset(&at, source)))
+        };
+        let favoured = |a: &usize, b: &usize| key(*a).partial_cmp(&key(*b)).unwrap_or(a.cmp(b));
+        self.anchor = self.sources.iter().copied().min_by(favoured).unwrap_or(0);
+        let least_penalty = query.penalty(target, self.anchor);
+        for (weight, &source) in self.weights.iter_mut().zip(&self.sources) {
+            let excess = query.penalty(target, source) - least_penalty;
+            *weight *= if 2.0 * excess < NEGLIGIBLE_DISTANCE { (-excess).exp() } else { 0.0 };
+        }
+    }
+
+    fn collect(
+        &mut self,
+        query: &Query,
+        target: usize,
+        reach: f64,
+        weight: impl Fn(&Point) -> f64,
+    ) {
+        let (at, usable) = (query.targets.point(target), query.usable_at(target));
+        self.sources.clear();
+        self.weights.clear();
+        for source in query.sources_near(at[0], at[0], reach * (1.0 + 1e-12)) {
+            let weight = weight(&query.offset(&at, source));
+            if weight != 0.0 && usable(source) {
+                self.sources.push(source);
+                self.weights.push(weight);
+            }
+        }
+    }
+}
+
+/// Whether no training row is within `distance` bandwidths in the continuous regressors.
+pub(super) fn is_isolated(query: &Query, target: usize, distance: f64) -> bool {
+    let mut isolated = true;
+    outward(query, &query.targets.point(target), |_, offset| {
+        isolated &= squared_length(offset) > distance * distance;
+        isolated && offset[0].abs() <= distance
+    });
+    isolated
+}
+
+/// The half-width of the smallest window with `count` usable rows, or with all that there are.
+fn distance_to_nearest(query: &Query, target: usize, count: usize) -> f64 {
+    let usable = query.usable_at(target);
+    let mut nearest: Vec<f64> = Vec::new();
+    outward(query, &query.targets.point(target), |source, offset| {
+        if usable(source) {
+            let distance = longest_side(offset);
+            nearest.insert(nearest.partition_point(|&known| known <= distance), distance);
+            nearest.truncate(count);
+        }
+        nearest.get(count - 1).is_none_or(|&last| offset[0].abs() < last)
+    });
+    nearest.last().copied().unwrap_or(0.0)
+}
+
+/// Visits sources in both directions along the first axis, each until `visit` returns false.
+fn outward(query: &Query, at: &Point, mut visit: impl FnMut(usize, &Point) -> bool) {
+    let x = &query.sources().x[0];
+    let split = x.partition_point(|&x| x < at[0]);
+    let (mut above, mut below) = (split..x.len(), (0..split).rev());
+    let mut go_on = |source: usize| visit(source, &query.offset(at, source));
+    let (mut go_up, mut go_down) = (true, true);
+    while go_up || go_down {
+        go_up = go_up && above.next().is_some_and(&mut go_on);
+        go_down = go_down && below.next().is_some_and(&mut go_on);
+    }
+}
+
+fn squared_length(offset: &Point) -> f64 {
+    offset.iter().map(|u| u * u).sum()
+}
+
+fn longest_side(offset: &Point) -> f64 {
+    offset.iter().fold(0.0, |longest, u| u.abs().max(longest))
+}

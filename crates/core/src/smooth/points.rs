@@ -1,0 +1,95 @@
+//! Rows as the engines read them: sorted along the first continuous regressor.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::basis::Point;
+
+pub(crate) struct Points {
+    /// At least one axis. A model with only discrete regressors has one of zeros.
+    pub x: Vec<Vec<f64>>,
+    pub discrete: Vec<Vec<f64>>,
+    /// The original row of each point.
+    pub rows: Vec<usize>,
+    /// The rank of each point in time. Only a one-sided fit has them.
+    pub stamps: Vec<usize>,
+}
+
+impl Points {
+    pub fn sorted(x: &[&[f64]], discrete: &[&[f64]], stamps: &[usize]) -> Self {
+        let mut keyed: Vec<(f64, usize)> = x[0].iter().copied().zip(0..).collect();
+        keyed.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let (first, rows): (Vec<f64>, Vec<usize>) = keyed.into_iter().unzip();
+        let others = x[1..].iter().map(|column| gather(column, &rows));
+        Self {
+            x: [first].into_iter().chain(others).collect(),
+            discrete: discrete.iter().map(|column| gather(column, &rows)).collect(),
+            stamps: if stamps.is_empty() { Vec::new() } else { gather(stamps, &rows) },
+            rows,
+        }
+    }
+
+    /// These points, in the order given. It uses no threads, so it may run under a lock.
+    pub fn select(&self, chosen: &[usize]) -> Self {
+        fn pick<T: Copy>(values: &[T], chosen: &[usize]) -> Vec<T> {
+            chosen.iter().filter_map(|&index| values.get(index).copied()).collect()
+        }
+        Self {
+            x: self.x.iter().map(|column| pick(column, chosen)).collect(),
+            discrete: self.discrete.iter().map(|column| pick(column, chosen)).collect(),
+            rows: pick(&self.rows, chosen),
+            stamps: pick(&self.stamps, chosen),
+        }
+    }
+
+    /// At most `count` positions, evenly spread.
+    pub fn spread(&self, count: usize) -> Vec<usize> {
+        let count = count.min(self.len());
+        (0..count).map(|step| (2 * step + 1) * self.len() / (2 * count)).collect()
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline(always)]
+    pub fn point(&self, index: usize) -> Point {
+        std::array::from_fn(|axis| self.x.get(axis).map_or(0.0, |column| column[index]))
+    }
+
+    pub fn coincide(&self, a: usize, b: usize) -> bool {
+        self.x.iter().chain(&self.discrete).all(|column| column[a] == column[b])
+    }
+
+    /// The points within `distance` of `low..=high` on the first axis.
+    #[inline]
+    pub fn near(&self, low: f64, high: f64, distance: f64) -> Range<usize> {
+        let x = &self.x[0];
+        x.partition_point(|&value| low - value > distance)
+            ..x.partition_point(|&value| value - high <= distance)
+    }
+
+    /// Puts one value per row in the order of the points.
+    pub fn sort<T: Copy + Send + Sync>(&self, by_row: &[T]) -> Vec<T> {
+        gather(by_row, &self.rows)
+    }
+
+    /// Puts one value per point back in the original row order.
+    pub fn unsort<T: Copy + Default>(&self, values: impl IntoIterator<Item = T>) -> Vec<T> {
+        let mut unsorted = vec![T::default(); self.len()];
+        for (&row, value) in self.rows.iter().zip(values) {
+            unsorted[row] = value;
+        }
+        unsorted
+    }
+}
+
+pub(crate) fn gather<T: Copy + Send + Sync>(values: &[T], rows: &[usize]) -> Vec<T> {
+    const WORTH_THREADS: usize = 1 << 15;
+    if rows.len() < WORTH_THREADS {
+        return rows.iter().map(|&row| values[row]).collect();
+    }
+    rows.par_iter().with_min_len(WORTH_THREADS / 2).map(|&row| values[row]).collect()
+}
