@@ -7,10 +7,10 @@ from kernelts._core import VERSION
 from kernelts.errors import DataError, KerneltsError, UsageError
 
 if TYPE_CHECKING:
-    from kernelts.api import kernel_regression, kernel_ridge
+    from kernelts.api import kernel_regression, kernel_ridge, krls
 
 __version__ = VERSION
-__all__ = ["DataError", "KerneltsError", "UsageError", "kernel_regression", "kernel_ridge"]
+__all__ = ["DataError", "KerneltsError", "UsageError", "kernel_regression", "kernel_ridge", "krls"]
 
 
 def __getattr__(name: str) -> Any:

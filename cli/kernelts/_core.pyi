@@ -11,6 +11,7 @@ __all__ = [
     "VERSION",
     "CoreError",
     "available_cores",
+    "krls",
     "ridge",
     "smooth",
 ]
@@ -32,6 +33,13 @@ def smooth(
 def ridge(
     arrays: Arrays,
     settings: RidgeSettings,
+    threads: int,
+    progress: Callable[[float | None], None] | None,
+) -> dict[str, Any]: ...
+def krls(
+    arrays: Arrays,
+    settings: RidgeSettings,
+    references: dict[int, int],
     threads: int,
     progress: Callable[[float | None], None] | None,
 ) -> dict[str, Any]: ...

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from kernelts import __version__, interrupts
+from kernelts.commands.krls import krls
 from kernelts.commands.options import with_option_groups
 from kernelts.commands.ridge import ridge
 from kernelts.commands.select_bandwidth import select_bandwidth
@@ -17,13 +18,13 @@ from kernelts.commands.smooth import smooth
 from kernelts.errors import KerneltsError, printable
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (smooth, select_bandwidth, ridge):
+for command in (smooth, select_bandwidth, ridge, krls):
     app.command()(with_option_groups(command))
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"kernelts {__version__}")
+        typer.echo(f"kernelts {__version__}")
         raise typer.Exit
 
 
@@ -52,6 +53,11 @@ def run(arguments: list[str]) -> int:
         return int(app(arguments, prog_name="kernelts", standalone_mode=False) or 0)
     except interrupts.ClosedPipe:
         return 128 + signal.SIGPIPE
+    except SystemExit as stop:
+        # Typer and rich both answer a closed pipe, such as one for --help, by exiting with 1.
+        if isinstance(stop.__context__, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        raise
     except KerneltsError as error:
         return _fail(str(error), error.exit_code)
     except typer.TyperException as error:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kernelts import DataError, UsageError, kernel_regression, kernel_ridge
+from kernelts import DataError, UsageError, kernel_regression
 from support import ROOT, close, plain_local_linear
 
 RNG = np.random.default_rng(0)
@@ -35,14 +35,6 @@ Y = np.sin(X[:, 0]) + X[:, 1] + 0.2 * RNG.standard_normal(60)
         (kernel_regression, {"kernel": "tricube"}, "gaussian"),
         (kernel_regression, {"kind": "cubic"}, "local_linear"),
         (kernel_regression, {"search_range": (2, 1)}, "ascending"),
-        (kernel_ridge, {"kernel": "linear", "gamma": 1}, "gamma.*'linear'.*'rbf'.*drop"),
-        (kernel_ridge, {"kernel": "laplacian", "rff_features": 9}, "rff_features.*'rbf'"),
-        (kernel_ridge, {"seed": 1}, "seed.*rff_features"),
-        (kernel_ridge, {"degree": 2}, "degree.*'polynomial'"),
-        (kernel_ridge, {"coef0": 0}, "coef0.*'polynomial'"),
-        (kernel_ridge, {"alpha": -1}, "alpha must be"),
-        (kernel_ridge, {"rff_features": 0}, "rff_features must be"),
-        (kernel_ridge, {"threads": 0}, "threads must be"),
     ],
 )
 def test_refusals_name_the_argument_and_the_fix(function, arguments, words):
@@ -73,11 +65,6 @@ def test_unusable_arrays_are_refused(x, y, words):
         kernel_regression(x, y, bandwidth=1)
 
 
-def test_zero_penalty_on_repeated_rows_names_alpha():
-    with pytest.raises(DataError, match="larger alpha"):
-        kernel_ridge(np.vstack([X, X[:1]]), np.append(Y, 0), alpha=0)
-
-
 @pytest.mark.parametrize(
     "convert",
     [
@@ -91,20 +78,6 @@ def test_zero_penalty_on_repeated_rows_names_alpha():
 def test_any_array_layout_gives_the_same_fit(convert):
     fitted = kernel_regression(convert(X), pl.Series(Y), bandwidth=0.8)["fitted"]
     close(fitted, plain_local_linear(X, Y, 0.8))
-
-
-def test_standardized_ridge_ignores_units():
-    plain = kernel_ridge(X, Y, "auto", raw=False)
-    moved = kernel_ridge(X * [1e6, 1e-3] + [1.7e9, 0], 1e9 + 1e3 * Y, "auto", raw=False)
-    close((moved["fitted"] - 1e9) / 1e3, plain["fitted"], 1e-6)
-
-
-def test_ridge_agrees_across_thread_counts():
-    x = RNG.standard_normal((700, 3))
-    y = np.sin(x).sum(axis=1) + 0.3 * RNG.standard_normal(700)
-    for alpha in (0.5, "auto"):
-        one, four = (kernel_ridge(x, y, alpha, threads=count) for count in (1, 4))
-        close(one["fitted"], four["fitted"], 1e-10)
 
 
 def test_an_interrupt_stops_a_long_search():

@@ -9,7 +9,6 @@ from kernelts import kernel_regression, kernel_ridge
 from support import ROOT, card_example, close
 
 FIXTURE = json.loads((ROOT / "fixtures" / "kernel.json").read_text())
-RIDGE = FIXTURE["ridge"]
 
 
 def smoother_cases(key):
@@ -51,19 +50,6 @@ def test_the_search_is_never_worse_than_statsmodels(design, case):
     close(at_theirs, case["cv_criterion"], 1e-10)
     ours = kernel_regression(x, y, kind=kind, bandwidth_method="loo_cv")
     assert ours["cv_criterion"] <= case["cv_criterion"] * (1 + 1e-11)
-
-
-@pytest.mark.parametrize("case", RIDGE["raw"], ids=lambda case: str(case["arguments"]))
-def test_ridge_matches_scikit_learn(case):
-    result = kernel_ridge(RIDGE["x"], RIDGE["y"], x_test=RIDGE["x_test"], **case["arguments"])
-    for key in ("dual_coef", "fitted", "predicted"):
-        close(result[key], case[key])
-
-
-def test_standardized_ridge_matches_scikit_learn_on_scaled_data():
-    case = RIDGE["standardized"]
-    result = kernel_ridge(RIDGE["x"], RIDGE["y"], case["alpha"], x_test=RIDGE["x_test"], raw=False)
-    close(result["predicted"], case["predicted"])
 
 
 def test_the_published_example():

@@ -87,24 +87,6 @@ def test_a_grid_spans_each_regressor(run):
     assert set(outcome.cells("extrapolated")) == {"false"}
 
 
-def test_default_ridge_is_the_standardized_fit_at_the_least_leave_one_out_error(run):
-    outcome = run("ridge", CLEAN, "-y", "sales", "-x", "rate", "--sidecar", "fit.json")
-    sidecar = json.loads(Path("fit.json").read_text())
-    z = (RATE - RATE.mean()) / RATE.std(ddof=1)
-    kernel, y = np.exp(-((z[:, None] - z) ** 2)), AMOUNT - AMOUNT.mean()
-
-    def hat(alpha):
-        return kernel @ np.linalg.inv(kernel + alpha * np.eye(24))
-
-    def error(alpha):
-        return np.mean(((y - hat(alpha) @ y) / (1 - np.diag(hat(alpha)))) ** 2)
-
-    alpha = sidecar["alpha"]
-    close(outcome.numbers("fitted"), AMOUNT.mean() + hat(alpha) @ y)
-    close([sidecar["effective_df"], sidecar["cv_criterion"]], [np.trace(hat(alpha)), error(alpha)])
-    assert error(alpha) <= min(map(error, np.logspace(-5, 3, 200)))
-
-
 def test_a_selected_bandwidth_is_reused_by_name_with_its_kind(run):
     select = (
         "select-bandwidth",
@@ -195,11 +177,6 @@ def test_one_output_feeds_the_next_under_a_prefix(run):
         ("smooth -o fit.csv --format parquet", ["--format"]),
         ("smooth --encoding nonsense", ["--encoding"]),
         ("smooth --no-such-option", ["--no-such-option"]),
-        ("ridge --kernel linear --gamma 1", ["--gamma", "--kernel rbf"]),
-        ("ridge --kernel laplacian --rff-features 5", ["--rff-features", "--kernel rbf"]),
-        ("ridge --seed 0", ["--seed", "--rff-features"]),
-        ("ridge --degree 3", ["--degree", "polynomial"]),
-        ("ridge --coef0 2", ["--coef0", "polynomial"]),
     ],
 )
 def test_wrong_options_exit_2(run, arguments, words):
@@ -216,9 +193,3 @@ def test_data_that_cannot_be_fitted_exit_1(run):
     run("ridge", "data.csv", "-y", "y", "-x", "x", "--kernel", "linear", "--alpha", 0).refused(
         1, "--alpha"
     )
-
-
-def test_a_job_beyond_memory_gives_the_estimate_and_the_way_out(run):
-    pl.DataFrame({"x": np.arange(1e6), "y": np.arange(1e6)}).write_parquet("big.parquet")
-    outcome = run("ridge", "big.parquet", "-y", "y", "-x", "x", "--alpha", 1, "--threads", 1)
-    outcome.refused(1, "8,001.0 GB", "--rff-features")

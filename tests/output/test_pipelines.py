@@ -19,7 +19,7 @@ from support import EXPECTED, INPUTS, KERNELTS, SALES, Outcome, close
 
 CLEAN = INPUTS / "clean.csv"
 OLD = {"fit.csv": "old table", "fit.csv.json": "old sidecar"}
-LONG_JOBS = {"smooth": 60_000, "ridge": 6_000}
+LONG_JOBS = {"smooth": 60_000, "ridge": 100_000}
 
 
 def shell(script, **options):

@@ -10,6 +10,7 @@ pub mod dependence;
 pub mod diagnostics;
 pub mod error;
 pub mod inference;
+pub mod krls;
 mod memory;
 mod minimize;
 #[cfg(feature = "python")]

@@ -3,6 +3,7 @@
 mod convert;
 mod intervals;
 mod job;
+mod krls;
 mod ridge;
 mod smooth;
 
@@ -22,5 +23,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CoreError", module.py().get_type::<job::CoreError>())?;
     module.add_function(wrap_pyfunction!(available_cores, module)?)?;
     module.add_function(wrap_pyfunction!(smooth::smooth, module)?)?;
+    module.add_function(wrap_pyfunction!(krls::krls, module)?)?;
     module.add_function(wrap_pyfunction!(ridge::ridge, module)?)
 }

@@ -3,60 +3,205 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::convert::{Arrays, fit_to_dict, wall_name};
+use super::intervals::IntervalSettings;
 use super::job;
+use crate::bandwidth::default_block;
+use crate::context::Context;
+use crate::data::{Columns, Observations};
+use crate::diagnostics::{Fitted, NamedColumns, Predicted};
 use crate::error::{Error, Result};
-use crate::ridge::{Kernel, RandomFeatures, Ridge};
+use crate::inference::{ErrorKind, Intervals};
+use crate::minimize::Wall;
+use crate::ridge::{
+    Approximation, Holdout, Inference, Kernel, Ridge, RidgeFit, RowColumns, SolverChoice,
+};
 
 #[derive(FromPyObject)]
 pub struct Settings {
     kernel: String,
     alpha: Option<f64>,
     gamma: Option<f64>,
+    tunes_gamma: bool,
     degree: u32,
     coef0: f64,
-    rff_features: Option<usize>,
-    seed: u64,
     raw: bool,
+    posterior_sd: bool,
+    method: String,
+    block: Option<usize>,
+    solving: Solving,
+    intervals: IntervalSettings,
+}
+
+#[derive(FromPyObject)]
+struct Solving {
+    solver: String,
+    rff_features: Option<usize>,
+    landmarks: Option<usize>,
+    seed: u64,
+    max_memory: Option<f64>,
+}
+
+/// What a call asks for, checked.
+pub struct Request {
+    pub ridge: Ridge,
+    pub intervals: Intervals,
+    wants_posterior: bool,
+    wants_training_columns: bool,
 }
 
 impl Settings {
-    fn model(&self, regressors: usize) -> Result<Ridge> {
+    pub fn request(&self, data: &Observations, wants_training_columns: bool) -> Result<Request> {
+        let (intervals, solving) = (self.intervals.checked()?, &self.solving);
+        let seed = solving.seed;
+        let fourier = solving.rff_features.map(|count| Approximation::Fourier { count, seed });
+        let landmarks = solving.landmarks.map(|count| Approximation::Landmarks { count, seed });
+        let ridge = Ridge {
+            kernel: self.kernel(data.x.width())?,
+            tunes_gamma: self.tunes_gamma,
+            alpha: self.alpha,
+            holdout: self.holdout(data.rows())?,
+            standardize: !self.raw,
+            approximation: fourier.or(landmarks),
+            solver: match solving.solver.as_str() {
+                "auto" => SolverChoice::Auto,
+                "dense" => SolverChoice::Dense,
+                "iterative" => SolverChoice::Iterative,
+                _ => return Err(Error::InvalidArgument("unknown solver")),
+            },
+            max_memory: solving.max_memory,
+            wants_errors: intervals.bands,
+            wants_bands: intervals.bands || self.posterior_sd,
+        };
+        Ok(Request { ridge, intervals, wants_posterior: self.posterior_sd, wants_training_columns })
+    }
+
+    fn kernel(&self, regressors: usize) -> Result<Kernel> {
         let gamma = self.gamma.unwrap_or(1.0 / regressors as f64);
-        let kernel = match self.kernel.as_str() {
+        Ok(match self.kernel.as_str() {
             "rbf" => Kernel::Rbf { gamma },
             "laplacian" => Kernel::Laplacian { gamma },
             "polynomial" => Kernel::Polynomial { gamma, degree: self.degree, coef0: self.coef0 },
             "linear" => Kernel::Linear,
             _ => return Err(Error::InvalidArgument("unknown kernel")),
-        };
-        let features = self.rff_features.map(|count| RandomFeatures { count, seed: self.seed });
-        Ok(Ridge { kernel, alpha: self.alpha, standardize: !self.raw, features })
+        })
+    }
+
+    fn holdout(&self, rows: usize) -> Result<Option<Holdout>> {
+        Ok(match self.method.as_str() {
+            "auto" => None,
+            "loo_cv" => Some(Holdout::Row),
+            "gcv" => Some(Holdout::Generalized),
+            "block_cv" => Some(Holdout::Block(self.block.unwrap_or_else(|| default_block(rows)))),
+            _ => return Err(Error::InvalidArgument("unknown method")),
+        })
+    }
+}
+
+/// A fit's results, owned, so that they can leave the job.
+pub struct Outcome {
+    pub fitted: Fitted,
+    predicted: Option<Predicted>,
+    training_columns: NamedColumns,
+    new_columns: NamedColumns,
+    coefficients: Vec<f64>,
+    gamma: Option<f64>,
+    alpha: f64,
+    walls: [Option<Wall>; 2],
+    holdout: Holdout,
+    criterion: f64,
+    evaluations: usize,
+    effective_df: f64,
+    /// Of the degrees of freedom, the criterion and the bands.
+    is_exact: [bool; 3],
+    solver: &'static str,
+    landmarks: Option<usize>,
+    errors: Option<ErrorKind>,
+    memory_forecast: u64,
+}
+
+impl Request {
+    pub fn outcome<'a>(
+        &self,
+        fit: &RidgeFit<'a>,
+        inference: Option<&Inference<'_, 'a>>,
+        (data, new_rows): (&Observations, Option<&Columns>),
+        context: &Context,
+    ) -> Result<Outcome> {
+        let predicted = new_rows.map(|rows| fit.model.predict(rows, context)).transpose()?;
+        let columns = RowColumns::new(fit, inference, self.intervals, self.wants_posterior)?;
+        let training = self.wants_training_columns.then(|| columns.at(&data.x, &fit.fitted.values));
+        let new = new_rows.zip(predicted.as_ref()).map(|(rows, own)| columns.at(rows, &own.values));
+        Ok(Outcome {
+            training_columns: training.transpose()?.unwrap_or_default(),
+            new_columns: new.transpose()?.unwrap_or_default(),
+            fitted: fit.fitted.clone(),
+            predicted,
+            coefficients: fit.coefficients(),
+            gamma: fit.kernel.gamma(),
+            alpha: fit.alpha,
+            walls: [fit.alpha_wall, fit.gamma_wall],
+            holdout: fit.holdout,
+            criterion: fit.criterion,
+            evaluations: fit.evaluations,
+            effective_df: fit.effective_df(),
+            is_exact: [fit.is_df_exact(), fit.is_criterion_exact, columns.is_exact()],
+            solver: fit.solver(),
+            landmarks: fit.landmarks(),
+            errors: inference.map(Inference::kind),
+            memory_forecast: fit.memory_forecast(),
+        })
+    }
+}
+
+impl Outcome {
+    pub fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+        let result = fit_to_dict(py, self.fitted, self.predicted)?;
+        for (key, columns) in
+            [("training_columns", self.training_columns), ("new_columns", self.new_columns)]
+        {
+            let arrays = columns.into_iter().map(|(name, values)| (name, values.into_pyarray(py)));
+            result.set_item(key, pyo3::types::IntoPyDict::into_py_dict(arrays, py)?)?;
+        }
+        let coefficients = if self.solver == "rff" { "coef" } else { "dual_coef" };
+        result.set_item(coefficients, self.coefficients.into_pyarray(py))?;
+        result.set_item("gamma", self.gamma)?;
+        result.set_item("alpha", self.alpha)?;
+        result.set_item("alpha_boundary_side", wall_name(self.walls[0]))?;
+        result.set_item("gamma_boundary_side", wall_name(self.walls[1]))?;
+        result.set_item("cv_method", self.holdout.name())?;
+        let block = if let Holdout::Block(half) = self.holdout { Some(half) } else { None };
+        result.set_item("block", block)?;
+        result.set_item("cv_criterion", self.criterion)?;
+        result.set_item("n_criterion_evaluations", self.evaluations)?;
+        result.set_item("effective_df", self.effective_df)?;
+        let keys = ["effective_df_exact", "cv_criterion_exact", "bands_exact"];
+        keys.iter().zip(self.is_exact).try_for_each(|(key, flag)| result.set_item(key, flag))?;
+        result.set_item("solver", self.solver)?;
+        result.set_item("n_landmarks_used", self.landmarks)?;
+        result.set_item("se_type", self.errors.map(ErrorKind::name))?;
+        result.set_item("memory_forecast", self.memory_forecast)?;
+        Ok(result)
     }
 }
 
 #[pyfunction]
 pub fn ridge<'py>(
     py: Python<'py>,
-    arrays: Arrays<'py>,
+    arrays: Bound<'py, PyAny>,
     settings: Settings,
     threads: usize,
     progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let inputs = arrays.copy();
-    let (model, fit) = job::run(py, threads, progress, move |context| {
+    let wants_training_columns = arrays.getattr("wants_training_columns")?.extract()?;
+    let inputs = arrays.extract::<Arrays>()?.copy();
+    let outcome = job::run(py, threads, progress, move |context| {
         let (data, new_rows) = inputs?;
-        let model = settings.model(data.x.width())?;
-        Ok((model, model.fit(&data, new_rows.as_ref(), context)?))
+        data.check_new_rows(new_rows.as_ref())?;
+        let request = settings.request(&data, wants_training_columns)?;
+        let fit = request.ridge.fit(&data, context)?;
+        let inference =
+            request.intervals.bands.then(|| Inference::new(&fit, request.intervals.errors));
+        request.outcome(&fit, inference.transpose()?.as_ref(), (&data, new_rows.as_ref()), context)
     })?;
-
-    let result = fit_to_dict(py, fit.fitted, fit.predicted)?;
-    let coefficients = if model.features.is_some() { "coef" } else { "dual_coef" };
-    result.set_item(coefficients, fit.coefficients.into_pyarray(py))?;
-    result.set_item("gamma", model.kernel.gamma())?;
-    result.set_item("alpha", fit.alpha)?;
-    result.set_item("alpha_boundary_side", wall_name(fit.alpha_wall))?;
-    result.set_item("effective_df", fit.effective_df)?;
-    result.set_item("cv_criterion", fit.criterion)?;
-    result.set_item("n_criterion_evaluations", fit.evaluations)?;
-    Ok(result)
+    outcome.into_dict(py)
 }

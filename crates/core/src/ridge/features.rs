@@ -1,66 +1,216 @@
-//! Random Fourier features for the rbf kernel (Rahimi and Recht, 2007).
+//! Kernels of the form `Z Zᵀ`, whose features `Z` come a strip of rows at a time.
 
-use std::f64::consts::TAU;
 use std::ops::Range;
+use std::sync::Arc;
 
-use rand_philox::Philox;
-use rayon::prelude::*;
+use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
+use faer::{Mat, MatRef, Par};
 
-use super::linalg::{Dense, product};
+use super::basis::Basis;
+use super::factor::{EXHAUSTED, Factor};
+use super::kernel::Kernel;
+use super::matrix::{Dense, STRIP, dot, in_order, pieces, product, scale_rows, threads, times};
+use super::random::Random;
+use super::sample::Sample;
 use crate::context::Context;
-use crate::data::Columns;
 use crate::error::Result;
 
-/// `z(x) = √(2/D) cos(W x + b)`, with `W ~ N(0, 2γ I)` and `b ~ U[0, 2π)`.
-pub(super) struct FourierFeatures {
-    /// For each feature, its row of `W` and its phase.
-    waves: Vec<(Vec<f64>, f64)>,
+/// Landmarks are chosen among this many times their number of rows.
+const CANDIDATES_PER_LANDMARK: usize = 10;
+/// Beyond this many multiplications, the sums are transformed once, and not each row. That saves
+/// two thirds of the work, and is accurate if no landmark is within `DISTINCT` of the others' span.
+const TRANSFORM_ROWS_UP_TO: f64 = 5e10;
+const DISTINCT: f64 = 1e-7;
+/// A sum over rows is cut into at most this many tasks.
+const TASKS: usize = 64;
+
+/// All that a fit needs from some rows. Sums over disjoint rows merge by addition.
+#[derive(Debug, Clone)]
+pub(super) struct Sums {
+    /// The lower triangle of `ZᵀZ`.
+    pub gram: Dense,
+    /// `Zᵀy`
+    pub moments: Vec<f64>,
+    /// `yᵀy`
+    pub squares: f64,
 }
 
-impl FourierFeatures {
-    pub fn draw(count: usize, regressors: usize, gamma: f64, seed: u64) -> Self {
-        let mut stream = Philox::new([seed as u32, (seed >> 32) as u32], 0);
-        let mut uniform = || (stream.next_u64() >> 11) as f64 / (1u64 << 53) as f64;
-        let wave = |_| {
-            // Box and Muller's transform.
-            let frequency =
-                |_| (-4.0 * gamma * (1.0 - uniform()).ln()).sqrt() * (TAU * uniform()).cos();
-            ((0..regressors).map(frequency).collect(), TAU * uniform())
-        };
-        Self { waves: (0..count).map(wave).collect() }
+impl Sums {
+    pub fn zeros(width: usize) -> Self {
+        Self { gram: Dense::zeros(width, width), moments: vec![0.0; width], squares: 0.0 }
     }
 
-    /// The features of some rows of `x`, a column for each feature.
-    pub fn map(&self, x: &Columns, rows: Range<usize>, context: &Context) -> Result<Dense> {
-        let amplitude = (2.0 / self.waves.len() as f64).sqrt();
-        let mut features = Dense::zeros(rows.len(), self.waves.len());
-        features.par_columns().zip(&self.waves).try_for_each(
-            |(feature, (frequencies, phase))| {
-                for (column, frequency) in x.iter().zip(frequencies) {
-                    for (angle, value) in feature.iter_mut().zip(&column[rows.clone()]) {
-                        *angle += frequency * value;
-                    }
-                }
-                feature.iter_mut().for_each(|angle| *angle = amplitude * (*angle + phase).cos());
-                context.checkpoint()
-            },
-        )?;
-        Ok(features)
+    /// A `sign` of -1 takes the other's rows out again.
+    pub fn merge(&mut self, other: &Self, sign: f64) {
+        self.gram.add(&other.gram, sign);
+        self.moments.iter_mut().zip(&other.moments).for_each(|(own, other)| *own += sign * other);
+        self.squares += sign * other.squares;
     }
 
-    pub fn predict(
-        &self,
-        weights: &[f64],
-        new_rows: &Columns,
+    /// `features` gives a row of `width` values for each of some rows.
+    pub fn over(
+        ranges: &[Range<usize>],
+        width: usize,
+        features: impl Fn(Range<usize>) -> Mat<f64> + Sync,
+        y: &[f64],
         context: &Context,
-    ) -> Result<Vec<f64>> {
-        let rows_at_once = ((1 << 20) / self.waves.len()).max(1);
-        let mut values = Vec::with_capacity(new_rows.rows());
-        for start in (0..new_rows.rows()).step_by(rows_at_once) {
-            let features =
-                self.map(new_rows, start..(start + rows_at_once).min(new_rows.rows()), context)?;
-            values.extend(product(features.view(), weights));
+    ) -> Result<Self> {
+        let strips: Vec<_> = ranges.iter().flat_map(|rows| pieces(rows.clone(), STRIP)).collect();
+        let tasks: Vec<_> = strips.chunks(strips.len().div_ceil(TASKS).max(2)).collect();
+        let work = |strips: &&[Range<usize>]| {
+            let mut sums = Self::zeros(width);
+            for rows in *strips {
+                context.checkpoint()?;
+                let (z, y) = (features(rows.clone()), &y[rows.clone()]);
+                sums.gram.add_gram(z.transpose(), 1.0, Par::Seq);
+                let moments = product(z.transpose(), y);
+                sums.moments.iter_mut().zip(moments).for_each(|(sum, moment)| *sum += moment);
+                sums.squares += dot(y, y);
+            }
+            Ok(sums)
+        };
+        let mut total = Self::zeros(width);
+        in_order(&tasks, work, |part| total.merge(&part, 1.0))?;
+        Ok(total)
+    }
+}
+
+/// `Z = S B T`: the weighted values of a basis, times a transform.
+pub(super) struct Features<'a> {
+    pub sample: Arc<Sample<'a>>,
+    pub basis: Basis,
+    /// `None` is the identity.
+    transform: Option<Mat<f64>>,
+    transforms_sums: bool,
+    /// The rows at which a kernel basis is centred.
+    pub landmarks: Option<Vec<usize>>,
+}
+
+impl<'a> Features<'a> {
+    pub fn new(sample: Arc<Sample<'a>>, basis: Basis) -> Self {
+        // With more functions than rows, the fit lies in the span of the rows.
+        let transform = (basis.len() > sample.rows()).then(|| {
+            let values = basis.values(&sample.x, 0..sample.rows(), sample.context);
+            values.transpose().qr().compute_thin_Q()
+        });
+        Self { sample, basis, transform, transforms_sums: false, landmarks: None }
+    }
+
+    /// Nyström's approximation, on at most `count` rows that randomly pivoted Cholesky picks.
+    pub fn on_landmarks(
+        sample: Arc<Sample<'a>>,
+        kernel: Kernel,
+        count: usize,
+        seed: u64,
+    ) -> Result<Self> {
+        let pool = Self::candidates(sample.rows(), count);
+        let candidates = Random::new(!seed).choose(pool, sample.rows());
+        Self::among(sample, kernel, &candidates, count, seed)
+    }
+
+    pub fn candidates(rows: usize, landmarks: usize) -> usize {
+        landmarks.saturating_mul(CANDIDATES_PER_LANDMARK).min(rows)
+    }
+
+    pub fn among(
+        sample: Arc<Sample<'a>>,
+        kernel: Kernel,
+        candidates: &[usize],
+        count: usize,
+        seed: u64,
+    ) -> Result<Self> {
+        let x = Arc::new(sample.x.select(candidates));
+        let factorize = |floor: f64| {
+            let (roots, most) = (vec![1.0; x.rows()], count.min(x.rows()));
+            let mut factor = Factor::new(kernel, Arc::clone(&x), roots, most, floor, seed)?;
+            factor.grow_while(|_| true, sample.context).map(|()| factor)
+        };
+        let mut factor = factorize(EXHAUSTED)?;
+        let transforms_sums = sample.rows() as f64 * (factor.rank() as f64).powi(2)
+            > TRANSFORM_ROWS_UP_TO
+            && sample.rows() > candidates.len();
+        if transforms_sums {
+            drop(factor);
+            factor = factorize(DISTINCT)?;
         }
+        let mut transform = Mat::identity(factor.rank(), factor.rank());
+        let triangle = factor.rows_at(&factor.pivots);
+        solve_upper_triangular_in_place(triangle.transpose(), transform.as_mut(), Par::Seq);
+        Ok(Self {
+            basis: Basis::Kernel { kernel, centres: Arc::new(x.select(&factor.pivots)) },
+            landmarks: Some(factor.pivots.iter().map(|&pivot| candidates[pivot]).collect()),
+            transform: Some(transform),
+            transforms_sums,
+            sample,
+        })
+    }
+
+    pub fn width(&self) -> usize {
+        self.transform.as_ref().map_or(self.basis.len(), Mat::ncols)
+    }
+
+    /// Whether the features span all that the basis stands for.
+    pub fn is_whole(&self) -> bool {
+        self.transform.is_none()
+    }
+
+    /// Some rows of `S B`.
+    pub fn weighted_basis(&self, rows: Range<usize>) -> Mat<f64> {
+        let mut values = self.basis.values(&self.sample.x, rows.clone(), self.sample.context);
+        if self.sample.is_weighted() {
+            scale_rows(values.as_mut(), &self.sample.roots[rows]);
+        }
+        values
+    }
+
+    /// Some rows of `Z`.
+    pub fn at(&self, rows: Range<usize>) -> Mat<f64> {
+        let values = self.weighted_basis(rows);
+        match &self.transform {
+            None => values,
+            Some(transform) => times(values.as_ref(), transform.as_ref(), Par::Seq),
+        }
+    }
+
+    /// `Tᵀ values`: from columns of basis values to columns of features.
+    pub fn of_basis_values(&self, values: MatRef<f64>) -> Mat<f64> {
+        match &self.transform {
+            None => values.to_owned(),
+            Some(transform) => times(transform.transpose(), values, threads()),
+        }
+    }
+
+    /// `T weights`: from columns of weights on the features to coefficients of the basis.
+    pub fn coefficients(&self, weights: MatRef<f64>) -> Mat<f64> {
+        match &self.transform {
+            None => weights.to_owned(),
+            Some(transform) => times(transform.as_ref(), weights, threads()),
+        }
+    }
+
+    /// `Z weights`
+    pub fn times(&self, weights: MatRef<f64>) -> Result<Mat<f64>> {
+        let Sample { x, roots, context, .. } = &*self.sample;
+        let mut values = self.basis.times(x, self.coefficients(weights).as_ref(), context)?;
+        scale_rows(values.as_mut(), roots);
         Ok(values)
+    }
+
+    pub fn all_sums(&self) -> Result<Sums> {
+        self.sums(&pieces(0..self.sample.rows(), STRIP).collect::<Vec<_>>())
+    }
+
+    pub fn sums(&self, ranges: &[Range<usize>]) -> Result<Sums> {
+        let Sample { y, context, .. } = &*self.sample;
+        let Some(transform) = self.transform.as_ref().filter(|_| self.transforms_sums) else {
+            return Sums::over(ranges, self.width(), |rows| self.at(rows), y, context);
+        };
+        let raw = Sums::over(ranges, self.width(), |rows| self.weighted_basis(rows), y, context)?;
+        let half = times(raw.gram.mirrored().as_ref(), transform.as_ref(), Par::Seq);
+        Ok(Sums {
+            gram: Dense::copy_of(times(transform.transpose(), half.as_ref(), Par::Seq).as_ref()),
+            moments: product(transform.transpose(), &raw.moments),
+            squares: raw.squares,
+        })
     }
 }

@@ -1,0 +1,197 @@
+//! Tunes, solves, and keeps what standard errors will need.
+
+use std::sync::Arc;
+
+use super::Ridge;
+use super::basis::Basis;
+use super::holdout::{Holdout, mean_square};
+use super::kernel::Kernel;
+use super::model::Model;
+use super::problem::AnyProblem;
+use super::sample::Sample;
+use super::solvers::{AnySolver, Solution};
+use super::tuning::{Fidelity, Tuned, Tuner, block_for, polish};
+use crate::data::{Arrangement, extent};
+use crate::diagnostics::Fitted;
+use crate::error::{Error, Result};
+use crate::inference::ErrorKind;
+use crate::minimize::Wall;
+
+/// A solver with its solution and criterion.
+pub(super) struct Solved<'a> {
+    pub solver: AnySolver<'a>,
+    pub solution: Solution,
+    pub criterion: f64,
+}
+
+impl<'a> Solved<'a> {
+    pub fn new(solver: AnySolver<'a>, holdout: Holdout) -> Result<Self> {
+        let solution = solver.fit()?;
+        let criterion = mean_square(&solver.held_out(&solution, holdout)?);
+        Ok(Self { solver, solution, criterion })
+    }
+
+    /// The solve at the tuned penalty, which moves if the tuning was on a surrogate.
+    fn of_tuned(solver: AnySolver<'a>, tuned: &mut Tuned) -> Result<Self> {
+        if tuned.path.fidelity != Fidelity::Surrogate {
+            return Ok(Self { solution: solver.fit()?, solver, criterion: tuned.criterion });
+        }
+        let solved = Self::new(solver, tuned.path.holdout)?;
+        if tuned.is_searched { polish(tuned, solved) } else { Ok(solved) }
+    }
+}
+
+pub struct RidgeFit<'a> {
+    pub model: Model,
+    pub fitted: Fitted,
+    /// With the tuned γ, if that was searched.
+    pub kernel: Kernel,
+    pub gamma_wall: Option<Wall>,
+    pub alpha: f64,
+    pub alpha_wall: Option<Wall>,
+    pub holdout: Holdout,
+    /// The mean squared held-out error, with the scaling and centring held fixed.
+    pub criterion: f64,
+    pub is_criterion_exact: bool,
+    pub evaluations: usize,
+    pub(super) settings: Ridge,
+    pub(super) sample: Arc<Sample<'a>>,
+    pub(super) solver: AnySolver<'a>,
+    pub(super) solution: Solution,
+    row_holdout: Holdout,
+}
+
+impl<'a> RidgeFit<'a> {
+    pub(super) fn new(ridge: &Ridge, sample: Arc<Sample<'a>>) -> Result<Self> {
+        let data = sample.data;
+        let mut tuner = Tuner::new(ridge, Arc::clone(&sample));
+        let mut tuned = ridge.is_tuned().then(|| tuner.tune()).transpose()?;
+        let searched = tuner.evaluations - tuned.as_ref().map_or(0, |tuned| tuned.evaluations);
+        let is_clustered = data.arrangement == Arrangement::Clustered;
+        let usual = if is_clustered { Holdout::Cluster } else { Holdout::Row };
+        let holdout =
+            tuned.as_ref().map(|tuned| tuned.path.holdout).or(ridge.holdout).unwrap_or(usual);
+
+        let problem = tuner.problem()?;
+        let row_holdout = problem.row_holdout();
+        let measured = if holdout == Holdout::Row { row_holdout } else { holdout };
+        let given = ridge.alpha.unwrap_or_default();
+        let Solved { solver, solution, criterion } =
+            solve(problem, tuned.as_mut(), given, measured)?;
+
+        let residuals = sample.unweighted(&solution.residuals);
+        let fitted = data.y.iter().zip(residuals).map(|(y, residual)| y - residual).collect();
+        let has_stand_in = tuned
+            .as_ref()
+            .map_or(measured != holdout, |tuned| tuned.path.fidelity == Fidelity::StandIn);
+        Ok(Self {
+            model: Model {
+                scaling: sample.scaling.clone(),
+                basis: solver.basis().clone(),
+                coefficients: solution.coefficients.clone(),
+                level: sample.level,
+                range: data.x.map(|_, column| <[f64; 2]>::from(extent(column)).to_vec()),
+            },
+            fitted: Fitted::new(data, fitted),
+            kernel: tuner.kernel,
+            gamma_wall: tuner.gamma_wall,
+            alpha: tuned.as_ref().map_or(given, |tuned| tuned.alpha),
+            alpha_wall: tuned.as_ref().and_then(|tuned| tuned.wall),
+            evaluations: searched + tuned.map_or(0, |tuned| tuned.evaluations),
+            is_criterion_exact: solution.is_exact && !has_stand_in,
+            settings: *ridge,
+            holdout,
+            criterion,
+            sample,
+            solver,
+            solution,
+            row_holdout,
+        })
+    }
+
+    /// `tr K (K + αI)⁻¹`
+    pub fn effective_df(&self) -> f64 {
+        self.solution.effective_df
+    }
+
+    pub fn is_df_exact(&self) -> bool {
+        self.solution.is_exact
+    }
+
+    pub fn solver(&self) -> &'static str {
+        self.solver.name()
+    }
+
+    /// The number of landmarks used, which is fewer than asked if they span the kernel already.
+    pub fn landmarks(&self) -> Option<usize> {
+        self.solver.landmarks().map(<[usize]>::len)
+    }
+
+    /// The most memory that any stage so far was expected to need, in bytes.
+    pub fn memory_forecast(&self) -> u64 {
+        self.sample.budget.forecast_bytes()
+    }
+
+    /// One for each random feature, or else the `a_i` of `Σ a_i k(x, x_i)`, one for each row.
+    pub fn coefficients(&self) -> Vec<f64> {
+        if let Basis::Monomials(_) = self.model.basis {
+            let weighted = self.solution.residuals.iter().zip(&self.sample.roots);
+            return weighted.map(|(residual, root)| residual * root / self.alpha).collect();
+        }
+        let Some(landmarks) = self.solver.landmarks() else {
+            return self.model.coefficients.clone();
+        };
+        let mut dual = vec![0.0; self.sample.rows()];
+        landmarks.iter().zip(&self.model.coefficients).for_each(|(&row, &a)| dual[row] = a);
+        dual
+    }
+
+    /// The kind of errors that the rows and residuals suggest.
+    pub(super) fn dependence(&self) -> ErrorKind {
+        // Tuning has then seen correlation that the final fit may have absorbed.
+        let chose_blocks =
+            self.settings.holdout.is_none() && matches!(self.holdout, Holdout::Block(_));
+        if chose_blocks {
+            return ErrorKind::Hac;
+        }
+        ErrorKind::suited_to(self.sample.data, &self.fitted.residuals)
+    }
+
+    /// The error of each row when the fit sees neither it nor the rows that its error depends on.
+    pub(super) fn held_out(&self, kind: ErrorKind) -> Result<Vec<f64>> {
+        let holdout = match (kind, self.holdout) {
+            (ErrorKind::Classical | ErrorKind::Robust, _) => self.row_holdout,
+            (ErrorKind::Cluster, _) => Holdout::Cluster,
+            (ErrorKind::Hac, Holdout::Block(half)) => Holdout::Block(half),
+            (ErrorKind::Hac, _) => {
+                Holdout::Block(block_for(self.sample.data, &self.fitted.residuals))
+            }
+        };
+        // In a series that long, a block has too little leverage to matter.
+        let is_needless = kind == ErrorKind::Hac && holdout.is_costly(&self.sample, 0);
+        let holdout = if is_needless { self.row_holdout } else { holdout };
+        Ok(self.sample.unweighted(&self.solver.held_out(&self.solution, holdout)?))
+    }
+}
+
+fn solve<'a>(
+    problem: &mut AnyProblem<'a>,
+    mut tuned: Option<&mut Tuned>,
+    given: f64,
+    holdout: Holdout,
+) -> Result<Solved<'a>> {
+    let alpha = tuned.as_ref().map_or(given, |tuned| tuned.alpha);
+    let mut finish = |solver: Result<AnySolver<'a>>| match tuned.as_deref_mut() {
+        Some(tuned) => {
+            tuned.alpha = alpha;
+            Solved::of_tuned(solver?, tuned)
+        }
+        None => Solved::new(solver?, holdout),
+    };
+    match finish(problem.solver(alpha, holdout)) {
+        Err(error @ Error::NotConverged { .. }) => {
+            problem.fallback(alpha).map_or(Err(error), finish)
+        }
+        result => result,
+    }
+}

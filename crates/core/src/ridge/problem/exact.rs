@@ -1,0 +1,215 @@
+//! A fit on the kernel itself: dense where that is quick, and iterative beyond.
+
+use std::sync::Arc;
+
+use super::Problem;
+use crate::data::Arrangement;
+use crate::error::{Error, Result};
+use crate::ridge::decompose::{Eigen, PANEL};
+use crate::ridge::factor::{EXHAUSTED, Factor};
+use crate::ridge::holdout::Holdout;
+use crate::ridge::kernel::Kernel;
+use crate::ridge::matrix::{STRIP, wave};
+use crate::ridge::sample::Sample;
+use crate::ridge::solvers::{AnySolver, DenseSolver, IterativeSolver, LowRank, kernel_matrix};
+use crate::ridge::tuning::{Fidelity, Spectrum, Tuned};
+use crate::ridge::uncertainty::BATCH;
+use crate::ridge::{Ridge, SolverChoice};
+
+const MOST_EXACT_ROWS: usize = 200_000;
+
+/// Row counts up to which each method is the quicker: where a factor is good, and where it is poor.
+const EIGEN_UP_TO: [usize; 2] = [1000, 2500];
+const DENSE_UP_TO: [usize; 2] = [2500, 5000];
+/// Bands and held-out groups are exact only in a dense solve, which makes it worth more.
+const DENSE_FOR_MORE_UP_TO: [usize; 2] = [5000, 16_000];
+
+/// Degrees of freedom per pivot that a factor may miss: as its aim, and before it counts as poor.
+const CLOSE: f64 = 0.02;
+const POOR: f64 = 0.25;
+/// The rank, over the root of the rows, at which a factor stops: usually, and if it is still poor.
+const RANK_PER_ROOT: [f64; 2] = [15.0, 40.0];
+const LEAST_RANK: usize = 128;
+const MOST_RANK: usize = 2560;
+/// The penalty, as a share of the kernel's diagonal, for which a factor is grown before tuning.
+const USUAL_PENALTY: f64 = 0.3;
+
+pub(super) struct Exact<'a> {
+    sample: Arc<Sample<'a>>,
+    kernel: Kernel,
+    ridge: Ridge,
+    factor: Option<Factor>,
+    /// Of the factor if there is one, and otherwise of the whole matrix.
+    spectrum: Option<Arc<Spectrum<'a>>>,
+}
+
+fn misses(factor: &Factor, alpha: f64, share: f64) -> bool {
+    factor.missed(alpha) > share * factor.rank() as f64
+}
+
+impl<'a> Exact<'a> {
+    pub fn new(ridge: &Ridge, kernel: Kernel, sample: Arc<Sample<'a>>) -> Result<Self> {
+        if sample.rows() > MOST_EXACT_ROWS {
+            return Err(Error::TooManyRowsForExact { rows: sample.rows(), limit: MOST_EXACT_ROWS });
+        }
+        let mut exact = Self { sample, kernel, ridge: *ridge, factor: None, spectrum: None };
+        if ridge.alpha == Some(0.0) || !kernel.is_definite() {
+            exact.ridge.solver = SolverChoice::Dense;
+        }
+        if exact.ridge.solver == SolverChoice::Dense {
+            exact.sample.budget.claim(exact.dense_doubles())?;
+        }
+        Ok(exact)
+    }
+
+    fn dense_doubles(&self) -> f64 {
+        let (rows, data) = (self.sample.rows(), self.sample.data);
+        // Tuning and debiasing each hold a second factorization.
+        let copies = if self.ridge.alpha.is_none() || self.ridge.wants_errors { 2 } else { 1 };
+        let clusters = data.units().filter(|_| data.arrangement == Arrangement::Clustered);
+        let panel = clusters.map(|cluster| 3 * cluster.len()).fold(PANEL, usize::max);
+        let panels = (panel * rayon::current_num_threads()).min(3 * rows);
+        rows as f64 * (copies * rows + panels.max(self.batch_columns())) as f64
+    }
+
+    fn batch_columns(&self) -> usize {
+        if self.ridge.wants_bands { 4 * BATCH.min(self.sample.rows()) } else { 0 }
+    }
+
+    fn eigen_doubles(&self) -> f64 {
+        (self.sample.rows() as f64).powi(2) + Eigen::doubles_needed(self.sample.rows())
+    }
+
+    fn iterative_doubles(&self, rank: usize) -> f64 {
+        let (rows, rank) = (self.sample.rows() as f64, rank as f64);
+        let right_sides = 5 + if self.ridge.wants_errors { self.sample.x.width() } else { 0 };
+        let workspace = rank * ((wave() + 3) as f64 * rank + (wave() * STRIP) as f64);
+        rows * (rank + (right_sides * (wave() + 10)) as f64) + workspace
+    }
+
+    /// Whether a method on the whole matrix is both allowed and worth it.
+    fn prefers(&self, up_to: [usize; 2], is_poor: bool, doubles: f64) -> bool {
+        self.ridge.solver != SolverChoice::Iterative
+            && self.sample.rows() <= up_to[usize::from(is_poor)]
+            && self.sample.budget.allows(doubles)
+    }
+
+    fn worthwhile_rank(&self, is_poor: bool) -> usize {
+        // A poor factor is not pursued where a dense solve will take its place.
+        let is_pursued = is_poor && !self.prefers(DENSE_UP_TO, true, self.dense_doubles());
+        (RANK_PER_ROOT[usize::from(is_pursued)] * (self.sample.rows() as f64).sqrt()) as usize
+    }
+
+    /// Whether more pivots would pay at this penalty.
+    fn is_short(&self, factor: &Factor, alpha: f64, aim: f64) -> bool {
+        let pays = factor.rank() < self.worthwhile_rank(misses(factor, alpha, POOR));
+        factor.can_grow() && (factor.rank() < LEAST_RANK || pays && misses(factor, alpha, aim))
+    }
+
+    fn grow(&mut self, alpha: Option<f64>) -> Result<&mut Factor> {
+        let mut factor = match self.factor.take() {
+            Some(factor) => factor,
+            None => self.empty_factor()?,
+        };
+        let alpha = alpha.unwrap_or(USUAL_PENALTY * factor.trace / self.sample.rows() as f64);
+        // Past the aim, so that a small change in the penalty does not call for another round.
+        let aim = 0.8 * CLOSE;
+        if self.is_short(&factor, alpha, aim) {
+            self.spectrum = None;
+            factor.grow_while(|own| self.is_short(own, alpha, aim), self.sample.context)?;
+        }
+        self.sample.budget.claim(self.iterative_doubles(factor.rank()))?;
+        Ok(self.factor.insert(factor))
+    }
+
+    fn empty_factor(&self) -> Result<Factor> {
+        let Sample { x, roots, budget, .. } = &*self.sample;
+        let mut most = self.worthwhile_rank(true).min(x.rows()).min(MOST_RANK);
+        // A smaller factor costs only iterations, so it leaves a third of the memory free.
+        while most > LEAST_RANK && !budget.allows(1.5 * self.iterative_doubles(most)) {
+            most = (most - 1) / LEAST_RANK * LEAST_RANK;
+        }
+        budget.claim(self.iterative_doubles(most.min(LEAST_RANK)))?;
+        Factor::new(self.kernel, Arc::clone(x), roots.clone(), most, EXHAUSTED, 0)
+    }
+
+    fn tune_on_matrix(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned<'a>> {
+        if self.factor.take().is_some() {
+            self.spectrum = None;
+        }
+        let spectrum = match self.spectrum.take() {
+            Some(spectrum) => spectrum,
+            None => {
+                self.sample.budget.claim(self.eigen_doubles())?;
+                let eigen = Eigen::of_kernel(kernel_matrix(&self.sample, self.kernel)?)?;
+                Spectrum::complete(Arc::clone(&self.sample), eigen.values, eigen.vectors)
+            }
+        };
+        let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Exact)?;
+        path.tune(alpha, self.sample.context)
+    }
+
+    fn dense(&mut self, alpha: f64) -> Result<AnySolver<'a>> {
+        self.sample.budget.claim(self.dense_doubles())?;
+        (self.factor, self.spectrum) = (None, None);
+        Ok(Box::new(DenseSolver::new(Arc::clone(&self.sample), self.kernel, alpha)?))
+    }
+}
+
+impl<'a> Problem<'a> for Exact<'a> {
+    /// The penalty decides how large a factor is needed, so the two are settled in turns.
+    fn tune(&mut self, holdout: Holdout, given: Option<f64>) -> Result<Tuned<'a>> {
+        let has_matrix = self.spectrum.is_some() && self.factor.is_none();
+        let needs_matrix = given == Some(0.0) || !self.kernel.is_definite();
+        if has_matrix || needs_matrix || self.prefers(EIGEN_UP_TO, false, self.eigen_doubles()) {
+            return self.tune_on_matrix(holdout, given);
+        }
+        let (sample, mut alpha) = (Arc::clone(&self.sample), given);
+        let has_recourse = self.prefers(EIGEN_UP_TO, true, self.eigen_doubles());
+        loop {
+            self.grow(alpha)?;
+            let factor = self.factor.as_mut().expect("it has just been grown");
+            let spectrum = match self.spectrum.take() {
+                Some(spectrum) => spectrum,
+                None => {
+                    let values = factor.rotate(sample.context)?;
+                    Spectrum::low_rank(Arc::clone(&sample), values, Arc::clone(&factor.columns))
+                }
+            };
+            let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Surrogate)?;
+            let tuned = path.tune(given, sample.context)?;
+            let factor = self.factor.as_ref().expect("it has just been grown");
+            if self.is_short(factor, tuned.alpha, CLOSE) {
+                alpha = Some(tuned.alpha);
+            } else if has_recourse && misses(factor, tuned.alpha, POOR) {
+                drop(tuned);
+                return self.tune_on_matrix(holdout, given);
+            } else {
+                return Ok(tuned);
+            }
+        }
+    }
+
+    fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver<'a>> {
+        let wants_more = self.ridge.wants_bands || holdout.is_grouped();
+        let up_to = if wants_more { DENSE_FOR_MORE_UP_TO } else { DENSE_UP_TO };
+        let doubles = self.dense_doubles();
+        if self.ridge.solver == SolverChoice::Dense || self.prefers(up_to, false, doubles) {
+            return self.dense(alpha);
+        }
+        let has_recourse = self.prefers(up_to, true, doubles);
+        let factor = match self.factor {
+            Some(ref factor) => factor,
+            None => self.grow(Some(alpha))?,
+        };
+        if has_recourse && misses(factor, alpha, POOR) {
+            return self.dense(alpha);
+        }
+        let factor = Arc::new(LowRank::from(factor));
+        Ok(Box::new(IterativeSolver::new(Arc::clone(&self.sample), self.kernel, factor, alpha)?))
+    }
+
+    fn fallback(&mut self, alpha: f64) -> Option<Result<AnySolver<'a>>> {
+        self.prefers(DENSE_FOR_MORE_UP_TO, true, self.dense_doubles()).then(|| self.dense(alpha))
+    }
+}

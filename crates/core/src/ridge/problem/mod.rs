@@ -1,0 +1,83 @@
+//! A kernel and its training rows before the penalty is known: how to tune it, and which solver to
+//! use, within the memory that there is.
+
+mod exact;
+mod on_features;
+
+use std::sync::Arc;
+
+use exact::Exact;
+use on_features::OnFeatures;
+
+use super::basis::Basis;
+use super::features::Features;
+use super::holdout::Holdout;
+use super::kernel::Kernel;
+use super::sample::Sample;
+use super::solvers::AnySolver;
+use super::tuning::Tuned;
+use super::{Approximation, Ridge, SolverChoice};
+use crate::error::Result;
+
+/// The primal form is used from this many rows, if it has at most half as many terms.
+const PRIMAL_FROM: usize = 500;
+const MOST_MONOMIALS: usize = 4000;
+
+pub(super) type AnyProblem<'a> = Box<dyn Problem<'a> + 'a>;
+
+pub(super) trait Problem<'a> {
+    /// At the given penalty, or else at the best one.
+    fn tune(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned<'a>>;
+
+    fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver<'a>>;
+
+    /// Another solver to try when the first has not converged.
+    fn fallback(&mut self, _alpha: f64) -> Option<Result<AnySolver<'a>>> {
+        None
+    }
+
+    /// What stands in for leaving out each row.
+    fn row_holdout(&self) -> Holdout {
+        Holdout::Row
+    }
+}
+
+pub(super) fn pose<'a>(
+    ridge: &Ridge,
+    kernel: Kernel,
+    sample: Arc<Sample<'a>>,
+) -> Result<AnyProblem<'a>> {
+    let (rows, axes) = (sample.rows(), sample.x.width());
+    let features = match ridge.approximation {
+        Some(Approximation::Fourier { count, seed }) => {
+            let compression = if count > rows { 4.0 * rows as f64 } else { 0.0 };
+            let extra = (compression + axes as f64) * count as f64;
+            sample.budget.claim(OnFeatures::doubles(&sample, count, count.min(rows)) + extra)?;
+            let gamma = kernel.gamma().unwrap_or(1.0);
+            Features::new(sample, Basis::waves(count, axes, gamma, seed))
+        }
+        Some(Approximation::Landmarks { count, seed }) => {
+            let count = count.min(rows);
+            let choosing = (Features::candidates(rows, count) + 2 * count) as f64 * count as f64;
+            sample.budget.claim(OnFeatures::doubles(&sample, count, count).max(choosing))?;
+            Features::on_landmarks(sample, kernel, count, seed)?
+        }
+        None => match primal_form(ridge, kernel, &sample) {
+            Some(basis) => {
+                sample.budget.claim(OnFeatures::doubles(&sample, basis.len(), basis.len()))?;
+                Features::new(sample, basis)
+            }
+            None => return Ok(Box::new(Exact::new(ridge, kernel, sample)?)),
+        },
+    };
+    Ok(Box::new(OnFeatures::new(features)?))
+}
+
+fn primal_form(ridge: &Ridge, kernel: Kernel, sample: &Sample) -> Option<Basis> {
+    // Without a penalty there are no dual coefficients to report.
+    let applies = ridge.solver == SolverChoice::Auto && ridge.alpha != Some(0.0);
+    let most = (sample.rows() / 2).min(MOST_MONOMIALS);
+    (applies && sample.rows() >= PRIMAL_FROM)
+        .then(|| Basis::monomials(kernel, sample.x.width(), most))
+        .flatten()
+}

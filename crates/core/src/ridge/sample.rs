@@ -1,0 +1,61 @@
+//! The training rows as the solvers see them.
+//!
+//! Weights enter once, here: with `S` the diagonal matrix of their square roots, every solver
+//! works on `S K S` and `S y`, and its residuals are `S` times the user's.
+
+use std::sync::Arc;
+
+use super::points::{Points, Scaling, weighted_mean};
+use crate::context::Context;
+use crate::data::Observations;
+use crate::memory::Budget;
+
+pub(crate) struct Sample<'a> {
+    pub data: &'a Observations,
+    pub context: &'a Context,
+    pub budget: Budget,
+    pub scaling: Scaling,
+    pub x: Arc<Points>,
+    /// What was subtracted from y.
+    pub level: f64,
+    pub y: Vec<f64>,
+    /// The square roots of the weights.
+    pub roots: Vec<f64>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(
+        data: &'a Observations,
+        standardize: bool,
+        budget: Budget,
+        context: &'a Context,
+    ) -> Self {
+        let scaling = Scaling::new(data, standardize);
+        let level = if standardize { weighted_mean(data, |row| data.y[row]) } else { 0.0 };
+        let roots: Vec<f64> = (0..data.rows()).map(|row| data.weight(row).sqrt()).collect();
+        let y = data.y.iter().zip(&roots).map(|(y, root)| root * (y - level)).collect();
+        Self {
+            x: Arc::new(scaling.apply(&data.x)),
+            data,
+            context,
+            budget,
+            scaling,
+            level,
+            y,
+            roots,
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.y.len()
+    }
+
+    pub fn is_weighted(&self) -> bool {
+        self.data.weights.is_some()
+    }
+
+    /// From a solver's residuals to the user's.
+    pub fn unweighted(&self, residuals: &[f64]) -> Vec<f64> {
+        residuals.iter().zip(&self.roots).map(|(residual, root)| residual / root).collect()
+    }
+}

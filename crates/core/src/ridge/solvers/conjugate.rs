@@ -1,0 +1,102 @@
+//! Preconditioned conjugate gradients for several right-hand sides, which share each product.
+
+use faer::{Mat, MatRef};
+
+use crate::error::{Error, Result};
+use crate::ridge::matrix::dot;
+
+const MAX_ITERATIONS: usize = 1000;
+/// The most that rounding may leave of a right-hand side, after the recurrence has converged.
+const ATTAINED: f64 = 1e-6;
+
+pub(super) trait System {
+    /// At least the largest eigenvalue.
+    fn norm(&self) -> f64;
+
+    fn apply(&self, columns: MatRef<f64>) -> Result<Mat<f64>>;
+
+    fn precondition(&self, columns: MatRef<f64>) -> Mat<f64>;
+}
+
+/// One right-hand side on its way.
+struct Descent {
+    column: usize,
+    residual: Vec<f64>,
+    direction: Vec<f64>,
+    /// The last product of the residual with its preconditioned self.
+    energy: f64,
+    goal: f64,
+}
+
+/// Stops each column when its residual is below its tolerance, relative to where it started.
+pub(super) fn solve(
+    system: &impl System,
+    right: &Mat<f64>,
+    tolerances: &[f64],
+) -> Result<Mat<f64>> {
+    let rows = right.nrows();
+    let start = |(column, tolerance): (usize, &f64)| {
+        let residual = right.col_as_slice(column).to_vec();
+        let goal = tolerance * tolerance * dot(&residual, &residual);
+        Descent { column, residual, direction: vec![0.0; rows], energy: 1.0, goal }
+    };
+    let mut active: Vec<Descent> = tolerances.iter().enumerate().map(start).collect();
+    let mut solution = Mat::zeros(rows, right.ncols());
+    for iterations in 0..MAX_ITERATIONS {
+        active.retain(|descent| dot(&descent.residual, &descent.residual) > descent.goal);
+        if active.is_empty() {
+            let attained = is_attained(system, right, &solution, tolerances)?;
+            return attained.then_some(solution).ok_or(Error::NotConverged { iterations });
+        }
+        let residuals = Mat::from_fn(rows, active.len(), |i, j| active[j].residual[i]);
+        let mut directions = system.precondition(residuals.as_ref());
+        for (index, descent) in active.iter_mut().enumerate() {
+            descent.turn(directions.col_as_slice_mut(index));
+        }
+        let images = system.apply(directions.as_ref())?;
+        for (index, descent) in active.iter_mut().enumerate() {
+            let own = solution.col_as_slice_mut(descent.column);
+            if !descent.step(images.col_as_slice(index), own) {
+                return Err(Error::NotConverged { iterations });
+            }
+        }
+    }
+    Err(Error::NotConverged { iterations: MAX_ITERATIONS })
+}
+
+impl Descent {
+    /// Turns the preconditioned residual into the next direction.
+    fn turn(&mut self, preconditioned: &mut [f64]) {
+        let energy = dot(&self.residual, preconditioned);
+        let kept = energy / self.energy;
+        preconditioned.iter_mut().zip(&self.direction).for_each(|(new, old)| *new += kept * old);
+        self.direction.copy_from_slice(preconditioned);
+        self.energy = energy;
+    }
+
+    /// False if the system is not positive definite to working precision.
+    fn step(&mut self, image: &[f64], solution: &mut [f64]) -> bool {
+        let length = self.energy / dot(&self.direction, image);
+        solution.iter_mut().zip(&self.direction).for_each(|(x, step)| *x += length * step);
+        self.residual.iter_mut().zip(image).for_each(|(r, step)| *r -= length * step);
+        length > 0.0 && length.is_finite()
+    }
+}
+
+/// The recurrence drifts from the true residual by about ε ‖A‖ ‖x‖. Where that could matter, the
+/// true one is computed.
+fn is_attained(
+    system: &impl System,
+    right: &Mat<f64>,
+    solution: &Mat<f64>,
+    tolerances: &[f64],
+) -> Result<bool> {
+    let allowed =
+        |column: usize| (2.0 * tolerances[column]).max(ATTAINED) * right.col(column).norm_l2();
+    let drift = |column: usize| f64::EPSILON * system.norm() * solution.col(column).norm_l2();
+    if (0..right.ncols()).all(|column| 1e3 * drift(column) <= allowed(column)) {
+        return Ok(true);
+    }
+    let residuals = right - system.apply(solution.as_ref())?;
+    Ok((0..right.ncols()).all(|column| residuals.col(column).norm_l2() <= allowed(column)))
+}

@@ -1,0 +1,212 @@
+//! Conjugate gradients on the exact kernel, which is never stored.
+//!
+//! The preconditioner is `P = F Fᵀ + D + αI`, a low-rank factor with the diagonal that it leaves.
+//! That is ridge on the features `F`, with each row damped by `√(α / (α + d))`. It also estimates
+//! the diagonal of the inverse, which random probes then correct.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use faer::{Mat, MatRef, Par};
+
+use super::conjugate::{self, System};
+use super::probes::{PRECISION, Probes};
+use super::{AnySolver, PrimalSolver, Solution, Solver};
+use crate::error::Result;
+use crate::ridge::basis::Basis;
+use crate::ridge::decompose::Cholesky;
+use crate::ridge::factor::Factor;
+use crate::ridge::features::{Features, Sums};
+use crate::ridge::holdout::{Holdout, Inverse, without_each_row};
+use crate::ridge::kernel::Kernel;
+use crate::ridge::matrix::{Dense, STRIP, column, pieces, scale_rows, threads, times};
+use crate::ridge::sample::Sample;
+
+const TOLERANCE: f64 = 2e-11;
+const PROBE_TOLERANCE: f64 = 1e-3;
+/// The first probes travel with y, and the others in batches.
+const FIRST_PROBES: usize = 3;
+const PROBES_AT_A_TIME: usize = 48;
+/// Up to this many rows, bands come from exact solves.
+const EXACT_BANDS_UP_TO: usize = 3000;
+/// Beyond, from the factor, if it misses less than this many degrees of freedom per pivot.
+const FAITHFUL: f64 = 0.1;
+
+/// A factor that has stopped growing.
+pub(in crate::ridge) struct LowRank {
+    columns: Arc<Dense>,
+    pivots: Vec<usize>,
+    remainder: Vec<f64>,
+    trace: f64,
+}
+
+impl From<&Factor> for LowRank {
+    fn from(factor: &Factor) -> Self {
+        Self {
+            columns: Arc::clone(&factor.columns),
+            pivots: factor.pivots.clone(),
+            remainder: factor.remainder.clone(),
+            trace: factor.trace,
+        }
+    }
+}
+
+pub(in crate::ridge) struct IterativeSolver<'a> {
+    sample: Arc<Sample<'a>>,
+    kernel: Kernel,
+    basis: Basis,
+    factor: Arc<LowRank>,
+    alpha: f64,
+    damping: Vec<f64>,
+    cholesky: Cholesky,
+}
+
+impl<'a> IterativeSolver<'a> {
+    pub fn new(
+        sample: Arc<Sample<'a>>,
+        kernel: Kernel,
+        factor: Arc<LowRank>,
+        alpha: f64,
+    ) -> Result<Self> {
+        let damping: Vec<f64> =
+            factor.remainder.iter().map(|left| (alpha / (alpha + left)).sqrt()).collect();
+        let features = |rows| damped(&factor, &damping, rows);
+        let all: Vec<_> = pieces(0..sample.rows(), STRIP).collect();
+        let sums = Sums::over(&all, factor.pivots.len(), features, &sample.y, sample.context)?;
+        let cholesky = Cholesky::new(sums.gram, alpha, threads())?;
+        let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
+        Ok(Self { sample, kernel, basis, factor, alpha, damping, cholesky })
+    }
+
+    /// The degrees of freedom that the factor could be missing.
+    fn missed(&self) -> f64 {
+        self.damping.iter().map(|damping| 1.0 - damping * damping).sum()
+    }
+
+    /// `α P⁻¹`, but for a factor of `damping` on each side.
+    fn with_inverse<T>(&self, work: impl FnOnce(Inverse) -> T) -> T {
+        let root = |rows| {
+            let mut features = damped(&self.factor, &self.damping, rows);
+            self.cholesky.whiten(features.as_mut().transpose_mut(), Par::Seq);
+            features
+        };
+        work(Inverse { root: &root, complement_of: Some(self.factor.pivots.len()) })
+    }
+
+    /// Solves for some more probes, and beside them for `right`, if given.
+    fn probe(&self, probes: &mut Probes, count: usize, right: Option<&[f64]>) -> Result<Vec<f64>> {
+        let (mut columns, mut tolerances) = (probes.draw(count), vec![PROBE_TOLERANCE; count]);
+        let approximate = self.precondition(columns.as_ref());
+        if let Some(right) = right {
+            columns.resize_with(right.len(), count + 1, |row, _| right[row]);
+            tolerances.push(TOLERANCE);
+        }
+        let solved = conjugate::solve(self, &columns, &tolerances)?;
+        let gaps = (solved.subcols(0, count) - approximate) * self.alpha;
+        probes.record(columns.subcols(0, count), gaps.as_ref());
+        Ok(right.map_or(Vec::new(), |_| solved.col_as_slice(count).to_vec()))
+    }
+}
+
+fn damped(factor: &LowRank, damping: &[f64], rows: Range<usize>) -> Mat<f64> {
+    let mut features = factor.columns.view().get(rows.clone(), ..).to_owned();
+    scale_rows(features.as_mut(), &damping[rows]);
+    features
+}
+
+impl System for IterativeSolver<'_> {
+    fn norm(&self) -> f64 {
+        self.factor.trace + self.alpha
+    }
+
+    fn apply(&self, columns: MatRef<f64>) -> Result<Mat<f64>> {
+        let Sample { x, roots, context, .. } = &*self.sample;
+        let mut weighted = columns.to_owned();
+        scale_rows(weighted.as_mut(), roots);
+        let mut images = self.basis.symmetric_times(x, weighted.as_ref(), context)?;
+        scale_rows(images.as_mut(), roots);
+        Ok(images + columns * self.alpha)
+    }
+
+    fn precondition(&self, columns: MatRef<f64>) -> Mat<f64> {
+        let shares: Vec<f64> = self.damping.iter().map(|damping| damping * damping).collect();
+        let (factor, mut damped) = (self.factor.columns.view(), columns.to_owned());
+        scale_rows(damped.as_mut(), &shares);
+        let mut weights = times(factor.transpose(), damped.as_ref(), threads());
+        self.cholesky.solve_in_place(weights.as_mut(), Par::Seq);
+        let mut left = (columns - times(factor, weights.as_ref(), threads())) / self.alpha;
+        scale_rows(left.as_mut(), &shares);
+        left
+    }
+}
+
+impl<'a> Solver<'a> for IterativeSolver<'a> {
+    fn name(&self) -> &'static str {
+        "iterative"
+    }
+
+    fn basis(&self) -> &Basis {
+        &self.basis
+    }
+
+    fn at(&self, alpha: f64) -> Result<AnySolver<'a>> {
+        let (sample, factor) = (Arc::clone(&self.sample), Arc::clone(&self.factor));
+        Ok(Box::new(Self::new(sample, self.kernel, factor, alpha)?))
+    }
+
+    fn rounding(&self) -> f64 {
+        1e4 * f64::EPSILON * self.factor.trace
+    }
+
+    fn fit(&self) -> Result<Solution> {
+        let mut slack = self.with_inverse(|inverse| inverse.diagonal(&self.sample))?;
+        for (slack, damping) in slack.iter_mut().zip(&self.damping) {
+            *slack = slack.max(f64::EPSILON) * damping * damping;
+        }
+        let (rows, total) = (slack.len() as f64, slack.iter().sum::<f64>());
+        let is_close = self.missed() <= 2.0 * PRECISION * (rows - total).min(0.1 * total);
+        let mut probes = Probes::new(slack);
+        let first = if is_close { 0 } else { FIRST_PROBES };
+        let dual = self.probe(&mut probes, first, Some(&self.sample.y))?;
+        while let needed @ 1.. = probes.still_needed(&dual) {
+            let batch = PROBES_AT_A_TIME.min(self.factor.pivots.len() / 16);
+            self.probe(&mut probes, needed.min(batch).max(FIRST_PROBES), None)?;
+        }
+        let diagonal = probes.diagonal().iter().map(|slack| slack / self.alpha).collect();
+        let solution = Solution::of_dual(&self.sample, self.alpha, dual, diagonal);
+        Ok(Solution { effective_df: probes.effective_df(), is_exact: false, ..solution })
+    }
+
+    fn held_out(&self, solution: &Solution, holdout: Holdout) -> Result<Vec<f64>> {
+        let (dual, diagonal) = solution.dual.as_ref().expect("this solver made the solution");
+        if !holdout.is_grouped() {
+            return Ok(without_each_row(dual, diagonal, holdout));
+        }
+        // What a row loses by the absence of its neighbours is measured in the preconditioner.
+        let own = self.precondition(column(&self.sample.y));
+        let scaled = own.col_as_slice(0).iter().zip(&self.damping);
+        let residuals: Vec<f64> = scaled.map(|(c, damping)| self.alpha * c / damping).collect();
+        let errors = |holdout| self.with_inverse(|i| i.held_out(&self.sample, &residuals, holdout));
+        let (grouped, alone) = (errors(holdout)?, errors(Holdout::Row)?);
+        let error = |i: usize| dual[i] / diagonal[i] + (grouped[i] - alone[i]) / self.damping[i];
+        Ok((0..dual.len()).map(error).collect())
+    }
+
+    fn row_weights(&self, mut functionals: Mat<f64>) -> Result<Mat<f64>> {
+        scale_rows(functionals.as_mut(), &self.sample.roots);
+        let tolerances = vec![TOLERANCE; functionals.ncols()];
+        let mut weights = conjugate::solve(self, &functionals, &tolerances)?;
+        scale_rows(weights.as_mut(), &self.sample.roots);
+        Ok(weights)
+    }
+
+    fn low_rank_form(&self) -> Result<Option<PrimalSolver<'a>>> {
+        let (sample, pivots) = (Arc::clone(&self.sample), &self.factor.pivots);
+        if sample.rows() <= EXACT_BANDS_UP_TO || self.missed() > FAITHFUL * pivots.len() as f64 {
+            return Ok(None);
+        }
+        let features = Features::among(sample, self.kernel, pivots, pivots.len(), 0)?;
+        let sums = features.all_sums()?;
+        PrimalSolver::new(Arc::new(features), Arc::new(sums), self.alpha).map(Some)
+    }
+}

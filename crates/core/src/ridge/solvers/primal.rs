@@ -1,0 +1,103 @@
+//! Ridge on features: one small Cholesky factorization of `ZᵀZ + αI`.
+
+use std::sync::Arc;
+
+use faer::{Mat, Par};
+
+use super::{AnySolver, Solution, Solver};
+use crate::error::Result;
+use crate::ridge::basis::Basis;
+use crate::ridge::decompose::Cholesky;
+use crate::ridge::features::{Features, Sums};
+use crate::ridge::holdout::{Holdout, Inverse};
+use crate::ridge::matrix::{column, scale_rows, threads, times};
+
+#[derive(Clone)]
+pub(in crate::ridge) struct PrimalSolver<'a> {
+    pub features: Arc<Features<'a>>,
+    pub sums: Arc<Sums>,
+    pub alpha: f64,
+    pub cholesky: Arc<Cholesky>,
+}
+
+impl<'a> PrimalSolver<'a> {
+    pub fn new(features: Arc<Features<'a>>, sums: Arc<Sums>, alpha: f64) -> Result<Self> {
+        let cholesky = Arc::new(Cholesky::new(sums.gram.clone(), alpha, threads())?);
+        Ok(Self { features, sums, alpha, cholesky })
+    }
+
+    pub fn with_penalty(&self, alpha: f64) -> Result<Self> {
+        Self::new(Arc::clone(&self.features), Arc::clone(&self.sums), alpha)
+    }
+
+    /// `(ZᵀZ + αI)⁻¹ features`
+    pub fn directions(&self, mut features: Mat<f64>) -> Mat<f64> {
+        self.cholesky.solve_in_place(features.as_mut(), threads());
+        features
+    }
+}
+
+impl<'a> Solver<'a> for PrimalSolver<'a> {
+    fn name(&self) -> &'static str {
+        match self.features.basis {
+            Basis::Kernel { .. } => "nystrom",
+            Basis::Waves { .. } => "rff",
+            Basis::Monomials(_) => "primal",
+        }
+    }
+
+    fn basis(&self) -> &Basis {
+        &self.features.basis
+    }
+
+    fn at(&self, alpha: f64) -> Result<AnySolver<'a>> {
+        Ok(Box::new(self.with_penalty(alpha)?))
+    }
+
+    fn rounding(&self) -> f64 {
+        self.cholesky.rounding
+    }
+
+    fn fit(&self) -> Result<Solution> {
+        let sample = &self.features.sample;
+        let diagonal = self.cholesky.inverse_diagonal(sample.context)?;
+        let weights = self.cholesky.solve(&self.sums.moments);
+        let fitted = self.features.times(column(&weights))?;
+        Ok(Solution {
+            coefficients: self.features.coefficients(column(&weights)).col_as_slice(0).to_vec(),
+            residuals: sample.y.iter().zip(fitted.col_as_slice(0)).map(|(y, f)| y - f).collect(),
+            effective_df: diagonal.iter().map(|entry| 1.0 - self.alpha * entry).sum(),
+            is_exact: true,
+            dual: None,
+        })
+    }
+
+    fn held_out(&self, solution: &Solution, holdout: Holdout) -> Result<Vec<f64>> {
+        let (sample, width) = (&self.features.sample, self.features.width());
+        if holdout == Holdout::Generalized {
+            let slack = 1.0 - solution.effective_df / sample.rows() as f64;
+            return Ok(solution.residuals.iter().map(|residual| residual / slack).collect());
+        }
+        let whitener = self.cholesky.inverse_panel(0..width);
+        let whitener = self.features.coefficients(whitener.transpose());
+        let root =
+            |rows| times(self.features.weighted_basis(rows).as_ref(), whitener.as_ref(), Par::Seq);
+        let inverse = Inverse { root: &root, complement_of: Some(width) };
+        inverse.held_out(sample, &solution.residuals, holdout)
+    }
+
+    fn row_weights(&self, functionals: Mat<f64>) -> Result<Mat<f64>> {
+        let directions = self.directions(self.features.of_basis_values(functionals.as_ref()));
+        let mut weights = self.features.times(directions.as_ref())?;
+        scale_rows(weights.as_mut(), &self.features.sample.roots);
+        Ok(weights)
+    }
+
+    fn low_rank_form(&self) -> Result<Option<PrimalSolver<'a>>> {
+        Ok(Some(self.clone()))
+    }
+
+    fn landmarks(&self) -> Option<&[usize]> {
+        self.features.landmarks.as_deref()
+    }
+}

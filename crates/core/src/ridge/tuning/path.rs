@@ -1,0 +1,96 @@
+//! The criterion as a function of the penalty, and its minimum.
+
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::minimize::{Search, Wall};
+use crate::ridge::holdout::Holdout;
+
+/// The criterion of a fit that rounding error has swamped. It is finite, to stay comparable.
+const UNUSABLE: f64 = 1e300;
+
+pub(in crate::ridge) type OfPenalty<'a, T> = Box<dyn Fn(f64) -> Result<T> + Send + Sync + 'a>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::ridge) enum Fidelity {
+    Exact,
+    /// A cheaper criterion of the same model stands in, and is the one reported.
+    StandIn,
+    /// The criterion of a low-rank model, which the solver can check.
+    Surrogate,
+}
+
+pub(in crate::ridge) struct Path<'a> {
+    pub holdout: Holdout,
+    pub fidelity: Fidelity,
+    pub eigenvalues: Vec<f64>,
+    pub criterion: OfPenalty<'a, f64>,
+    pub residuals: OfPenalty<'a, Vec<f64>>,
+}
+
+pub(in crate::ridge) struct Tuned<'a> {
+    pub path: Path<'a>,
+    pub alpha: f64,
+    pub wall: Option<Wall>,
+    pub criterion: f64,
+    pub is_searched: bool,
+    pub evaluations: usize,
+}
+
+pub(super) fn comparable(criterion: Result<f64>) -> Result<f64> {
+    match criterion {
+        Ok(value) if value < UNUSABLE => Ok(value),
+        Ok(_) | Err(Error::NotPositiveDefinite) => Ok(UNUSABLE),
+        Err(error) => Err(error),
+    }
+}
+
+impl<'a> Path<'a> {
+    fn largest_eigenvalue(&self) -> f64 {
+        self.eigenvalues[self.eigenvalues.len() - 1]
+    }
+
+    /// The logarithms of the smallest penalty that leaves the fit eight digits, and of one at which
+    /// the fit has vanished.
+    pub fn walls(&self) -> (f64, f64) {
+        ((1e-8 * self.largest_eigenvalue()).ln(), (1e3 * self.largest_eigenvalue()).ln())
+    }
+
+    pub fn effective_df(&self, alpha: f64) -> f64 {
+        self.eigenvalues.iter().map(|value| value / (value + alpha)).sum()
+    }
+
+    /// At the given penalty, or else at the best one.
+    pub fn tune(self, alpha: Option<f64>, context: &Context) -> Result<Tuned<'a>> {
+        if self.largest_eigenvalue() < 1e-140 {
+            return Err(Error::NotPositiveDefinite);
+        }
+        if let Some(alpha) = alpha {
+            let criterion = comparable((self.criterion)(alpha))?;
+            return Ok(Tuned {
+                path: self,
+                alpha,
+                wall: None,
+                criterion,
+                is_searched: false,
+                evaluations: 1,
+            });
+        }
+        let criterion = |point: &[f64]| {
+            context.checkpoint()?;
+            comparable((self.criterion)(point[0].exp()))
+        };
+        let (low, high) = self.walls();
+        let mut search = Search::new(&criterion, low, high, 0.0);
+        // Four points a decade, or two where each costs a factorization for every row.
+        let best = search.minimize_line(if self.holdout.is_grouped() { 23 } else { 45 })?;
+        let (wall, evaluations) = (search.wall(best.point[0]), search.evaluations.len());
+        Ok(Tuned {
+            path: self,
+            alpha: best.point[0].exp(),
+            wall,
+            criterion: best.value,
+            is_searched: true,
+            evaluations,
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Bands, prediction intervals and the posterior standard deviation, at any rows.
+
+use std::ops::Range;
+
+use faer::Mat;
+
+use super::noise::Noise;
+use super::quadratic::Quadratic;
+use super::{BATCH, Estimate, Functionals, Inference};
+use crate::data::Columns;
+use crate::diagnostics::NamedColumns;
+use crate::error::{Error, Result, require};
+use crate::inference::Intervals;
+use crate::ridge::basis::Basis;
+use crate::ridge::fit::RidgeFit;
+use crate::ridge::holdout::mean_square;
+use crate::ridge::matrix::{dot, pieces};
+use crate::ridge::points::Points;
+use crate::ridge::solvers::PrimalSolver;
+
+/// The most kernel entries, times points, for which the iterative solver solves point by point.
+const MOST_ITERATIVE_WORK: f64 = 1e12;
+
+/// Prepared once, and then applied to any number of rows.
+pub struct RowColumns<'i, 'a> {
+    fit: &'i RidgeFit<'a>,
+    intervals: Intervals,
+    wants_posterior: bool,
+    /// Present if there are bands.
+    inference: Option<&'i Inference<'i, 'a>>,
+    low_rank: Option<PrimalSolver<'a>>,
+    quadratic: Option<Quadratic<'a>>,
+    noise: Option<Noise>,
+}
+
+impl<'i, 'a> RowColumns<'i, 'a> {
+    pub fn new(
+        fit: &'i RidgeFit<'a>,
+        inference: Option<&'i Inference<'i, 'a>>,
+        intervals: Intervals,
+        wants_posterior: bool,
+    ) -> Result<Self> {
+        require(!intervals.bands || inference.is_some(), "bands need a model of the errors")?;
+        let inference = inference.filter(|_| intervals.bands);
+        let noise =
+            intervals.prediction.then(|| Noise::calibrate(fit, intervals.level)).transpose()?;
+        let low_rank =
+            if intervals.bands || wants_posterior { fit.solver.low_rank_form()? } else { None };
+        let quadratic = inference.zip(low_rank.as_ref());
+        let quadratic = quadratic.map(|(inference, solver)| Quadratic::new(inference, solver));
+        let quadratic = quadratic.transpose()?;
+        Ok(Self { fit, intervals, wants_posterior, inference, low_rank, quadratic, noise })
+    }
+
+    /// False if the bands or the posterior come from a low-rank stand-in for the kernel.
+    pub fn is_exact(&self) -> bool {
+        self.low_rank.is_none() || self.fit.is_df_exact()
+    }
+
+    /// `predictions` are the fit's own at `rows`.
+    pub fn at(&self, rows: &Columns, predictions: &[f64]) -> Result<NamedColumns> {
+        let (estimates, variances) = self.solve_at(rows)?;
+        let mut columns = NamedColumns::new();
+        let mut add = |name: &str, value: &dyn Fn(usize) -> f64| {
+            columns.push((name.to_owned(), (0..rows.rows()).map(value).collect()));
+        };
+        if let Some(inference) = self.inference {
+            let critical = self.intervals.level.critical_value(inference.errors.freedom);
+            let margin = |row: usize| critical * estimates[row].debiased_se.value;
+            add("se", &|row| estimates[row].se);
+            add("debiased", &|row| estimates[row].debiased);
+            add("debiased_se", &|row| estimates[row].debiased_se.value);
+            add("lower", &|row| estimates[row].debiased - margin(row));
+            add("upper", &|row| estimates[row].debiased + margin(row));
+        }
+        if let Some(noise) = &self.noise {
+            let half_widths = noise.half_widths(rows, self.fit.sample.context)?;
+            add("pi_lower", &|row| predictions[row] - half_widths[row]);
+            add("pi_upper", &|row| predictions[row] + half_widths[row]);
+        }
+        if self.wants_posterior {
+            let is_scaled = self.fit.settings.standardize;
+            let prior = if is_scaled { mean_square(&self.fit.sample.y) } else { 1.0 };
+            add("posterior_sd", &|row| (prior * variances[row].max(0.0)).sqrt());
+        }
+        Ok(columns)
+    }
+
+    /// The estimates, if there are bands, and the posterior variances.
+    fn solve_at(&self, rows: &Columns) -> Result<(Vec<Estimate>, Vec<f64>)> {
+        let (mut estimates, mut variances) = (Vec::new(), Vec::new());
+        if self.inference.is_none() && !self.wants_posterior {
+            return Ok((estimates, variances));
+        }
+        let (sample, targets) = (&self.fit.sample, rows.rows());
+        let iterates = self.low_rank.is_none() && !self.fit.is_df_exact();
+        if iterates && (sample.rows() as f64).powi(2) * targets as f64 > MOST_ITERATIVE_WORK {
+            return Err(Error::TooManyTargets { targets });
+        }
+        let x = sample.scaling.apply(rows);
+        // Conjugate gradients keep a dozen vectors for each point.
+        for batch in pieces(0..targets, if iterates { BATCH / 8 } else { BATCH }) {
+            sample.context.checkpoint()?;
+            let (more_estimates, more_variances) = match &self.low_rank {
+                Some(solver) => self.by_features(solver, &x, batch),
+                None => self.by_rows(&x, batch)?,
+            };
+            estimates.extend(more_estimates);
+            variances.extend(more_variances);
+        }
+        Ok((estimates, variances))
+    }
+
+    fn evaluations(&self, basis: &Basis, x: &Points, batch: Range<usize>) -> Functionals {
+        let line =
+            |axis: usize, index| if axis == 0 { 1.0 } else { x.0[axis - 1][batch.start + index] };
+        Functionals {
+            on_lines: Mat::from_fn(x.width() + 1, batch.len(), line),
+            on_basis: basis.values(x, batch, self.fit.sample.context).transpose().to_owned(),
+        }
+    }
+
+    fn by_rows(&self, x: &Points, batch: Range<usize>) -> Result<(Vec<Estimate>, Vec<f64>)> {
+        let functionals = self.evaluations(self.fit.solver.basis(), x, batch.clone());
+        let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
+        let variance = |(index, row)| {
+            let explained = dot(own.col_as_slice(index), functionals.on_basis.col_as_slice(index));
+            self.fit.kernel.at_itself(x, row) - explained
+        };
+        let estimates = self.inference.map(|inference| inference.estimate_from(&functionals, &own));
+        Ok((estimates.transpose()?.unwrap_or_default(), batch.enumerate().map(variance).collect()))
+    }
+
+    fn by_features(
+        &self,
+        solver: &PrimalSolver,
+        x: &Points,
+        batch: Range<usize>,
+    ) -> (Vec<Estimate>, Vec<f64>) {
+        let basis = &solver.features.basis;
+        let functionals = self.evaluations(basis, x, batch.clone());
+        let features = solver.features.of_basis_values(functionals.on_basis.as_ref());
+        let own = solver.directions(features.clone());
+        let variance = |(index, row)| {
+            let (values, spanned) = (functionals.on_basis.col(index), features.col_as_slice(index));
+            let prior = match basis {
+                Basis::Kernel { kernel, .. } => kernel.at_itself(x, row),
+                _ => values.squared_norm_l2(),
+            };
+            // The data say nothing of what lies outside the features' span.
+            let outside =
+                if solver.features.is_whole() { 0.0 } else { prior - dot(spanned, spanned) };
+            outside + solver.alpha * dot(spanned, own.col_as_slice(index))
+        };
+        let estimates = self.quadratic.as_ref().zip(self.inference);
+        let estimates = estimates.map(|(form, i)| form.estimate(i, &functionals, &features, &own));
+        (estimates.unwrap_or_default(), batch.enumerate().map(variance).collect())
+    }
+}

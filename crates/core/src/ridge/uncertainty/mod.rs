@@ -1,0 +1,112 @@
+//! Standard errors and debiased estimates for linear functionals of a ridge fit.
+//!
+//! The fit gives a functional as `Σ l_i y_i`. Shrinkage biases that, so the debiased weights are
+//! extrapolated to a penalty of zero from α and a far gentler one, and then changed as little as
+//! makes them exact for every linear function.
+
+mod columns;
+mod noise;
+mod quadratic;
+mod trend;
+
+use std::sync::OnceLock;
+
+pub use columns::RowColumns;
+use faer::Mat;
+use rayon::prelude::*;
+use trend::Trend;
+
+use super::fit::RidgeFit;
+use super::holdout::mean_square;
+use super::matrix::dot;
+use super::solvers::AnySolver;
+use crate::error::Result;
+use crate::inference::{ErrorKind, ErrorModel, StandardError};
+
+/// Functionals solved for at a time.
+pub(crate) const BATCH: usize = 256;
+/// The penalty over the gentler one.
+const GENTLER: f64 = 16.0;
+/// Held-out errors also hold the error of the fit. This much of its variance, taken as the degrees
+/// of freedom per row, is removed.
+const FIT_ERROR: f64 = 0.6;
+
+/// Linear functionals, a column for each.
+pub(crate) struct Functionals {
+    /// What each makes of the basis functions.
+    pub on_basis: Mat<f64>,
+    /// What each makes of the constant 1, and then of each axis.
+    pub on_lines: Mat<f64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Estimate {
+    /// Of the fit's own estimate, with the mean of y taken as known.
+    pub se: f64,
+    pub debiased: f64,
+    pub debiased_se: StandardError,
+}
+
+pub struct Inference<'f, 'a> {
+    fit: &'f RidgeFit<'a>,
+    errors: ErrorModel,
+    /// Classical errors of the fit itself follow Hainmueller and Hazlett, whose variance is RSS/n.
+    own_scale: f64,
+    trend: Trend,
+    gentler: OnceLock<Result<AnySolver<'a>>>,
+}
+
+impl<'f, 'a> Inference<'f, 'a> {
+    /// Without a `kind`, the one that suits the rows and residuals.
+    pub fn new(fit: &'f RidgeFit<'a>, kind: Option<ErrorKind>) -> Result<Self> {
+        let (sample, kind) = (&*fit.sample, kind.unwrap_or_else(|| fit.dependence()));
+        let inflation = (1.0 + FIT_ERROR * fit.effective_df() / sample.rows() as f64).sqrt();
+        let residuals: Vec<f64> = fit.held_out(kind)?.iter().map(|e| e / inflation).collect();
+        let errors = ErrorModel::new(kind, sample.data, &residuals)?;
+        let spread = errors.shocks[0] * sample.roots[0];
+        let own_scale = if kind == ErrorKind::Classical && spread > 0.0 {
+            mean_square(&fit.solution.residuals).sqrt() / spread
+        } else {
+            1.0
+        };
+        Ok(Self { fit, errors, own_scale, trend: Trend::new(sample)?, gentler: OnceLock::new() })
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.errors.kind
+    }
+
+    /// `None` if the fit is all but unpenalized already.
+    fn gentler_penalty(&self) -> Option<f64> {
+        Some(self.fit.alpha / GENTLER).filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
+    }
+
+    /// Richardson's step. It equals adding to the estimate the gentler weights times its residuals.
+    fn extrapolate(own: &Mat<f64>, gentler: Option<Mat<f64>>) -> Mat<f64> {
+        gentler.map_or_else(|| own.clone(), |gentler| (gentler * GENTLER - own) / (GENTLER - 1.0))
+    }
+
+    pub(crate) fn estimate(&self, functionals: &Functionals) -> Result<Vec<Estimate>> {
+        let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
+        self.estimate_from(functionals, &own)
+    }
+
+    /// `own` has the fit's weights for the functionals.
+    fn estimate_from(&self, functionals: &Functionals, own: &Mat<f64>) -> Result<Vec<Estimate>> {
+        let gentler = self.gentler_penalty().map(|alpha| {
+            let solver = self.gentler.get_or_init(|| self.fit.solver.at(alpha));
+            solver.as_ref().map_err(Clone::clone)?.row_weights(functionals.on_basis.clone())
+        });
+        let mut weights = Self::extrapolate(own, gentler.transpose()?);
+        self.trend.calibrate(&mut weights, &functionals.on_lines);
+        let sample = &self.fit.sample;
+        let centred = sample.unweighted(&sample.y);
+        let estimate = |index: usize| Estimate {
+            se: self.own_scale * self.errors.standard_error(own.col_as_slice(index)).value,
+            debiased: dot(weights.col_as_slice(index), &centred)
+                + sample.level * functionals.on_lines[(0, index)],
+            debiased_se: self.errors.standard_error(weights.col_as_slice(index)),
+        };
+        Ok((0..own.ncols()).into_par_iter().map(estimate).collect())
+    }
+}
