@@ -70,7 +70,7 @@ def test_a_penalty_tuned_on_a_factor_is_the_exact_minimum():
 
 
 def test_a_poor_factor_does_not_mislead_the_iterative_search():
-    x, y = draw(500, 8)
+    x, y = draw(500, 6)
     dense = kernel_ridge(x, y, "auto", raw=False)
     iterative = kernel_ridge(
         x, y, "auto", raw=False, solver="iterative", max_memory="8M", threads=2

@@ -5,13 +5,13 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 use std::sync::Arc;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::{Mat, MatMut, MatRef};
 
 use super::kernel::Kernel;
 use super::matrix::{entries, in_order, pieces};
 use super::points::Points;
 use super::random::Random;
+use super::thin::{add_product, add_transposed};
 use super::tile::{Shape, Tile};
 use crate::context::Context;
 use crate::error::Result;
@@ -194,10 +194,10 @@ impl Sweep<'_> {
                 let mut tile = buffer.get_mut(..rows.len(), ..columns.len());
                 self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut(), self.context);
                 let right = self.right.get(columns.clone(), ..);
-                matmul(result.as_mut(), Accum::Add, tile.as_ref(), right, 1.0, Par::Seq);
+                add_product(result.as_mut(), tile.as_ref(), right, self.context);
                 if columns.start < shared {
                     let (out, left) = (share.get_mut(columns, ..), self.left.get(rows.clone(), ..));
-                    matmul(out, Accum::Add, tile.as_ref().transpose(), left, 1.0, Par::Seq);
+                    add_transposed(out, tile.as_ref(), left, self.context);
                 }
             }
             results.push((rows.start, result));

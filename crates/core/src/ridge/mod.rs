@@ -14,6 +14,7 @@ mod problem;
 mod random;
 mod sample;
 mod solvers;
+mod thin;
 mod tile;
 mod tuning;
 pub(crate) mod uncertainty;

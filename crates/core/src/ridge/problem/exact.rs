@@ -177,7 +177,7 @@ impl<'a> Problem<'a> for Exact<'a> {
                 }
             };
             let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Surrogate)?;
-            let tuned = path.tune(given, sample.context)?;
+            let mut tuned = path.tune(given, sample.context)?;
             let factor = self.factor.as_ref().expect("it has just been grown");
             if self.is_short(factor, tuned.alpha, CLOSE) {
                 alpha = Some(tuned.alpha);
@@ -185,6 +185,11 @@ impl<'a> Problem<'a> for Exact<'a> {
                 drop(tuned);
                 return self.tune_on_matrix(holdout, given);
             } else {
+                // A poor factor cannot overfit, and so favours penalties at which the kernel would.
+                if tuned.is_searched && misses(factor, tuned.alpha, POOR) {
+                    let left = factor.remainder.iter().sum::<f64>() / sample.rows() as f64;
+                    tuned.alpha = tuned.alpha.max(left);
+                }
                 return Ok(tuned);
             }
         }

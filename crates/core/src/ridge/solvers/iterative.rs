@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use faer::{Mat, MatRef, Par};
+use rayon::prelude::*;
 
 use super::conjugate::{self, System};
 use super::probes::{PRECISION, Probes};
@@ -19,10 +20,11 @@ use crate::ridge::factor::Factor;
 use crate::ridge::features::{Features, Sums};
 use crate::ridge::holdout::{Holdout, Inverse, without_each_row};
 use crate::ridge::kernel::Kernel;
-use crate::ridge::matrix::{Dense, STRIP, column, pieces, scale_rows, threads, times};
+use crate::ridge::matrix::{Dense, STRIP, column, pieces, scale_rows, threads};
 use crate::ridge::sample::Sample;
+use crate::ridge::thin::{add_product, add_transposed};
 
-const TOLERANCE: f64 = 2e-11;
+const TOLERANCE: f64 = 1e-10;
 const PROBE_TOLERANCE: f64 = 1e-3;
 /// The first probes travel with y, and the others in batches.
 const FIRST_PROBES: usize = 3;
@@ -132,9 +134,25 @@ impl System for IterativeSolver<'_> {
         let shares: Vec<f64> = self.damping.iter().map(|damping| damping * damping).collect();
         let (factor, mut damped) = (self.factor.columns.view(), columns.to_owned());
         scale_rows(damped.as_mut(), &shares);
-        let mut weights = times(factor.transpose(), damped.as_ref(), threads());
+        let (mut weights, context) =
+            (Mat::zeros(factor.ncols(), columns.ncols()), self.sample.context);
+        weights.par_row_chunks_mut(64).zip(factor.par_col_chunks(64)).for_each(
+            |(mut out, factor)| {
+                for rows in pieces(0..factor.nrows(), 4 * STRIP) {
+                    add_transposed(
+                        out.as_mut(),
+                        factor.get(rows.clone(), ..),
+                        damped.get(rows, ..),
+                        context,
+                    );
+                }
+            },
+        );
         self.cholesky.solve_in_place(weights.as_mut(), Par::Seq);
-        let mut left = (columns - times(factor, weights.as_ref(), threads())) / self.alpha;
+        let (mut left, weights) = (columns / self.alpha, weights / -self.alpha);
+        left.par_row_chunks_mut(2 * STRIP)
+            .zip(factor.par_row_chunks(2 * STRIP))
+            .for_each(|(out, factor)| add_product(out, factor, weights.as_ref(), context));
         scale_rows(left.as_mut(), &shares);
         left
     }
@@ -169,7 +187,7 @@ impl<'a> Solver<'a> for IterativeSolver<'a> {
         let first = if is_close { 0 } else { FIRST_PROBES };
         let dual = self.probe(&mut probes, first, Some(&self.sample.y))?;
         while let needed @ 1.. = probes.still_needed(&dual) {
-            let batch = PROBES_AT_A_TIME.min(self.factor.pivots.len() / 16);
+            let batch = PROBES_AT_A_TIME.min(self.factor.pivots.len() / 8);
             self.probe(&mut probes, needed.min(batch).max(FIRST_PROBES), None)?;
         }
         let diagonal = probes.diagonal().iter().map(|slack| slack / self.alpha).collect();

@@ -11,16 +11,11 @@ use crate::ridge::Solved;
 const MOST_SOLVES: usize = 10;
 const FIRST_REACH: f64 = 1.5;
 
-struct Care {
-    /// A gap below this share of the criterion is left alone, and so is a gain below this one.
-    gap: f64,
-    gain: f64,
-    first_step: f64,
-}
-
-const FOR_EXACT: Care = Care { gap: 1e-8, gain: 1e-9, first_step: 0.1 };
-/// An estimated criterion is noisy, and not worth following as far.
-const FOR_ESTIMATED: Care = Care { gap: 1e-2, gain: 1e-3, first_step: 0.7 };
+/// A low-rank criterion that is further off than this says nothing of the exact one's shape.
+const MISLEADING: f64 = 0.03;
+/// A gap below this share of the criterion is left alone, and so is a gain below the second share:
+/// for an exact criterion, and for an estimated one.
+const NEGLIGIBLE: [(f64, f64); 2] = [(1e-8, 1e-9), (1e-2, 1e-3)];
 
 /// The exact criterion less the low-rank one, at a logarithm of the penalty.
 #[derive(Clone, Copy)]
@@ -40,21 +35,23 @@ fn interpolate(gaps: &[Gap], at: f64) -> f64 {
 
 /// `best` is the solve at the tuned penalty. Both are moved to the exact minimum.
 pub(in crate::ridge) fn polish<'a>(tuned: &mut Tuned, mut best: Solved<'a>) -> Result<Solved<'a>> {
-    let care = if best.solution.is_exact { FOR_EXACT } else { FOR_ESTIMATED };
     let (path, (low, high)) = (&tuned.path, tuned.path.walls());
-    let surrogate = |at: f64| comparable((path.criterion)(at.exp()));
-    let mut at = tuned.alpha.ln();
-    let mut gaps = vec![Gap { at, value: best.criterion - tuned.criterion }];
-    if gaps[0].value.abs() <= care.gap * best.criterion {
+    let (least_gap, least_gain) = NEGLIGIBLE[usize::from(!best.solution.is_exact)];
+    let gap = (best.criterion - comparable((path.criterion)(tuned.alpha))?).abs();
+    if gap <= least_gap * best.criterion {
         return Ok(best);
     }
-    let mut next =
-        if at + care.first_step < high { at + care.first_step } else { at - care.first_step };
+    let is_guide = best.solution.is_exact && gap < MISLEADING * best.criterion;
+    let surrogate =
+        |at: f64| if is_guide { comparable((path.criterion)(at.exp())) } else { Ok(0.0) };
+    let mut at = tuned.alpha.ln();
+    let mut gaps = vec![Gap { at, value: best.criterion - surrogate(at)? }];
+    let step = if is_guide { 0.1 } else { FIRST_REACH };
+    let mut next = if at + step < high { at + step } else { at - step };
     let mut reach = FIRST_REACH;
     while gaps.len() < MOST_SOLVES {
         let tried = Solved::new(best.solver.at(next.exp())?, path.holdout)?;
         gaps.push(Gap { at: next, value: tried.criterion - surrogate(next)? });
-        let is_steep = (tried.criterion - best.criterion).abs() > care.gain * best.criterion;
         if tried.criterion < best.criterion {
             (best, at, tuned.alpha) = (tried, next, next.exp());
         }
@@ -64,14 +61,7 @@ pub(in crate::ridge) fn polish<'a>(tuned: &mut Tuned, mut best: Solved<'a>) -> R
         let mut search = Search::new(&model, (at - reach).max(low), (at + reach).min(high), 0.0);
         let lowest = search.minimize_line(5)?;
         next = lowest.point[0];
-        let mut is_settled = best.criterion - lowest.value <= care.gain * best.criterion;
-        // A noisy gap does not extrapolate, so the best solve needs a worse one on each side.
-        let open_side =
-            [-1.0, 1.0].into_iter().find(|s| gaps.iter().all(|gap| s * (gap.at - at) <= 0.0));
-        if let Some(side) = open_side.filter(|_| is_steep && !best.solution.is_exact) {
-            next = (at + side * (side * (next - at)).max(care.first_step)).clamp(low, high);
-            is_settled = false;
-        }
+        let is_settled = best.criterion - lowest.value <= least_gain * best.criterion;
         if is_settled || gaps.iter().any(|gap| (gap.at - next).abs() < 1e-6) {
             break;
         }
