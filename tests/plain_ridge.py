@@ -37,6 +37,13 @@ class Plain:
             errors.append(self.y[row] - self.level - self.kernel[row, kept] @ dual)
         return np.array(errors)
 
+    def bias_variance(self, points):
+        """The gentler fit's mean squared bias, if the truth is drawn from a Gaussian process."""
+        values = self.basis(points)
+        own = values @ self.inverse(self.alpha / 16)
+        missed = 1 - np.diag(2 * own @ values.T - own @ self.kernel @ own.T)
+        return missed * (self.dual @ (self.y - self.level)) / self.rows
+
     def inference(self, on_basis, on_lines, se, groups=None):
         """Each row is a functional: of the kernel about each row, and of 1 and the regressors."""
         own = on_basis @ self.inverse(self.alpha)

@@ -100,14 +100,12 @@ def test_bands_are_the_plain_formulas(se, options):
     )
     lines = np.column_stack([np.ones(9), points])
     expected = plain.inference(plain.basis(points), lines, se, groups)
-    # Leverages are estimates in the iterative solver.
-    tolerance = 0.01 if options.get("solver") and se != "cluster" else 1e-6
-    tolerance = 0.03 if options.get("solver") and se == "cluster" else tolerance
     close(result["debiased"], expected["debiased"], 1e-7)
     for key in ("se", "debiased_se"):
-        np.testing.assert_allclose(result[key], expected[key], rtol=tolerance)
+        np.testing.assert_allclose(result[key], expected[key], rtol=1e-6)
     # Student's t with 9 or 59 degrees of freedom.
-    margin = (2.262157163 if se == "cluster" else 2.000995378) * result["debiased_se"]
+    critical = 2.262157163 if se == "cluster" else 2.000995378
+    margin = critical * np.sqrt(result["debiased_se"] ** 2 + plain.bias_variance(points))
     close(
         [result["lower"], result["upper"]],
         [result["debiased"] - margin, result["debiased"] + margin],

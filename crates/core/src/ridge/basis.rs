@@ -165,8 +165,13 @@ impl Sweep<'_> {
     fn run(&self) -> Result<(Mat<f64>, Mat<f64>)> {
         let strips: Vec<_> = pieces(0..self.x.rows(), TILE_ROWS).collect();
         let count = TASKS.max(rayon::current_num_threads()).min(strips.len());
-        // Dealt in turn, since the strips of a triangle grow.
-        let deal = |task| strips.iter().skip(task).step_by(count).cloned().collect();
+        // Dealt back and forth from the end, since the strips of a triangle grow.
+        let deal = |task: usize| {
+            let is_own = |(turn, _): &(usize, _)| {
+                [task, 2 * count - 1 - task].contains(&(turn % (2 * count)))
+            };
+            strips.iter().rev().cloned().enumerate().filter(is_own).map(|(_, rows)| rows).collect()
+        };
         let tasks: Vec<Vec<Range<usize>>> = (0..count).map(deal).collect();
         let mut by_row = Mat::zeros(self.x.rows(), self.right.ncols());
         let mut by_function = Mat::zeros(self.basis.len(), self.left.ncols());

@@ -24,6 +24,11 @@ const DISTINCT: f64 = 1e-7;
 /// A sum over rows is cut into at most this many tasks.
 const TASKS: usize = 64;
 
+/// Each task fills a matrix of its own, which takes several strips to pay for.
+fn strips_per_task(strips: usize) -> usize {
+    strips.div_ceil(TASKS).max(strips.div_ceil(4).clamp(1, 8))
+}
+
 /// All that a fit needs from some rows. Sums over disjoint rows merge by addition.
 #[derive(Debug, Clone)]
 pub(super) struct Sums {
@@ -56,7 +61,7 @@ impl Sums {
         context: &Context,
     ) -> Result<Self> {
         let strips: Vec<_> = ranges.iter().flat_map(|rows| pieces(rows.clone(), STRIP)).collect();
-        let tasks: Vec<_> = strips.chunks(strips.len().div_ceil(TASKS).max(2)).collect();
+        let tasks: Vec<_> = strips.chunks(strips_per_task(strips.len())).collect();
         let work = |strips: &&[Range<usize>]| {
             let mut sums = Self::zeros(width);
             for rows in *strips {
@@ -147,11 +152,6 @@ impl<'a> Features<'a> {
 
     pub fn width(&self) -> usize {
         self.transform.as_ref().map_or(self.basis.len(), Mat::ncols)
-    }
-
-    /// Whether the features span all that the basis stands for.
-    pub fn is_whole(&self) -> bool {
-        self.transform.is_none()
     }
 
     /// Some rows of `S B`.

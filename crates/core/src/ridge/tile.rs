@@ -58,13 +58,15 @@ impl WithSimd for Tile<'_> {
             }
             for column in 0..self.out.ncols() {
                 let index = self.first + column;
-                centre.iter_mut().zip(&self.centres.0).for_each(|(own, axis)| *own = axis[index]);
-                for (total, group) in totals[..groups].iter_mut().zip(packed.chunks(width)) {
-                    *total = compare(simd, self.shape, group, &centre);
+                for axis in 0..width {
+                    centre[axis] = self.centres.0[axis][index];
+                }
+                for group in 0..groups {
+                    totals[group] = compare(simd, self.shape, &packed[group * width..], &centre);
                 }
                 let out = &mut entries(self.out.as_mut().col_mut(column))[start..][..count];
-                for (total, out) in totals.iter().zip(out.chunks_mut(span)) {
-                    store(finish(simd, self.shape, *total, index), out);
+                for group in 0..groups {
+                    store(finish(simd, self.shape, totals[group], index), &mut out[group * span..]);
                 }
             }
         }
@@ -73,7 +75,7 @@ impl WithSimd for Tile<'_> {
 
 #[inline(always)]
 fn store<S: Simd>(values: Group<S>, out: &mut [f64]) {
-    if out.len() == TOGETHER * Lanes::<S>::COUNT {
+    if out.len() >= TOGETHER * Lanes::<S>::COUNT {
         for i in 0..TOGETHER {
             values[i].store(&mut out[i * Lanes::<S>::COUNT..]);
         }
@@ -88,12 +90,13 @@ fn store<S: Simd>(values: Group<S>, out: &mut [f64]) {
 #[inline(always)]
 fn compare<S: Simd>(simd: S, shape: Shape, rows: &[Group<S>], centre: &[f64]) -> Group<S> {
     let mut totals = [Lanes::splat(simd, 0.0); TOGETHER];
+    let rows = &rows[..centre.len()];
     macro_rules! over_axes {
         (|$a:ident, $b:ident, $total:ident| $step:expr) => {
-            for (axis, &value) in rows.iter().zip(centre) {
-                let $b = Lanes::splat(simd, value);
+            for axis in 0..centre.len() {
+                let $b = Lanes::splat(simd, centre[axis]);
                 for i in 0..TOGETHER {
-                    let ($a, $total) = (axis[i], totals[i]);
+                    let ($a, $total) = (rows[axis][i], totals[i]);
                     totals[i] = $step;
                 }
             }

@@ -24,11 +24,13 @@ const DENSE_UP_TO: [usize; 2] = [2500, 5000];
 /// Bands and held-out groups are exact only in a dense solve, which makes it worth more.
 const DENSE_FOR_MORE_UP_TO: [usize; 2] = [5000, 16_000];
 
-/// Degrees of freedom per pivot that a factor may miss: as its aim, and before it counts as poor.
-const CLOSE: f64 = 0.02;
-const POOR: f64 = 0.25;
+/// Degrees of freedom per pivot that a factor may miss: as its aim, before a new penalty calls for
+/// more pivots, and before it counts as poor.
+const CLOSE: f64 = 0.04;
+const FAIR: f64 = 0.12;
+const POOR: f64 = 0.3;
 /// The rank, over the root of the rows, at which a factor stops: usually, and if it is still poor.
-const RANK_PER_ROOT: [f64; 2] = [15.0, 40.0];
+const RANK_PER_ROOT: [f64; 2] = [13.0, 40.0];
 const LEAST_RANK: usize = 128;
 const MOST_RANK: usize = 2560;
 /// The penalty, as a share of the kernel's diagonal, for which a factor is grown before tuning.
@@ -112,11 +114,9 @@ impl<'a> Exact<'a> {
             None => self.empty_factor()?,
         };
         let alpha = alpha.unwrap_or(USUAL_PENALTY * factor.trace / self.sample.rows() as f64);
-        // Past the aim, so that a small change in the penalty does not call for another round.
-        let aim = 0.8 * CLOSE;
-        if self.is_short(&factor, alpha, aim) {
+        if self.is_short(&factor, alpha, CLOSE) {
             self.spectrum = None;
-            factor.grow_while(|own| self.is_short(own, alpha, aim), self.sample.context)?;
+            factor.grow_while(|own| self.is_short(own, alpha, CLOSE), self.sample.context)?;
         }
         self.sample.budget.claim(self.iterative_doubles(factor.rank()))?;
         Ok(self.factor.insert(factor))
@@ -164,11 +164,13 @@ impl<'a> Problem<'a> for Exact<'a> {
         if has_matrix || needs_matrix || self.prefers(EIGEN_UP_TO, false, self.eigen_doubles()) {
             return self.tune_on_matrix(holdout, given);
         }
-        let (sample, mut alpha) = (Arc::clone(&self.sample), given);
+        if self.factor.is_none() {
+            self.grow(given)?;
+        }
+        let sample = Arc::clone(&self.sample);
         let has_recourse = self.prefers(EIGEN_UP_TO, true, self.eigen_doubles());
         loop {
-            self.grow(alpha)?;
-            let factor = self.factor.as_mut().expect("it has just been grown");
+            let factor = self.factor.as_mut().expect("it has been grown");
             let spectrum = match self.spectrum.take() {
                 Some(spectrum) => spectrum,
                 None => {
@@ -178,9 +180,11 @@ impl<'a> Problem<'a> for Exact<'a> {
             };
             let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Surrogate)?;
             let mut tuned = path.tune(given, sample.context)?;
-            let factor = self.factor.as_ref().expect("it has just been grown");
-            if self.is_short(factor, tuned.alpha, CLOSE) {
-                alpha = Some(tuned.alpha);
+            let factor = self.factor.as_ref().expect("it has been grown");
+            if self.is_short(factor, tuned.alpha, FAIR) {
+                let alpha = tuned.alpha;
+                drop(tuned);
+                self.grow(Some(alpha))?;
             } else if has_recourse && misses(factor, tuned.alpha, POOR) {
                 drop(tuned);
                 return self.tune_on_matrix(holdout, given);

@@ -15,7 +15,7 @@ const FIRST_REACH: f64 = 1.5;
 const MISLEADING: f64 = 0.03;
 /// A gap below this share of the criterion is left alone, and so is a gain below the second share:
 /// for an exact criterion, and for an estimated one.
-const NEGLIGIBLE: [(f64, f64); 2] = [(1e-8, 1e-9), (1e-2, 1e-3)];
+const NEGLIGIBLE: [(f64, f64); 2] = [(1e-8, 5e-8), (1e-2, 1e-3)];
 
 /// The exact criterion less the low-rank one, at a logarithm of the penalty.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ pub(in crate::ridge) fn polish<'a>(tuned: &mut Tuned, mut best: Solved<'a>) -> R
         |at: f64| if is_guide { comparable((path.criterion)(at.exp())) } else { Ok(0.0) };
     let mut at = tuned.alpha.ln();
     let mut gaps = vec![Gap { at, value: best.criterion - surrogate(at)? }];
-    let step = if is_guide { 0.1 } else { FIRST_REACH };
+    let step = if is_guide { 0.01 } else { FIRST_REACH };
     let mut next = if at + step < high { at + step } else { at - step };
     let mut reach = FIRST_REACH;
     while gaps.len() < MOST_SOLVES {

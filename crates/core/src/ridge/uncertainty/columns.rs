@@ -21,6 +21,15 @@ use crate::ridge::solvers::PrimalSolver;
 /// The most kernel entries, times points, for which the iterative solver solves point by point.
 const MOST_ITERATIVE_WORK: f64 = 1e12;
 
+/// What is known of the fit at one point.
+struct Point {
+    /// Present if there are bands.
+    estimate: Option<Estimate>,
+    /// The variances of a Gaussian process with this kernel, before and after the data.
+    prior: f64,
+    posterior: f64,
+}
+
 /// Prepared once, and then applied to any number of rows.
 pub struct RowColumns<'i, 'a> {
     fit: &'i RidgeFit<'a>,
@@ -59,14 +68,21 @@ impl<'i, 'a> RowColumns<'i, 'a> {
 
     /// `predictions` are the fit's own at `rows`.
     pub fn at(&self, rows: &Columns, predictions: &[f64]) -> Result<NamedColumns> {
-        let (estimates, variances) = self.solve_at(rows)?;
+        let points = self.solve_at(rows)?;
         let mut columns = NamedColumns::new();
         let mut add = |name: &str, value: &dyn Fn(usize) -> f64| {
             columns.push((name.to_owned(), (0..rows.rows()).map(value).collect()));
         };
         if let Some(inference) = self.inference {
             let critical = self.intervals.level.critical_value(inference.errors.freedom);
-            let margin = |row: usize| critical * estimates[row].debiased_se.value;
+            let estimates: Vec<Estimate> =
+                points.iter().filter_map(|point| point.estimate).collect();
+            // Where rows are sparse no penalty resolves the fit, so the band allows for that bias.
+            let scale = inference.prior_variance();
+            let margin = |row: usize| {
+                let bias = (scale * (points[row].prior - estimates[row].resolved).max(0.0)).sqrt();
+                critical * estimates[row].debiased_se.value.hypot(bias)
+            };
             add("se", &|row| estimates[row].se);
             add("debiased", &|row| estimates[row].debiased);
             add("debiased_se", &|row| estimates[row].debiased_se.value);
@@ -81,16 +97,15 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         if self.wants_posterior {
             let is_scaled = self.fit.settings.standardize;
             let prior = if is_scaled { mean_square(&self.fit.sample.y) } else { 1.0 };
-            add("posterior_sd", &|row| (prior * variances[row].max(0.0)).sqrt());
+            add("posterior_sd", &|row| (prior * points[row].posterior.max(0.0)).sqrt());
         }
         Ok(columns)
     }
 
-    /// The estimates, if there are bands, and the posterior variances.
-    fn solve_at(&self, rows: &Columns) -> Result<(Vec<Estimate>, Vec<f64>)> {
-        let (mut estimates, mut variances) = (Vec::new(), Vec::new());
+    fn solve_at(&self, rows: &Columns) -> Result<Vec<Point>> {
+        let mut points = Vec::new();
         if self.inference.is_none() && !self.wants_posterior {
-            return Ok((estimates, variances));
+            return Ok(points);
         }
         let (sample, targets) = (&self.fit.sample, rows.rows());
         let iterates = self.low_rank.is_none() && !self.fit.is_df_exact();
@@ -101,14 +116,12 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         // Conjugate gradients keep a dozen vectors for each point.
         for batch in pieces(0..targets, if iterates { BATCH / 8 } else { BATCH }) {
             sample.context.checkpoint()?;
-            let (more_estimates, more_variances) = match &self.low_rank {
+            points.extend(match &self.low_rank {
                 Some(solver) => self.by_features(solver, &x, batch),
                 None => self.by_rows(&x, batch)?,
-            };
-            estimates.extend(more_estimates);
-            variances.extend(more_variances);
+            });
         }
-        Ok((estimates, variances))
+        Ok(points)
     }
 
     fn evaluations(&self, basis: &Basis, x: &Points, batch: Range<usize>) -> Functionals {
@@ -120,40 +133,37 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         }
     }
 
-    fn by_rows(&self, x: &Points, batch: Range<usize>) -> Result<(Vec<Estimate>, Vec<f64>)> {
+    fn by_rows(&self, x: &Points, batch: Range<usize>) -> Result<Vec<Point>> {
         let functionals = self.evaluations(self.fit.solver.basis(), x, batch.clone());
         let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        let variance = |(index, row)| {
-            let explained = dot(own.col_as_slice(index), functionals.on_basis.col_as_slice(index));
-            self.fit.kernel.at_itself(x, row) - explained
-        };
         let estimates = self.inference.map(|inference| inference.estimate_from(&functionals, &own));
-        Ok((estimates.transpose()?.unwrap_or_default(), batch.enumerate().map(variance).collect()))
+        let estimates = estimates.transpose()?.unwrap_or_default();
+        let point = |(index, row)| {
+            let prior = self.fit.kernel.at_itself(x, row);
+            let explained = dot(own.col_as_slice(index), functionals.on_basis.col_as_slice(index));
+            Point { estimate: estimates.get(index).copied(), prior, posterior: prior - explained }
+        };
+        Ok(batch.enumerate().map(point).collect())
     }
 
-    fn by_features(
-        &self,
-        solver: &PrimalSolver,
-        x: &Points,
-        batch: Range<usize>,
-    ) -> (Vec<Estimate>, Vec<f64>) {
+    fn by_features(&self, solver: &PrimalSolver, x: &Points, batch: Range<usize>) -> Vec<Point> {
         let basis = &solver.features.basis;
         let functionals = self.evaluations(basis, x, batch.clone());
         let features = solver.features.of_basis_values(functionals.on_basis.as_ref());
         let own = solver.directions(features.clone());
-        let variance = |(index, row)| {
-            let (values, spanned) = (functionals.on_basis.col(index), features.col_as_slice(index));
-            let prior = match basis {
-                Basis::Kernel { kernel, .. } => kernel.at_itself(x, row),
-                _ => values.squared_norm_l2(),
-            };
-            // The data say nothing of what lies outside the features' span.
-            let outside =
-                if solver.features.is_whole() { 0.0 } else { prior - dot(spanned, spanned) };
-            outside + solver.alpha * dot(spanned, own.col_as_slice(index))
-        };
         let estimates = self.quadratic.as_ref().zip(self.inference);
         let estimates = estimates.map(|(form, i)| form.estimate(i, &functionals, &features, &own));
-        (estimates.unwrap_or_default(), batch.enumerate().map(variance).collect())
+        let estimates = estimates.unwrap_or_default();
+        let point = |(index, row)| {
+            let prior = match basis {
+                Basis::Kernel { kernel, .. } => kernel.at_itself(x, row),
+                _ => functionals.on_basis.col(index).squared_norm_l2(),
+            };
+            // The data say nothing of what lies outside the features' span.
+            let outside = prior - features.col(index).squared_norm_l2();
+            let inside = solver.alpha * dot(features.col_as_slice(index), own.col_as_slice(index));
+            Point { estimate: estimates.get(index).copied(), prior, posterior: outside + inside }
+        };
+        batch.enumerate().map(point).collect()
     }
 }

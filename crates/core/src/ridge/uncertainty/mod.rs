@@ -45,6 +45,9 @@ pub struct Estimate {
     pub se: f64,
     pub debiased: f64,
     pub debiased_se: StandardError,
+    /// The part of the functional's squared norm, in the kernel's space, that the gentler fit
+    /// captures. The rest can only be bias.
+    resolved: f64,
 }
 
 pub struct Inference<'f, 'a> {
@@ -76,13 +79,24 @@ impl<'f, 'a> Inference<'f, 'a> {
         self.errors.kind
     }
 
+    /// The likeliest variance of a Gaussian process with this kernel, at this penalty.
+    fn prior_variance(&self) -> f64 {
+        let (sample, solution) = (&self.fit.sample, &self.fit.solution);
+        let fitted = match &solution.dual {
+            Some((dual, _)) => dot(&sample.y, dual),
+            None if self.fit.alpha > 0.0 => dot(&sample.y, &solution.residuals) / self.fit.alpha,
+            None => 0.0,
+        };
+        fitted.max(0.0) / sample.rows() as f64
+    }
+
     /// `None` if the fit is all but unpenalized already.
     fn gentler_penalty(&self) -> Option<f64> {
         Some(self.fit.alpha / GENTLER).filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
     }
 
     /// Richardson's step. It equals adding to the estimate the gentler weights times its residuals.
-    fn extrapolate(own: &Mat<f64>, gentler: Option<Mat<f64>>) -> Mat<f64> {
+    fn extrapolate(own: &Mat<f64>, gentler: Option<&Mat<f64>>) -> Mat<f64> {
         gentler.map_or_else(|| own.clone(), |gentler| (gentler * GENTLER - own) / (GENTLER - 1.0))
     }
 
@@ -97,11 +111,20 @@ impl<'f, 'a> Inference<'f, 'a> {
             let solver = self.gentler.get_or_init(|| self.fit.solver.at(alpha));
             solver.as_ref().map_err(Clone::clone)?.row_weights(functionals.on_basis.clone())
         });
-        let mut weights = Self::extrapolate(own, gentler.transpose()?);
+        let (gentler, alpha) =
+            (gentler.transpose()?, self.gentler_penalty().unwrap_or(self.fit.alpha));
+        let mut weights = Self::extrapolate(own, gentler.as_ref());
         self.trend.calibrate(&mut weights, &functionals.on_lines);
         let sample = &self.fit.sample;
         let centred = sample.unweighted(&sample.y);
+        let resolved = |index: usize| {
+            let weights = gentler.as_ref().unwrap_or(own).col_as_slice(index);
+            let unweighted = sample.unweighted(weights);
+            dot(weights, functionals.on_basis.col_as_slice(index))
+                + alpha * dot(&unweighted, &unweighted)
+        };
         let estimate = |index: usize| Estimate {
+            resolved: resolved(index),
             se: self.own_scale * self.errors.standard_error(own.col_as_slice(index)).value,
             debiased: dot(weights.col_as_slice(index), &centred)
                 + sample.level * functionals.on_lines[(0, index)],

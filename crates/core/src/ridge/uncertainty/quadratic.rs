@@ -66,7 +66,7 @@ impl<'a> Quadratic<'a> {
         own: &Mat<f64>,
     ) -> Vec<Estimate> {
         let gentler = self.gentler.as_ref().map(|solver| solver.directions(features.clone()));
-        let mut debiased = Inference::extrapolate(own, gentler);
+        let mut debiased = Inference::extrapolate(own, gentler.as_ref());
         let reached = times(self.overlap.as_ref(), debiased.as_ref(), threads());
         let shortfall = inference.trend.targets(&functionals.on_lines) - reached;
         debiased
@@ -74,7 +74,10 @@ impl<'a> Quadratic<'a> {
 
         let values = product(debiased.transpose(), &self.moments);
         let (own_errors, errors) = (self.errors(own.as_ref()), self.errors(debiased.as_ref()));
+        let alpha = inference.gentler_penalty().unwrap_or(inference.fit.alpha);
         let estimate = |index: usize| Estimate {
+            resolved: features.col(index).squared_norm_l2()
+                - alpha * alpha * gentler.as_ref().unwrap_or(own).col(index).squared_norm_l2(),
             se: inference.own_scale * own_errors[index],
             debiased: values[index] + inference.fit.sample.level * functionals.on_lines[(0, index)],
             debiased_se: StandardError { value: errors[index], freedom: inference.errors.freedom },
