@@ -144,7 +144,9 @@ def prediction_row(name: str, replications: int) -> str:
     for _ in range(replications):
         old, new = DESIGNS[name](rng), DESIGNS[name](rng)
         options = {"cluster": old.cluster, "prediction_interval": True, "threads": 1}
-        result = kernel_ridge(old.x, old.mean + old.noise, "auto", x_test=new.x, raw=False, **options)
+        result = kernel_ridge(
+            old.x, old.mean + old.noise, "auto", x_test=new.x, raw=False, **options
+        )
         y = new.mean + new.noise
         shares.append(np.mean((result["pi_lower"] < y) & (y < result["pi_upper"])))
     return f" {np.mean(shares):.1%} |"

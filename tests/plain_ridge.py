@@ -40,7 +40,7 @@ class Plain:
     def bias_variance(self, points):
         """The gentler fit's mean squared bias, if the truth is drawn from a Gaussian process."""
         values = self.basis(points)
-        own = values @ self.inverse(self.alpha / 16)
+        own = values @ self.inverse(self.alpha / 32)
         missed = 1 - np.diag(2 * own @ values.T - own @ self.kernel @ own.T)
         return missed * (self.dual @ (self.y - self.level)) / self.rows
 
@@ -48,14 +48,14 @@ class Plain:
         """Each row is a functional: of the kernel about each row, and of 1 and the regressors."""
         own = on_basis @ self.inverse(self.alpha)
         residual_maker = np.eye(self.rows) - self.kernel @ self.inverse(self.alpha)
-        debiased = own + on_basis @ self.inverse(self.alpha / 16) @ residual_maker
+        debiased = own + on_basis @ self.inverse(self.alpha / 32) @ residual_maker
         lines = np.column_stack([np.ones(self.rows), self.x])
         weighted = lines.T * self.weights
         debiased += (on_lines - debiased @ lines) @ np.linalg.solve(weighted @ lines, weighted)
 
         groups = groups if se == "cluster" else np.arange(self.rows)
         errors = self.held_out(lambda row: groups == groups[row])
-        errors /= np.sqrt(1 + 0.6 * self.df / self.rows)
+        errors /= np.sqrt(1 + 0.8 * (1 - np.diag(residual_maker)))
         own_covariance = covariance = np.outer(errors, errors) * (groups[:, None] == groups)
         if se == "classical":
             own_covariance, covariance = (

@@ -12,11 +12,8 @@ use crate::error::{Error, Result, require, require_rows};
 use crate::inference::{Level, p_value};
 use crate::ridge::matrix::pieces;
 use crate::ridge::points::weighted_mean;
-use crate::ridge::uncertainty::Functionals;
+use crate::ridge::uncertainty::{Functionals, SMALL_BATCH};
 use crate::ridge::{Inference, Model};
-
-/// Average effects solved for at a time.
-const EFFECTS_AT_A_TIME: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Contrast {
@@ -98,7 +95,7 @@ pub fn average_effects(
         (0..data.rows()).map(|row| data.weight(row) / data.rows() as f64).collect();
     let effects = Pointwise { model, rows: &data.x, shares: &shares, context }.of(contrasts)?;
     let mut estimates = Vec::new();
-    for batch in pieces(0..contrasts.len(), EFFECTS_AT_A_TIME) {
+    for batch in pieces(0..contrasts.len(), SMALL_BATCH) {
         let (effects, contrasts) = (&effects[batch.clone()], &contrasts[batch]);
         estimates.extend(inference.estimate(&Functionals {
             on_basis: Mat::from_fn(model.basis.len(), effects.len(), |i, j| effects[j].on_basis[i]),

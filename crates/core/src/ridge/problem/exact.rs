@@ -13,7 +13,7 @@ use crate::ridge::matrix::{STRIP, wave};
 use crate::ridge::sample::Sample;
 use crate::ridge::solvers::{AnySolver, DenseSolver, IterativeSolver, LowRank, kernel_matrix};
 use crate::ridge::tuning::{Fidelity, Spectrum, Tuned};
-use crate::ridge::uncertainty::BATCH;
+use crate::ridge::uncertainty::{BATCH, SMALL_BATCH};
 use crate::ridge::{Ridge, SolverChoice};
 
 const MOST_EXACT_ROWS: usize = 200_000;
@@ -84,7 +84,9 @@ impl<'a> Exact<'a> {
 
     fn iterative_doubles(&self, rank: usize) -> f64 {
         let (rows, rank) = (self.sample.rows() as f64, rank as f64);
-        let right_sides = 5 + if self.ridge.wants_errors { self.sample.x.width() } else { 0 };
+        let effects = if self.ridge.wants_errors { self.sample.x.width() } else { 0 };
+        let right_sides =
+            if self.ridge.wants_bands { SMALL_BATCH } else { effects.clamp(4, SMALL_BATCH) };
         let workspace = rank * ((wave() + 3) as f64 * rank + (wave() * STRIP) as f64);
         rows * (rank + (right_sides * (wave() + 10)) as f64) + workspace
     }

@@ -6,7 +6,7 @@ use faer::Mat;
 
 use super::noise::Noise;
 use super::quadratic::Quadratic;
-use super::{BATCH, Estimate, Functionals, Inference};
+use super::{BATCH, Estimate, Functionals, Inference, SMALL_BATCH};
 use crate::data::Columns;
 use crate::diagnostics::NamedColumns;
 use crate::error::{Error, Result, require};
@@ -113,9 +113,10 @@ impl<'i, 'a> RowColumns<'i, 'a> {
             return Err(Error::TooManyTargets { targets });
         }
         let x = sample.scaling.apply(rows);
-        // Conjugate gradients keep a dozen vectors for each point.
-        for batch in pieces(0..targets, if iterates { BATCH / 8 } else { BATCH }) {
+        sample.context.plan(targets);
+        for batch in pieces(0..targets, if iterates { SMALL_BATCH } else { BATCH }) {
             sample.context.checkpoint()?;
+            sample.context.advance(batch.len());
             points.extend(match &self.low_rank {
                 Some(solver) => self.by_features(solver, &x, batch),
                 None => self.by_rows(&x, batch)?,

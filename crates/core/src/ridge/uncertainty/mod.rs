@@ -25,11 +25,13 @@ use crate::inference::{ErrorKind, ErrorModel, StandardError};
 
 /// Functionals solved for at a time.
 pub(crate) const BATCH: usize = 256;
+/// The same, where each takes a dozen vectors of conjugate gradients.
+pub(crate) const SMALL_BATCH: usize = 32;
 /// The penalty over the gentler one.
-const GENTLER: f64 = 16.0;
-/// Held-out errors also hold the error of the fit. This much of its variance, taken as the degrees
-/// of freedom per row, is removed.
-const FIT_ERROR: f64 = 0.6;
+const GENTLER: f64 = 32.0;
+/// A held-out error also holds the error of the fit, so its square is divided by 1 plus this times
+/// the row's leverage. That is close to HC2, but does not vanish as a fit nears interpolation.
+const FIT_ERROR: f64 = 0.8;
 
 /// Linear functionals, a column for each.
 pub(crate) struct Functionals {
@@ -59,12 +61,23 @@ pub struct Inference<'f, 'a> {
     gentler: OnceLock<Result<AnySolver<'a>>>,
 }
 
+fn adjusted_residuals(fit: &RidgeFit, kind: ErrorKind) -> Result<Vec<f64>> {
+    let alone = fit.held_out(ErrorKind::Robust)?;
+    let is_grouped = matches!(kind, ErrorKind::Hac | ErrorKind::Cluster);
+    let mut errors = if is_grouped { fit.held_out(kind)? } else { alone.clone() };
+    let residuals = fit.sample.unweighted(&fit.solution.residuals);
+    for ((error, alone), residual) in errors.iter_mut().zip(alone).zip(residuals) {
+        let leverage = if alone == 0.0 { 0.0 } else { (1.0 - residual / alone).clamp(0.0, 1.0) };
+        *error /= (1.0 + FIT_ERROR * leverage).sqrt();
+    }
+    Ok(errors)
+}
+
 impl<'f, 'a> Inference<'f, 'a> {
     /// Without a `kind`, the one that suits the rows and residuals.
     pub fn new(fit: &'f RidgeFit<'a>, kind: Option<ErrorKind>) -> Result<Self> {
         let (sample, kind) = (&*fit.sample, kind.unwrap_or_else(|| fit.dependence()));
-        let inflation = (1.0 + FIT_ERROR * fit.effective_df() / sample.rows() as f64).sqrt();
-        let residuals: Vec<f64> = fit.held_out(kind)?.iter().map(|e| e / inflation).collect();
+        let residuals = adjusted_residuals(fit, kind)?;
         let errors = ErrorModel::new(kind, sample.data, &residuals)?;
         let spread = errors.shocks[0] * sample.roots[0];
         let own_scale = if kind == ErrorKind::Classical && spread > 0.0 {
