@@ -23,8 +23,8 @@ const MOST_ITERATIVE_WORK: f64 = 1e12;
 
 /// What is known of the fit at one point.
 struct Point {
-    /// Present if there are bands.
-    estimate: Option<Estimate>,
+    /// If there are bands: the estimate, and the part of `prior` that the gentler fit resolves.
+    estimate: Option<(Estimate, f64)>,
     /// The variances of a Gaussian process with this kernel, before and after the data.
     prior: f64,
     posterior: f64,
@@ -75,12 +75,12 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         };
         if let Some(inference) = self.inference {
             let critical = self.intervals.level.critical_value(inference.errors.freedom);
-            let estimates: Vec<Estimate> =
-                points.iter().filter_map(|point| point.estimate).collect();
+            let (estimates, resolved): (Vec<Estimate>, Vec<f64>) =
+                points.iter().filter_map(|point| point.estimate).unzip();
             // Where rows are sparse no penalty resolves the fit, so the band allows for that bias.
             let scale = inference.prior_variance();
             let margin = |row: usize| {
-                let bias = (scale * (points[row].prior - estimates[row].resolved).max(0.0)).sqrt();
+                let bias = (scale * (points[row].prior - resolved[row]).max(0.0)).sqrt();
                 critical * estimates[row].debiased_se.value.hypot(bias)
             };
             add("se", &|row| estimates[row].se);
@@ -137,7 +137,7 @@ impl<'i, 'a> RowColumns<'i, 'a> {
     fn by_rows(&self, x: &Points, batch: Range<usize>) -> Result<Vec<Point>> {
         let functionals = self.evaluations(self.fit.solver.basis(), x, batch.clone());
         let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        let estimates = self.inference.map(|inference| inference.estimate_from(&functionals, &own));
+        let estimates = self.inference.map(|inference| from_weights(inference, &functionals, &own));
         let estimates = estimates.transpose()?.unwrap_or_default();
         let point = |(index, row)| {
             let prior = self.fit.kernel.at_itself(x, row);
@@ -167,4 +167,21 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         };
         batch.enumerate().map(point).collect()
     }
+}
+
+/// Each estimate, with the part of its functional's squared norm that the gentler fit resolves.
+fn from_weights(
+    inference: &Inference,
+    functionals: &Functionals,
+    own: &Mat<f64>,
+) -> Result<Vec<(Estimate, f64)>> {
+    let gentler = inference.gentler_weights(functionals)?;
+    let resolved = |index: usize| {
+        let weights = gentler.as_ref().unwrap_or(own).col_as_slice(index);
+        let unweighted = inference.fit.sample.unweighted(weights);
+        dot(weights, functionals.on_basis.col_as_slice(index))
+            + inference.least_penalty() * dot(&unweighted, &unweighted)
+    };
+    let estimates = inference.estimate_from(functionals, own, gentler.as_ref());
+    Ok(estimates.into_iter().zip((0..own.ncols()).map(resolved)).collect())
 }

@@ -47,9 +47,6 @@ pub struct Estimate {
     pub se: f64,
     pub debiased: f64,
     pub debiased_se: StandardError,
-    /// The part of the functional's squared norm, in the kernel's space, that the gentler fit
-    /// captures. The rest can only be bias.
-    resolved: f64,
 }
 
 pub struct Inference<'f, 'a> {
@@ -108,6 +105,10 @@ impl<'f, 'a> Inference<'f, 'a> {
         Some(self.fit.alpha / GENTLER).filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
     }
 
+    fn least_penalty(&self) -> f64 {
+        self.gentler_penalty().unwrap_or(self.fit.alpha)
+    }
+
     /// Richardson's step. It equals adding to the estimate the gentler weights times its residuals.
     fn extrapolate(own: &Mat<f64>, gentler: Option<&Mat<f64>>) -> Mat<f64> {
         gentler.map_or_else(|| own.clone(), |gentler| (gentler * GENTLER - own) / (GENTLER - 1.0))
@@ -115,34 +116,34 @@ impl<'f, 'a> Inference<'f, 'a> {
 
     pub(crate) fn estimate(&self, functionals: &Functionals) -> Result<Vec<Estimate>> {
         let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        self.estimate_from(functionals, &own)
+        Ok(self.estimate_from(functionals, &own, self.gentler_weights(functionals)?.as_ref()))
     }
 
-    /// `own` has the fit's weights for the functionals.
-    fn estimate_from(&self, functionals: &Functionals, own: &Mat<f64>) -> Result<Vec<Estimate>> {
-        let gentler = self.gentler_penalty().map(|alpha| {
+    fn gentler_weights(&self, functionals: &Functionals) -> Result<Option<Mat<f64>>> {
+        let weights = self.gentler_penalty().map(|alpha| {
             let solver = self.gentler.get_or_init(|| self.fit.solver.at(alpha));
             solver.as_ref().map_err(Clone::clone)?.row_weights(functionals.on_basis.clone())
         });
-        let (gentler, alpha) =
-            (gentler.transpose()?, self.gentler_penalty().unwrap_or(self.fit.alpha));
-        let mut weights = Self::extrapolate(own, gentler.as_ref());
+        weights.transpose()
+    }
+
+    /// From the functionals' weights at the fit's own penalty and at the gentler one.
+    fn estimate_from(
+        &self,
+        functionals: &Functionals,
+        own: &Mat<f64>,
+        gentler: Option<&Mat<f64>>,
+    ) -> Vec<Estimate> {
+        let mut weights = Self::extrapolate(own, gentler);
         self.trend.calibrate(&mut weights, &functionals.on_lines);
         let sample = &self.fit.sample;
         let centred = sample.unweighted(&sample.y);
-        let resolved = |index: usize| {
-            let weights = gentler.as_ref().unwrap_or(own).col_as_slice(index);
-            let unweighted = sample.unweighted(weights);
-            dot(weights, functionals.on_basis.col_as_slice(index))
-                + alpha * dot(&unweighted, &unweighted)
-        };
         let estimate = |index: usize| Estimate {
-            resolved: resolved(index),
             se: self.own_scale * self.errors.standard_error(own.col_as_slice(index)).value,
             debiased: dot(weights.col_as_slice(index), &centred)
                 + sample.level * functionals.on_lines[(0, index)],
             debiased_se: self.errors.standard_error(weights.col_as_slice(index)),
         };
-        Ok((0..own.ncols()).into_par_iter().map(estimate).collect())
+        (0..own.ncols()).into_par_iter().map(estimate).collect()
     }
 }

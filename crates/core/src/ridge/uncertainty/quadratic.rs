@@ -57,14 +57,15 @@ impl<'a> Quadratic<'a> {
         })
     }
 
-    /// `features` has the functionals' values on the features, and `own` has `θ` for the fit itself.
+    /// Each estimate comes with the part of its functional's squared norm that the gentler fit
+    /// resolves. `features` has the functionals' values on the features, and `own` the fit's `θ`.
     pub fn estimate(
         &self,
         inference: &Inference,
         functionals: &Functionals,
         features: &Mat<f64>,
         own: &Mat<f64>,
-    ) -> Vec<Estimate> {
+    ) -> Vec<(Estimate, f64)> {
         let gentler = self.gentler.as_ref().map(|solver| solver.directions(features.clone()));
         let mut debiased = Inference::extrapolate(own, gentler.as_ref());
         let reached = times(self.overlap.as_ref(), debiased.as_ref(), threads());
@@ -74,15 +75,17 @@ impl<'a> Quadratic<'a> {
 
         let values = product(debiased.transpose(), &self.moments);
         let (own_errors, errors) = (self.errors(own.as_ref()), self.errors(debiased.as_ref()));
-        let alpha = inference.gentler_penalty().unwrap_or(inference.fit.alpha);
         let estimate = |index: usize| Estimate {
-            resolved: features.col(index).squared_norm_l2()
-                - alpha * alpha * gentler.as_ref().unwrap_or(own).col(index).squared_norm_l2(),
             se: inference.own_scale * own_errors[index],
             debiased: values[index] + inference.fit.sample.level * functionals.on_lines[(0, index)],
             debiased_se: StandardError { value: errors[index], freedom: inference.errors.freedom },
         };
-        (0..own.ncols()).map(estimate).collect()
+        let resolved = |index: usize| {
+            let missed =
+                inference.least_penalty() * gentler.as_ref().unwrap_or(own).col(index).norm_l2();
+            features.col(index).squared_norm_l2() - missed * missed
+        };
+        (0..own.ncols()).map(|index| (estimate(index), resolved(index))).collect()
     }
 
     fn errors(&self, directions: MatRef<f64>) -> Vec<f64> {
