@@ -4,9 +4,11 @@ import json
 import math
 import sys
 from dataclasses import dataclass
+from importlib.resources import files
 from itertools import combinations_with_replacement
 from pathlib import Path
 
+import jsonschema
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -46,6 +48,13 @@ class Outcome:
         assert self.stderr.count("\n") == 1
         for word in words:
             assert word in self.stderr
+
+
+def check_schema(sidecar):
+    schema = json.loads((files("kernelts") / "sidecar.schema.json").read_text())
+    # With groups, a model's keys are described for each group, and may be null above them.
+    jsonschema.validate(sidecar, schema | {"unevaluatedProperties": "groups" in sidecar})
+    return sidecar
 
 
 def close(actual, expected, tolerance=1e-8):

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -13,15 +14,10 @@ import typer
 
 from kernelts import DataError, UsageError, main
 from kernelts.api.inputs import read_inputs
-from kernelts.commands.job import Outputs, start
-from kernelts.commands.options import (
-    ModelOptions,
-    ReadingOptions,
-    RunOptions,
-    SampleOptions,
-    TableOptions,
-    with_option_groups,
-)
+from kernelts.commands.job import Outputs, run_fit
+from kernelts.commands.model import Model
+from kernelts.commands.option_groups import option, with_option_groups
+from kernelts.commands.options import FitOptions, TableOptions
 from kernelts.output.report import Report
 from support import close, write_csv
 
@@ -44,25 +40,27 @@ def echo(arrays, _settings, _execution):
 
 @dataclass(frozen=True)
 class EchoOptions:
-    ordered: list[str] | None = None
-    own: bool = False
+    ordered: Annotated[list[str] | None, option("Echo", help="")] = None
+    own: Annotated[bool, option("Echo", help="")] = False
 
 
-def echo_command(
-    model: ModelOptions,
-    sample: SampleOptions,
-    options: EchoOptions,
-    tables: TableOptions,
-    reading: ReadingOptions,
-    run: RunOptions,
-):
+class Echo(Model):
+    def fit(self, arrays, execution):
+        return echo(arrays, None, execution)
+
+    def report(self, result, sample):
+        return Report("Echo", {}, [])
+
+    def columns(self, sample):
+        return ["last"]
+
+    def own_table(self, result):
+        return {"term": ["x", "g"], "se": [0.5, np.nan], "q25": [None, None]}
+
+
+def echo_command(shared: FitOptions, options: EchoOptions, tables: TableOptions):
     outputs = Outputs.of_fit(tables, own_table=options.own)
-    fitting = start(
-        "echo", model, reading, tables, outputs, run, sample=sample, ordered=options.ordered
-    )
-    result = fitting.fit(echo, None, columns=["last"])
-    own = {"term": ["x", "g"], "se": [0.5, np.nan], "q25": [None, None]}
-    fitting.finish(result, Report("Echo", {}, []), own_table=own)
+    run_fit("echo", Echo(), shared, tables, outputs, ordered=options.ordered)
 
 
 @pytest.fixture

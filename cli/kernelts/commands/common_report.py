@@ -1,15 +1,19 @@
 """What every command adds to its model's report."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
+from kernelts.commands.group_report import combined_report
 from kernelts.commands.inputs import Inputs
 from kernelts.commands.job import Job
+from kernelts.commands.model import Fit
 from kernelts.design.sample import Sample
+from kernelts.design.terms import in_brief
 from kernelts.errors import counted, quoted
-from kernelts.models.engine import Result
 from kernelts.output.report import Report, figure
 
-_FIT_KEYS = (
+FIT_KEYS = (
     "effective_df",
     "cv_criterion",
     "n_criterion_evaluations",
@@ -18,67 +22,87 @@ _FIT_KEYS = (
 )
 
 
-def complete_report(report: Report, job: Job, inputs: Inputs, result: Result) -> None:
+def report_of(job: Job, inputs: Inputs, fits: Sequence[Fit], failures: Mapping[int, str]) -> Report:
     design = inputs.design
-    report.title += f" of {design.response.name} on {', '.join(design.names)}"
+    reports = {fit.group: _of_one_fit(job, fit) for fit in fits}
+    report = combined_report(design, reports, failures) if design.groups.columns else reports[0]
+    report.title += f" of {design.response.name} on {in_brief(design.regressors)}"
+    report.sidecar = about_the_data(job, inputs) | report.sidecar
+    if inputs.time_unit:
+        report.summary.append(("dates in -x", f"measured in {inputs.time_unit}s"))
+    if inputs.new:
+        each = [
+            fit.sample.new_columns(fit.result, fit.x_new, ())
+            for fit in fits
+            if fit.x_new is not None
+        ]
+        count = sum(int(np.isfinite(new["predicted"]).sum()) for new in each)
+        outside = sum(int(np.nansum(new["extrapolated"])) for new in each)
+        report.summary.append(about_predictions(count, inputs.new.table.height, outside))
+    return report
+
+
+def about_the_data(job: Job, inputs: Inputs) -> dict[str, object]:
+    return {
+        "input": {"path": job.model.data, "sha256": inputs.sha256},
+        "y": inputs.design.response.name,
+        "x": inputs.design.names,
+        "time": job.model.time,
+        "panel": job.model.panel,
+        "weights": job.sample.weights,
+        "cluster": job.sample.cluster,
+        "independent": job.sample.independent,
+        "time_unit": inputs.time_unit,
+    }
+
+
+def about_predictions(count: int, rows: int, outside: int) -> tuple[str, str]:
+    return "predicted", f"{count:,} of {rows:,} rows; {outside:,} extrapolated"
+
+
+def warn_of_empty(report: Report, count: int) -> None:
+    if count:
+        message = (
+            f"no value for {counted(count, 'row')} so far from the data that every kernel "
+            "weight underflows. A larger bandwidth reaches farther."
+        )
+        report.warnings.append(("no_nearby_data", message))
+
+
+def _of_one_fit(job: Job, fit: Fit) -> Report:
+    result, sample = fit.result, fit.sample
+    report, calendar = (
+        fit.model.report(result, sample),
+        fit.design.evaluator.calendars.get(fit.group),
+    )
     report.sidecar = {
-        **_about_the_data(job, inputs),
+        "n_rows": len(sample.y),
+        "n_used": len(sample.used),
+        "n_missing": _n_missing(sample),
+        "n_zero_weight": sample.n_zero_weight,
+        "n_clusters": sample.n_clusters,
+        "levels": {sample.names[at]: levels.labels for at, levels in sample.discrete.items()},
+        "lag_step": calendar and str(calendar),
         **report.sidecar,
-        **{key: result[key] for key in _FIT_KEYS},
+        **{key: result[key] for key in FIT_KEYS},
     }
     report.summary = [
-        *_about_the_sample(job, design.sample),
+        *_about_the_sample(job, sample),
         *report.summary,
         ("effective df", figure(result["effective_df"])),
         ("CV criterion", figure(result["cv_criterion"])),
         ("R-squared", figure(result["r_squared"])),
         ("residual AC(1)", figure(result["residual_autocorrelation"])),
     ]
-    if calendar := design.evaluator.calendar:
+    if calendar:
         report.summary.append(("one lag", str(calendar)))
-    if inputs.time_unit:
-        report.summary.append(("dates in -x", f"measured in {inputs.time_unit}s"))
-    if inputs.new:
-        new = design.sample.new_columns(result, inputs.new.x, ())
-        count, outside = (
-            int(np.isfinite(new["predicted"]).sum()),
-            int(np.nansum(new["extrapolated"])),
-        )
-        text = f"{count:,} of {inputs.new.table.height:,} rows; {outside:,} extrapolated"
-        report.summary.append(("predicted", text))
-    if empty := int(np.isnan(result.get("predicted", ())).sum()):
-        message = (
-            f"no value for {counted(empty, 'row')} so far from the data that every kernel "
-            "weight underflows. A larger bandwidth reaches farther."
-        )
-        report.warnings.append(("no_nearby_data", message))
+    if "predicted" in result:
+        warn_of_empty(report, int(np.isnan(result["predicted"]).sum()))
+    return report
 
 
 def _n_missing(sample: Sample) -> int:
     return len(sample.y) - len(sample.used) - sample.n_zero_weight
-
-
-def _about_the_data(job: Job, inputs: Inputs) -> dict[str, object]:
-    design = inputs.design
-    sample, calendar = design.sample, design.evaluator.calendar
-    return {
-        "input": {"path": job.model.data, "sha256": inputs.sha256},
-        "y": design.response.name,
-        "x": design.names,
-        "levels": {sample.names[at]: levels.labels for at, levels in sample.discrete.items()},
-        "time": job.model.time,
-        "panel": job.model.panel,
-        "weights": job.sample.weights,
-        "cluster": job.sample.cluster,
-        "n_clusters": sample.n_clusters,
-        "independent": job.sample.independent,
-        "time_unit": inputs.time_unit,
-        "lag_step": calendar and str(calendar),
-        "n_rows": design.table.height,
-        "n_used": len(sample.used),
-        "n_missing": _n_missing(sample),
-        "n_zero_weight": sample.n_zero_weight,
-    }
 
 
 def _about_the_sample(job: Job, sample: Sample) -> list[tuple[str, str]]:

@@ -1,25 +1,25 @@
 """Reads a job's inputs: the training table with its design, and the rows to predict."""
 
+from __future__ import annotations
+
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kernelts.commands.job import Job
+from kernelts.commands.model import Fit
 from kernelts.commands.options import MICROSECONDS_PER_UNIT
 from kernelts.design.build import Design, Roles, build_design
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.grid import build_grid
+from kernelts.design.groups import find_groups
+from kernelts.design.recipe import NewRows
 from kernelts.errors import UsageError
 from kernelts.models.arguments import COMMAND_LINE
-from kernelts.models.engine import Floats
+from kernelts.tables.habits import habits_of
 from kernelts.tables.read import read_table
 from kernelts.tables.source import label_of, read_bytes
-from kernelts.tables.table import Table
-
-
-@dataclass(frozen=True)
-class NewRows:
-    table: Table
-    x: Floats
+from kernelts.tables.table import Conventions, Table
 
 
 @dataclass(frozen=True)
@@ -50,34 +50,39 @@ def read_inputs(job: Job) -> Inputs:
         sample.categorical or (),
         job.ordered,
     )
-    design = build_design(
-        Evaluator(table, model.time, model.panel, MICROSECONDS_PER_UNIT[unit]), roles
-    )
+    groups, codes = find_groups(table, job.groups.by or ())
+    evaluator = Evaluator(table, model.time, model.panel, MICROSECONDS_PER_UNIT[unit], codes)
+    design = build_design(evaluator, roles, groups)
     if model.time_unit and not design.has_times:
         COMMAND_LINE.refuse_unused("time_unit", "regressors that are numbers", "a date in -x")
     inputs = Inputs(design, _new_rows(job, design), sha256, unit if design.has_times else None)
-    _check_reading_options_apply(job, inputs)
+    check_reading_options_apply(job.conventions, inputs.tables)
     return inputs
+
+
+def with_grid(job: Job, inputs: Inputs, fits: Sequence[Fit]) -> Inputs:
+    if job.tables.grid is None:
+        return inputs
+    samples = {fit.group: fit.sample for fit in fits}
+    return replace(inputs, new=build_grid(inputs.design, samples, job.tables.grid))
 
 
 def _wanted(job: Job) -> list[str]:
     model, sample = job.model, job.sample
     columns = (model.time, model.panel, sample.weights, sample.cluster)
-    return [*model.y, *model.x, *filter(None, columns)]
+    return [*model.y, *model.x, *filter(None, columns), *(job.groups.by or ())]
 
 
 def _new_rows(job: Job, design: Design) -> NewRows | None:
-    if job.tables.grid is not None:
-        return NewRows(*build_grid(design, job.tables.grid))
     if (path := job.tables.predict) is None:
         return None
-    conventions = replace(job.conventions, trained=design.table)
+    conventions = replace(job.conventions, trained=habits_of(design.table))
     table = read_table(read_bytes(path), label_of(path), conventions, _wanted(job))
-    return NewRows(table, design.evaluate_on(table))
+    recipe = design.recipe()
+    return recipe.apply(recipe.evaluator(table), allows_unseen=job.groups.keep_going)
 
 
-def _check_reading_options_apply(job: Job, inputs: Inputs) -> None:
-    conventions, tables = job.conventions, inputs.tables
+def check_reading_options_apply(conventions: Conventions, tables: Sequence[Table]) -> None:
     if not any(table.separator for table in tables):
         for name in ("separator", "encoding", "skip_rows"):
             if getattr(conventions, name) is not None:

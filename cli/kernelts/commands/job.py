@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from kernelts import interrupts
+from kernelts.commands.model import Model
 from kernelts.commands.options import (
+    ClusterOptions,
+    FitOptions,
+    GroupOptions,
     ModelOptions,
-    ReadingOptions,
+    PlotOptions,
     RunOptions,
     SampleOptions,
+    SavingOptions,
     TableOptions,
 )
-from kernelts.errors import UsageError
+from kernelts.commands.reading_options import ReadingOptions
+from kernelts.errors import UsageError, quoted
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.output.files import Destination, check_destinations
 from kernelts.tables.formats import Format, format_of
 from kernelts.tables.table import Conventions
 
 if TYPE_CHECKING:
-    from kernelts.commands.fitting import Fitting
+    from kernelts.commands.stepwise import Stepwise
+
+_PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 @dataclass(frozen=True)
@@ -40,16 +49,37 @@ class TableOutput:
 
 
 @dataclass(frozen=True)
+class PlotOutput:
+    destination: Destination
+    format: str
+
+    @classmethod
+    def to(cls, path: str) -> PlotOutput:
+        extension = PurePath(path.lower()).suffix[1:]
+        if extension not in _PLOT_FORMATS:
+            raise UsageError(f"--plot {quoted(path)} must end in .png, .svg or .pdf.")
+        return cls(Destination(path, "--plot"), extension)
+
+
+@dataclass(frozen=True)
 class Outputs:
     sidecar: Destination | None = None
     training: TableOutput | None = None
     predictions: TableOutput | None = None
     curve: TableOutput | None = None
     own_table: TableOutput | None = None
+    summary: TableOutput | None = None
+    plot: PlotOutput | None = None
+    model: Destination | None = None
 
     @classmethod
     def of_fit(
-        cls, tables: TableOptions, curve: TableOutput | None = None, *, own_table: bool = False
+        cls,
+        tables: TableOptions,
+        curve: TableOutput | None = None,
+        *,
+        own_table: bool = False,
+        saving: SavingOptions | None = None,
     ) -> Outputs:
         """With `own_table`, -o gets a table of the command's own, unless there are predictions."""
         rows_are_main = not (tables.predicts or own_table)
@@ -63,18 +93,29 @@ class Outputs:
         if sidecar is None and not main.destination.is_stream:
             sidecar = f"{tables.output}.json"
         fitted = None if tables.fitted is None else TableOutput.to(tables.fitted, "--fitted")
+        model = saving.save_model if saving else None
         return cls(
             sidecar=None if sidecar is None else Destination(sidecar, "--sidecar"),
             training=main if rows_are_main else fitted,
             predictions=main if tables.predicts else None,
             curve=curve,
             own_table=main if own_table and not tables.predicts else None,
+            model=None if model is None else Destination(model, "--save-model"),
         )
 
     def destinations(self) -> list[Destination]:
-        every = (self.own_table, self.predictions, self.training, self.curve)
-        tables = [table.destination for table in every if table]
-        return [*tables, self.sidecar] if self.sidecar else tables
+        every = (
+            self.own_table,
+            self.predictions,
+            self.training,
+            self.curve,
+            self.summary,
+            self.plot,
+        )
+        return [
+            *(own.destination for own in every if own),
+            *filter(None, (self.model, self.sidecar)),
+        ]
 
 
 @dataclass(frozen=True)
@@ -88,6 +129,75 @@ class Job:
     threads: int
     sample: SampleOptions
     ordered: Sequence[str]
+    groups: GroupOptions
+    scheduler: str | None
+
+
+def run_fit(
+    command: str,
+    model: Model,
+    shared: FitOptions,
+    tables: TableOptions,
+    outputs: Outputs,
+    other_inputs: Sequence[str | None] = (),
+    *,
+    ordered: Sequence[str] | None = None,
+) -> None:
+    """The whole of a fitting command, once it has checked its own options."""
+    if shared.cluster.scheduler is not None and not shared.groups.by:
+        COMMAND_LINE.refuse_unused("scheduler", "a single fit to one table", "--by")
+    job = start_job(command, shared, tables, outputs, other_inputs, ordered=ordered)
+    from kernelts.commands.fitting import run
+
+    run(job, model)
+
+
+def start_job(
+    command: str,
+    shared: FitOptions,
+    tables: TableOptions,
+    outputs: Outputs,
+    other_inputs: Sequence[str | None] = (),
+    *,
+    ordered: Sequence[str] | None = None,
+) -> Job:
+    plot, summary = shared.plot.plot, shared.groups.summary
+    outputs = replace(
+        outputs,
+        plot=None if plot is None else PlotOutput.to(plot),
+        summary=None if summary is None else TableOutput.to(summary, "--summary"),
+    )
+    job = Job(
+        command,
+        shared.model,
+        shared.reading.conventions(),
+        tables,
+        outputs,
+        shared.run,
+        COMMAND_LINE.threads(shared.run.threads),
+        shared.sample,
+        ordered or (),
+        shared.groups,
+        shared.cluster.scheduler,
+    )
+    prepare(outputs, [shared.model.data, tables.predict, *other_inputs], job.threads)
+    return job
+
+
+def prepare(outputs: Outputs, inputs: Sequence[str | None], threads: int) -> None:
+    """Checks the paths, and only then loads the libraries."""
+    paths = [path for path in inputs if path is not None]
+    if paths.count("-") > 1:
+        raise UsageError("standard input can be read only once. Name a file for the other input.")
+    check_destinations(outputs.destinations(), paths)
+
+    # NumPy does no linear algebra here, and its idle threads would spin beside ours.
+    os.environ.update(
+        OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS=str(threads), POLARS_MAX_THREADS=str(threads)
+    )
+    import polars  # noqa: F401
+
+    interrupts.install()
 
 
 def start(
@@ -97,35 +207,13 @@ def start(
     tables: TableOptions,
     outputs: Outputs,
     run: RunOptions,
-    other_inputs: Sequence[str | None] = (),
     *,
-    sample: SampleOptions | None = None,
-    ordered: Sequence[str] | None = None,
-) -> Fitting:
-    """Checks the paths, and only then loads the libraries and the data."""
-    job = Job(
-        command,
-        model,
-        reading.conventions(),
-        tables,
-        outputs,
-        run,
-        COMMAND_LINE.threads(run.threads),
-        sample or SampleOptions(),
-        ordered or (),
+    sample: SampleOptions,
+) -> Stepwise:
+    shared = FitOptions(
+        model, sample, GroupOptions(), PlotOptions(), reading, run, ClusterOptions()
     )
-    inputs = [path for path in (model.data, tables.predict, *other_inputs) if path is not None]
-    if inputs.count("-") > 1:
-        raise UsageError("standard input can be read only once. Name a file for the other input.")
-    check_destinations(outputs.destinations(), inputs)
+    job = start_job(command, shared, tables, outputs)
+    from kernelts.commands.stepwise import Stepwise
 
-    # NumPy does no linear algebra here, and its idle threads would spin beside ours.
-    os.environ.update(
-        OPENBLAS_NUM_THREADS="1",
-        OMP_NUM_THREADS=str(job.threads),
-        POLARS_MAX_THREADS=str(job.threads),
-    )
-    from kernelts.commands.fitting import Fitting
-
-    interrupts.install()
-    return Fitting(job)
+    return Stepwise(job)

@@ -1,72 +1,18 @@
 """The groups of options that commands share, each declared once."""
 
-import codecs
-import dataclasses
-import functools
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated
 
 import typer
 
-from kernelts.errors import UsageError, listed
+from kernelts.commands.option_groups import option as option
+from kernelts.commands.option_groups import with_option_groups as with_option_groups
+from kernelts.commands.reading_options import ReadingOptions as ReadingOptions
+from kernelts.errors import UsageError
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.tables.formats import FORMATS
-from kernelts.tables.table import Conventions
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
-
-
-def option(panel: str, *names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(
-        *names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False
-    )
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer each dataclass parameter as its fields, and hands the command the dataclass."""
-    groups = {name: p.annotation for name, p in inspect.signature(command).parameters.items()}
-    declared = [
-        p for group in groups.values() for p in inspect.signature(group).parameters.values()
-    ]
-    parameters = [_collecting_repeats(parameter) for parameter in declared]
-
-    @functools.wraps(command)
-    def flattened(**values: Any) -> None:
-        for own, shown in zip(declared, parameters, strict=True):
-            if shown is not own:
-                values[own.name] = _only_value(own, values[own.name])
-
-        def build(group: Any) -> Any:
-            return group(**{field.name: values[field.name] for field in dataclasses.fields(group)})
-
-        command(**{name: build(group) for name, group in groups.items()})
-
-    by_keyword = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
-    flattened.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
-    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return flattened
-
-
-def _collecting_repeats(parameter: inspect.Parameter) -> inspect.Parameter:
-    """Typer keeps only the last of an option's values, unless it is told to expect a list."""
-    if get_origin(parameter.annotation) is Annotated and parameter.default is not parameter.empty:
-        kind, info = get_args(parameter.annotation)
-        for single in (str, int, float):
-            if kind in (single, single | None):
-                many = Annotated[list[single] | None, info]  # type: ignore[valid-type]
-                return parameter.replace(annotation=many, default=None)
-    return parameter
-
-
-def _only_value(parameter: inspect.Parameter, values: list[object] | None) -> object:
-    if values and len(set(values)) > 1:
-        # Typer holds the first of an annotated option's names as its default.
-        first = get_args(parameter.annotation)[1].default
-        name = first if isinstance(first, str) else COMMAND_LINE.name(parameter.name.rstrip("_"))
-        raise UsageError(f"{name} is given more than once: {listed(values)}. Keep one.")
-    return values[0] if values else parameter.default
 
 
 @dataclass(frozen=True)
@@ -156,87 +102,7 @@ class SampleOptions:
 
 
 @dataclass(frozen=True)
-class ReadingOptions:
-    separator: Annotated[
-        str | None,
-        option(
-            "Reading",
-            metavar="CHAR",
-            help="The character between cells, or tab. Default: detected.",
-        ),
-    ] = None
-    decimal_comma: Annotated[
-        bool, option("Reading", "--decimal-comma", help="1,5 is one and a half. Default: detected.")
-    ] = False
-    decimal_point: Annotated[
-        bool, option("Reading", "--decimal-point", help="1.5 is one and a half. Default: detected.")
-    ] = False
-    encoding: Annotated[
-        str | None,
-        option(
-            "Reading",
-            metavar="NAME",
-            help="The text encoding. Default: UTF-8, UTF-16 or Windows-1252, detected.",
-        ),
-    ] = None
-    skip_rows: Annotated[
-        int | None,
-        option(
-            "Reading", metavar="N", help="The number of lines above the header. Default: detected."
-        ),
-    ] = None
-    missing: Annotated[
-        list[str] | None,
-        option(
-            "Reading",
-            metavar="TOKEN",
-            help="A further spelling of missing, such as -999. Repeatable.",
-        ),
-    ] = None
-    date_format: Annotated[
-        str | None,
-        option(
-            "Reading",
-            metavar="FORMAT",
-            help="How dates are written, such as %d/%m/%Y. Default: detected.",
-        ),
-    ] = None
-
-    def conventions(self) -> Conventions:
-        if self.decimal_comma and self.decimal_point:
-            raise UsageError("--decimal-comma and --decimal-point contradict each other. Use one.")
-        separator = "\t" if self.separator in ("tab", "\\t") else self.separator
-        if separator is not None and (
-            len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
-        ):
-            COMMAND_LINE.reject(
-                "separator", separator, "one ASCII character other than a quote, or tab"
-            )
-        if self.skip_rows is not None:
-            COMMAND_LINE.whole("skip_rows", self.skip_rows, 0, 10**9)
-        if self.date_format is not None and "%" not in self.date_format:
-            COMMAND_LINE.reject(
-                "date_format", self.date_format, "in strftime codes, such as %d/%m/%Y"
-            )
-        if self.encoding is not None:
-            try:
-                "".encode(codecs.lookup(self.encoding).name)
-            except (LookupError, ValueError):
-                COMMAND_LINE.reject(
-                    "encoding", self.encoding, "an encoding, such as latin-2 or shift-jis"
-                )
-        return Conventions(
-            separator,
-            self.encoding,
-            self.skip_rows,
-            self.decimal_comma if self.decimal_comma or self.decimal_point else None,
-            self.missing or (),
-            self.date_format,
-        )
-
-
-@dataclass(frozen=True)
-class TableOptions:
+class OutputOptions:
     output: Annotated[
         str,
         option(
@@ -256,6 +122,25 @@ class TableOptions:
             help="csv (default), tsv or parquet, where no extension says.",
         ),
     ] = None
+    sidecar: Annotated[
+        str | None,
+        option(
+            "Output",
+            metavar="PATH",
+            help="Where the JSON record goes. Default: FILE.json beside -o FILE.",
+        ),
+    ] = None
+    prefix: Annotated[
+        str, option("Output", metavar="TEXT", help="Put this before the name of each new column.")
+    ] = ""
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            COMMAND_LINE.choice("format", self.format, FORMATS)
+
+
+@dataclass(frozen=True)
+class TableOptions(OutputOptions):
     predict: Annotated[
         str | None,
         option(
@@ -280,21 +165,9 @@ class TableOptions:
             help="Also write the training rows here, when -o gets another table.",
         ),
     ] = None
-    sidecar: Annotated[
-        str | None,
-        option(
-            "Output",
-            metavar="PATH",
-            help="Where the JSON record goes. Default: FILE.json beside -o FILE.",
-        ),
-    ] = None
-    prefix: Annotated[
-        str, option("Output", metavar="TEXT", help="Put this before the name of each new column.")
-    ] = ""
 
     def __post_init__(self) -> None:
-        if self.format is not None:
-            COMMAND_LINE.choice("format", self.format, FORMATS)
+        super().__post_init__()
         if self.grid is not None and self.grid < 2:
             COMMAND_LINE.reject("grid", self.grid, "at least 2")
         if self.predict is not None and self.grid is not None:
@@ -317,3 +190,70 @@ class RunOptions:
     strict: Annotated[
         bool, option("Running", "--strict", help="On a warning, write nothing and exit with 3.")
     ] = False
+
+
+@dataclass(frozen=True)
+class SavingOptions:
+    save_model: Annotated[
+        str | None,
+        option(
+            "Output",
+            metavar="FILE",
+            help="Save the model, with its training rows, for `kernelts predict`.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class PlotOptions:
+    plot: Annotated[
+        str | None, option("Output", metavar="FILE", help="Draw the result as PNG, SVG or PDF.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class GroupOptions:
+    by: Annotated[
+        list[str] | None,
+        option("Groups", metavar="COLS", help="Fit each group that these columns name by itself."),
+    ] = None
+    summary: Annotated[
+        str | None, option("Groups", metavar="FILE", help="Write a row for each group.")
+    ] = None
+    keep_going: Annotated[
+        bool,
+        option("Groups", "--keep-going", help="Leave a group that cannot be fitted empty."),
+    ] = False
+
+    def __post_init__(self) -> None:
+        for name, is_given in (
+            ("summary", self.summary is not None),
+            ("keep_going", self.keep_going),
+        ):
+            if is_given and not self.by:
+                COMMAND_LINE.refuse_unused(name, "a single fit", "--by")
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    scheduler: Annotated[
+        str | None,
+        option(
+            "Running",
+            metavar="ADDRESS",
+            help="Send the fits to a Dask cluster: its scheduler's address, or a scheduler file.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """What every fitting command takes."""
+
+    model: ModelOptions
+    sample: SampleOptions
+    groups: GroupOptions
+    plot: PlotOptions
+    reading: ReadingOptions
+    run: RunOptions
+    cluster: ClusterOptions

@@ -3,14 +3,14 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kernelts.commands.options import ModelOptions
+from kernelts.commands.options import FitOptions
 from kernelts.commands.smoother_options import SmootherOptions
 from kernelts.errors import DataError, UsageError, listed, quoted
 from kernelts.models.arguments import COMMAND_LINE
-from kernelts.models.engine import Levels
+from kernelts.models.engine import Levels, level_key
 from kernelts.models.smoother_settings import KINDS, SmootherSettings
 from kernelts.output.sidecar import SCHEMA_VERSION
 from kernelts.tables.source import label_of, read_bytes
@@ -34,10 +34,26 @@ class SavedBandwidths:
     correlation: list[list[float]] | None
     # By option name.
     settings: dict[str, Any]
+    # For the sidecar of a --by run whose groups differ: its columns, and each group's own.
+    by: Sequence[str] = ()
+    groups: Mapping[object, "SavedBandwidths"] = field(default_factory=dict)
+
+    def of_group(self, columns: Sequence[str], key: Sequence[str]) -> "SavedBandwidths":
+        if not self.groups:
+            return self
+        if list(map(name_key, columns)) != list(map(name_key, self.by)):
+            raise UsageError(
+                f"{self.label} has bandwidths for each group of {listed(self.by)}. "
+                f"Give the same columns to --by, or {_AGAIN}."
+            )
+        if own := self.groups.get(tuple(key)) or self.groups.get(tuple(map(level_key, key))):
+            return own
+        raise DataError(f"{self.label} has no bandwidths for it. Please {_AGAIN}.")
 
     def inherit(
-        self, model: ModelOptions, options: SmootherOptions
-    ) -> tuple[ModelOptions, SmootherOptions]:
+        self, shared: FitOptions, options: SmootherOptions
+    ) -> tuple[FitOptions, SmootherOptions]:
+        model, sample = shared.model, shared.sample
         inherited = dict(self.settings)
         for name, value in inherited.items():
             given = getattr(model if name == "time_unit" else options, name)
@@ -49,7 +65,12 @@ class SavedBandwidths:
                     f"Drop it, or {_AGAIN}."
                 )
         model = replace(model, time_unit=inherited.pop("time_unit"))
-        return model, replace(options, bandwidth=",".join(map(repr, self.bandwidths)), **inherited)
+        sample = replace(sample, categorical=sample.categorical or self.of_type("categorical"))
+        inherited.update(
+            bandwidth=",".join(map(repr, self.bandwidths)),
+            ordered=options.ordered or self.of_type("ordered"),
+        )
+        return replace(shared, model=model, sample=sample), replace(options, **inherited)
 
     def of_type(self, kind: str) -> list[str]:
         return [term for term, own in zip(self.terms, self.types, strict=True) if own == kind]
@@ -59,10 +80,11 @@ class SavedBandwidths:
         settings: SmootherSettings,
         names: Sequence[str],
         types: Sequence[str],
-        time_unit: str | None,
+        *,
+        has_times: bool,
     ) -> SmootherSettings:
         """The settings with these bandwidths, in the order of `names`."""
-        if time_unit != self.settings["time_unit"]:
+        if has_times and self.settings["time_unit"] is None:
             raise UsageError(f"-x has a date, and {self.label} is for numbers. Please {_AGAIN}.")
         places = self._places(names)
         for name, kind, place in zip(names, types, places, strict=True):
@@ -99,13 +121,21 @@ def read_bandwidths(options: SmootherOptions) -> SavedBandwidths | None:
     try:
         saved = json.loads(data[:])
         if saved["schema_version"] <= SCHEMA_VERSION:
-            return _parse(saved, label)
+            return _parse(saved, label) if saved["bandwidth"] else _parse_groups(saved, label)
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise DataError(
             f"{label} holds no usable bandwidths. --bandwidth-from takes the JSON that "
             "`kernelts smooth` or `kernelts select-bandwidth` wrote."
         ) from None
     raise DataError(f"{label} was written by a newer kernelts. Upgrade to read it.")
+
+
+def _parse_groups(saved: dict[str, Any], label: str) -> SavedBandwidths:
+    by, groups = [str(name) for name in saved["by"]], dict[object, SavedBandwidths]()
+    for entry in (entry for entry in saved["groups"] if entry["error"] is None):
+        key = tuple(str(entry["group"][name]) for name in by)
+        groups[key] = groups[tuple(map(level_key, key))] = _parse(saved | entry, label)
+    return replace(list(groups.values())[-1], by=by, groups=groups)
 
 
 def _parse(saved: dict[str, Any], label: str) -> SavedBandwidths:

@@ -2,15 +2,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from kernelts.commands.job import Outputs
-from kernelts.commands.options import (
-    ModelOptions,
-    ReadingOptions,
-    RunOptions,
-    SampleOptions,
-    option,
-)
+from kernelts.commands.option_groups import option
+from kernelts.commands.options import FitOptions
 from kernelts.commands.smoother_options import SmootherOptions
-from kernelts.commands.smoothing import Smoothing
+from kernelts.commands.smoothing import Selector, Smoothing
 from kernelts.output.files import Destination
 
 
@@ -28,17 +23,10 @@ class JsonOptions:
     ] = "-"
 
 
-def select_bandwidth(
-    model: ModelOptions,
-    sample: SampleOptions,
-    options: SmootherOptions,
-    json: JsonOptions,
-    reading: ReadingOptions,
-    run: RunOptions,
-) -> None:
+def select_bandwidth(shared: FitOptions, options: SmootherOptions, json: JsonOptions) -> None:
     """Choose the smoother's bandwidth, and print it as JSON.
 
     Give the result to smooth with --bandwidth-from.
     """
     outputs = Outputs(sidecar=Destination(json.output, "-o"), curve=options.curve_output())
-    Smoothing("select-bandwidth", model, sample, options, reading, run).write(outputs)
+    Smoothing(shared, options).write("select-bandwidth", Selector, outputs)

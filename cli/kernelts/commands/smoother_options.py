@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from kernelts.commands.job import TableOutput
-from kernelts.commands.options import option
+from kernelts.commands.option_groups import option
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,18 @@ class SmootherOptions:
 
     def curve_output(self) -> TableOutput | None:
         return None if self.curve is None else TableOutput.to(self.curve, "--curve")
+
+
+@dataclass(frozen=True)
+class PoolingOptions:
+    common_bandwidth: Annotated[
+        bool,
+        option(
+            "Groups",
+            "--common-bandwidth",
+            help="With --by, choose one bandwidth for all groups, by their pooled criterion.",
+        ),
+    ] = False
 
 
 @dataclass(frozen=True)

@@ -1,88 +1,142 @@
-"""The run that `smooth` and `select-bandwidth` share."""
+"""The smoother as a model, which `smooth`, `select-bandwidth` and `backtest` share."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 from kernelts.commands.intervals import IntervalOptions, report_intervals
-from kernelts.commands.job import Outputs, start
-from kernelts.commands.options import (
-    ModelOptions,
-    ReadingOptions,
-    RunOptions,
-    SampleOptions,
-    TableOptions,
-)
-from kernelts.commands.saved_bandwidths import read_bandwidths, regressor_types
+from kernelts.commands.job import Outputs, run_fit
+from kernelts.commands.model import Columns, Fit, Model
+from kernelts.commands.options import FitOptions, TableOptions
+from kernelts.commands.saved_bandwidths import SavedBandwidths, read_bandwidths, regressor_types
 from kernelts.commands.smoother_options import CurveOptions, SmootherOptions
 from kernelts.commands.smoother_report import smoother_report
 from kernelts.errors import UsageError
 from kernelts.models import smoother
 from kernelts.models.arguments import COMMAND_LINE
+from kernelts.models.engine import Arrays, Execution, Result
 from kernelts.models.smoother_settings import SEARCHES, SmootherSettings, check_settings, searches
+from kernelts.output.report import Report
+
+if TYPE_CHECKING:
+    from kernelts.design.build import Design
+    from kernelts.design.sample import Sample
+    from kernelts.plots.figure import Layout
+
+
+@dataclass(frozen=True)
+class Smoother(Model):
+    settings: SmootherSettings
+    earlier: SavedBandwidths | None = None
+    pools: bool = False
+    # Thousands of groups' curves take more memory than their rows.
+    keeps_curve: bool = False
+    # What the search for a common bandwidth found.
+    common: Mapping[str, Any] = field(default_factory=dict)
+
+    def fit(self, arrays: Arrays, execution: Execution) -> Result:
+        settings = self.settings
+        if self.common:
+            bandwidth = self.common["bandwidth"].tolist()
+            settings = replace(settings, method="fixed", bandwidth=bandwidth, block=None)
+        result = {**smoother.fit(arrays, settings, execution), **self.common}
+        return result if self.keeps_curve else result | {"curve": []}
+
+    def report(self, result: smoother.SmootherResult, sample: Sample) -> Report:
+        types = regressor_types(len(sample.names), sample.discrete)
+        report = smoother_report(result, self.settings, sample.names, types)
+        report_intervals(report, self.settings.intervals, result["se_type"])
+        return report
+
+    def columns(self, sample: Sample) -> Sequence[str]:
+        return self.settings.columns(sample.names, sample.discrete)
+
+    def curve(self, result: smoother.SmootherResult, sample: Sample) -> Columns:
+        tried, names = sorted(result["curve"]), enumerate(sample.names)
+        curve = {f"bandwidth_{name}": [h[at] for h, _ in tried] for at, name in names}
+        return curve | {"cv_criterion": [value for _, value in tried]}
+
+    def panels(self, fit: Fit) -> Layout:
+        from kernelts.plots.fits import fit_panels, one_sided_panels
+
+        if self.settings.one_sided:
+            return one_sided_panels(fit)
+        return fit_panels(fit, as_surface=True)
+
+    @property
+    def plots_rows(self) -> bool:
+        return self.settings.one_sided
+
+    def for_group(self, design: Design, group: int, sample: Sample) -> Self:
+        if self.earlier is None:
+            return self
+        types = regressor_types(len(sample.names), sample.discrete)
+        earlier = self.earlier.of_group(design.groups.columns, design.groups.keys[group])
+        settings = earlier.apply(self.settings, sample.names, types, has_times=design.has_times)
+        return replace(self, settings=settings, earlier=None)
+
+
+class Selector(Smoother):
+    def panels(self, fit: Fit) -> Layout:
+        from kernelts.plots.selection import selection_panels
+
+        return selection_panels(fit)
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    command: str
-    model: ModelOptions
-    sample: SampleOptions
+    """A run of `smooth` or `select-bandwidth`, from its options."""
+
+    shared: FitOptions
     options: SmootherOptions
-    reading: ReadingOptions
-    run: RunOptions
     tables: TableOptions = field(default_factory=TableOptions)
     curves: CurveOptions = field(default_factory=CurveOptions)
     intervals: IntervalOptions = field(default_factory=IntervalOptions)
 
-    def write(self, outputs: Outputs) -> None:
-        model, options, sample = self.model, self.options, self.sample
-        if saved := read_bandwidths(options):
-            model, options = saved.inherit(model, options)
-            options = replace(options, ordered=options.ordered or saved.of_type("ordered"))
-            sample = replace(sample, categorical=sample.categorical or saved.of_type("categorical"))
-        settings = self._settings(options)
-        fitting = start(
-            self.command,
-            model,
-            self.reading,
-            self.tables,
-            outputs,
-            self.run,
-            [options.bandwidth_from],
-            sample=sample,
-            ordered=options.ordered,
-        )
-        names = fitting.design.names
-        types = regressor_types(len(names), fitting.discrete)
-        if saved:
-            settings = saved.apply(settings, names, types, fitting.time_unit)
-        result = fitting.fit(smoother.fit, settings, settings.columns(names, fitting.discrete))
-        tried = sorted(result["curve"])
-        curve = {f"bandwidth_{name}": [h[at] for h, _ in tried] for at, name in enumerate(names)}
-        curve["cv_criterion"] = [value for _, value in tried]
-        report = smoother_report(result, settings, names, types)
-        report_intervals(report, settings.intervals, result["se_type"])
-        fitting.finish(result, report, curve)
+    def write(self, command: str, kind: type[Smoother], outputs: Outputs) -> None:
+        shared, options = self.shared, self.options
+        if earlier := read_bandwidths(options):
+            shared, options = earlier.inherit(shared, options)
+        settings = smoother_settings(options, self.intervals, self.curves)
+        self._check(settings)
+        keeps_curve = options.curve is not None or (kind is Selector and bool(shared.plot.plot))
+        model = kind(settings, earlier, False, keeps_curve)
+        read = [options.bandwidth_from]
+        run_fit(command, model, shared, self.tables, outputs, read, ordered=options.ordered)
 
-    def _settings(self, options: SmootherOptions) -> SmootherSettings:
-        settings = check_settings(
-            COMMAND_LINE,
-            bandwidth=None if options.bandwidth is None else options.bandwidth.split(","),
-            kind=options.kind,
-            degree=options.degree,
-            kernel=options.kernel,
-            method=options.method,
-            block=options.block,
-            search_range=None if options.search_range is None else options.search_range.split(","),
-            whiten=options.whiten,
-            one_sided=options.one_sided,
-            intervals=self.intervals.settings(),
-            **asdict(self.curves),
-        )
-        if options.curve is not None and settings.method not in SEARCHES:
-            mode = "a fixed bandwidth" if settings.bandwidth else f"--method {settings.method}"
-            COMMAND_LINE.refuse_unused("curve", mode, searches(COMMAND_LINE))
+    def _check(self, settings: SmootherSettings) -> None:
         if settings.one_sided and self.tables.grid is not None:
             raise UsageError(
                 "--one-sided needs a time for each point, and --grid has none. "
                 "Use --predict, whose rows count as later than the data."
             )
-        return settings
+
+
+def smoother_settings(
+    options: SmootherOptions, intervals: IntervalOptions, curves: CurveOptions
+) -> SmootherSettings:
+    settings = check_settings(
+        COMMAND_LINE,
+        bandwidth=None if options.bandwidth is None else options.bandwidth.split(","),
+        kind=options.kind,
+        degree=options.degree,
+        kernel=options.kernel,
+        method=options.method,
+        block=options.block,
+        search_range=None if options.search_range is None else options.search_range.split(","),
+        whiten=options.whiten,
+        one_sided=options.one_sided,
+        intervals=intervals.settings(),
+        **asdict(curves),
+    )
+    if options.curve is not None:
+        _refuse_without_search("curve", settings)
+    return settings
+
+
+def _refuse_without_search(argument: str, settings: SmootherSettings) -> None:
+    if settings.method not in SEARCHES:
+        mode = "a fixed bandwidth" if settings.bandwidth else f"--method {settings.method}"
+        COMMAND_LINE.refuse_unused(argument, mode, searches(COMMAND_LINE))

@@ -1,22 +1,28 @@
-"""The design: a model's terms, evaluated over the training table and over new rows."""
+"""The design: a model's terms evaluated over the training table, and the sample of each group."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from kernelts.design.discrete import find_discrete, read_discrete
+from kernelts.design.discrete import find_discrete, read_regressors
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.file_order import is_time_name
+from kernelts.design.groups import Groups, rows_by_group
 from kernelts.design.levels import Regressors
+from kernelts.design.recipe import Recipe
 from kernelts.design.sample import Layout, Sample, draw_sample
 from kernelts.design.terms import Term, parse_terms
 from kernelts.errors import DataError, UsageError, listed, quoted
-from kernelts.models.engine import Floats, Levels, arrangement_of
+from kernelts.models.engine import Floats, Levels, Rows, arrangement_of
 from kernelts.tables.labels import holds_categories, unit_labels
 from kernelts.tables.numbers import read_numbers
-from kernelts.tables.table import Table, check_size
+from kernelts.tables.spellings import Times
+from kernelts.tables.table import Table
 from kernelts.tables.times import matches_date_format
 
 
@@ -38,7 +44,11 @@ class Design:
     evaluator: Evaluator
     response: Term
     regressors: Sequence[Term]
-    sample: Sample
+    groups: Groups
+    # For every row of the table.
+    x: Regressors
+    y: Floats
+    layout: Layout
 
     @property
     def table(self) -> Table:
@@ -51,32 +61,64 @@ class Design:
     @property
     def continuous(self) -> dict[int, Term]:
         terms = enumerate(self.regressors)
-        return {column: term for column, term in terms if column not in self.sample.codings}
+        return {column: term for column, term in terms if column not in self.x.labels}
 
     @property
     def has_times(self) -> bool:
         return any(self.evaluator.times(term) for term in self.continuous.values())
 
-    def evaluate_on(self, table: Table) -> Floats:
-        """The regressors in another table, with lags by the training table's calendar."""
-        evaluator = replace(self.evaluator, table=table, _times={}, _numbers={})
-        trained = self.sample.discrete
-        is_ordered = {column: levels.ordered for column, levels in trained.items()}
-        new = _evaluate(evaluator, self.regressors, is_ordered, trained)
-        for column, term in self.continuous.items():
-            as_trained = self.evaluator.times(term) is not None
-            if (
-                as_trained != (evaluator.times(term) is not None)
-                and not np.isnan(new.values[:, column]).all()
-            ):
+    @cached_property
+    def rows(self) -> Sequence[Rows | slice]:
+        """Those of each group."""
+        return rows_by_group(self.evaluator.groups, len(self.groups.keys))
+
+    def dates(self, column: int) -> Times | None:
+        """Set if a regressor's values are dates, and not a difference of them."""
+        term = self.regressors[column]
+        is_plain = column not in self.x.labels and all(f == "lag" for f, _ in term.steps)
+        return self.evaluator.times(term) if is_plain else None
+
+    def sample(self, group: int) -> Sample:
+        """The sample that a table of this group's rows alone would give."""
+        rows, layout = self.rows[group], self.layout
+        if not isinstance(rows, slice):
+            timeline = self.evaluator.timeline.of_group(group)
+            layout = Layout(
+                np.searchsorted(rows, timeline.rows),
+                timeline.units - timeline.units[:1],
+                layout.arrangement,
+                None if layout.weights is None else layout.weights[rows],
+                None if layout.clusters is None else layout.clusters[rows],
+                timeline.ranks(),
+            )
+        x, y = replace(self.x, values=self.x.values[rows]), self.y[rows]
+        sample = draw_sample(x, y, layout)
+        terms = zip([self.response, *self.regressors], [y, *x.values.T], strict=True)
+        for term, values in () if len(sample.used) else terms:
+            if np.isnan(values).all():
                 raise DataError(
-                    f"{table.label}: {quoted(term.column)} must hold "
-                    f"{'dates' if as_trained else 'numbers'}, as it does in {self.table.label}."
+                    f"insufficient data: {quoted(term.name)} is missing in every row of "
+                    f"{'the group' if self.groups.columns else self.table.label}. "
+                    "Fill it in, or choose another term."
                 )
-        return self.sample.code(new, lambda row: f"{table.label}, {table.locate(row)}")
+        return sample
+
+    def recipe(self) -> Recipe:
+        own, labels = self.evaluator, self.x.labels.items()
+        return Recipe(
+            self.regressors,
+            {column: own.times(term) is not None for column, term in self.continuous.items()},
+            {column: Levels(list(it.texts), it.scores is not None) for column, it in labels},
+            self.groups,
+            own.time,
+            own.panel,
+            own.microseconds_per_unit,
+            own.calendars,
+            own.dated,
+        )
 
 
-def build_design(evaluator: Evaluator, roles: Roles) -> Design:
+def build_design(evaluator: Evaluator, roles: Roles, groups: Groups) -> Design:
     def is_column(name: str) -> bool:
         return bool(evaluator.table.matches(name))
 
@@ -94,16 +136,8 @@ def build_design(evaluator: Evaluator, roles: Roles) -> Design:
         seen.add(identity)
     y = evaluator.values(responses[0])
     is_ordered = find_discrete(evaluator, terms, roles.categorical, roles.ordered)
-    regressors = _evaluate(evaluator, terms, is_ordered)
-    sample = draw_sample(regressors, y, _layout(evaluator, roles))
-    if len(sample.used) == 0:
-        for term, values in zip([*responses, *terms], [y, *regressors.values.T], strict=True):
-            if np.isnan(values).all():
-                raise DataError(
-                    f"insufficient data: {quoted(term.name)} is missing in every row of "
-                    f"{evaluator.table.label}. Fill it in, or choose another term."
-                )
-    return Design(evaluator, responses[0], terms, sample)
+    x = read_regressors(evaluator, terms, is_ordered)
+    return Design(evaluator, responses[0], terms, groups, x, y, _layout(evaluator, roles))
 
 
 def _dated_regressor(evaluator: Evaluator, response: Term, terms: Sequence[Term]) -> str | None:
@@ -123,25 +157,6 @@ def _dated_regressor(evaluator: Evaluator, response: Term, terms: Sequence[Term]
             f"--date-format fits the numbers in {listed(likely)}. Name the dates with --time."
         )
     return likely[0]
-
-
-def _evaluate(
-    evaluator: Evaluator,
-    terms: Sequence[Term],
-    is_ordered: Mapping[int, bool],
-    trained: Mapping[int, Levels] | None = None,
-) -> Regressors:
-    check_size("the table of regressors", evaluator.table.height, len(terms))
-    matrix, labels = np.empty((evaluator.table.height, len(terms)), order="F"), {}
-    for column, term in enumerate(terms):
-        if column in is_ordered:
-            levels = trained[column] if trained else None
-            matrix[:, column], labels[column] = read_discrete(
-                evaluator, term, ordered=is_ordered[column], trained=levels
-            )
-        else:
-            matrix[:, column] = evaluator.values(term, may_be_categorical=trained is None)
-    return Regressors([term.name for term in terms], matrix, labels)
 
 
 def _layout(evaluator: Evaluator, roles: Roles) -> Layout:

@@ -1,18 +1,19 @@
-"""Finds the discrete regressors among a table's terms, and reads their labels."""
+"""Finds the discrete regressors among a table's terms, and reads all the regressors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from kernelts.design.evaluate import Evaluator
-from kernelts.design.levels import Labels, check_level_count, numbers_as_labels
+from kernelts.design.levels import Labels, Regressors, check_level_count, numbers_as_labels
 from kernelts.design.terms import Term, parse_terms
 from kernelts.errors import DataError, UsageError, quoted
 from kernelts.models.engine import Floats, Levels
 from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import category_labels, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
-from kernelts.tables.table import Table
+from kernelts.tables.table import Table, check_size
 
 _FEW_ROWS = 10
 
@@ -22,8 +23,8 @@ def find_discrete(
 ) -> dict[int, bool]:
     """Whether each discrete regressor is ordered, by its place among the terms."""
     table = evaluator.table
-    unordered = _named(table, terms, categorical, "--categorical")
-    found = dict.fromkeys(_named(table, terms, ordered, "--ordered"), True)
+    unordered = named_terms(table, terms, categorical, "--categorical")
+    found = dict.fromkeys(named_terms(table, terms, ordered, "--ordered"), True)
     for place, term in enumerate(terms):
         if place in found and place in unordered:
             raise UsageError(
@@ -56,7 +57,7 @@ def _check_labels_repeat(table: Table, index: int) -> None:
         )
 
 
-def _named(table: Table, terms: Sequence[Term], names: Sequence[str], option: str) -> set[int]:
+def named_terms(table: Table, terms: Sequence[Term], names: Sequence[str], option: str) -> set[int]:
     """A column's name stands for all its terms."""
     places = set()
     for named in parse_terms(names, lambda name: bool(table.matches(name))):
@@ -74,7 +75,26 @@ def _named(table: Table, terms: Sequence[Term], names: Sequence[str], option: st
     return places
 
 
-def read_discrete(
+def read_regressors(
+    evaluator: Evaluator,
+    terms: Sequence[Term],
+    is_ordered: Mapping[int, bool],
+    trained: Mapping[int, Levels] | None = None,
+) -> Regressors:
+    check_size("the table of regressors", evaluator.table.height, len(terms))
+    matrix, labels = np.empty((evaluator.table.height, len(terms)), order="F"), {}
+    for column, term in enumerate(terms):
+        if column in is_ordered:
+            levels = trained[column] if trained else None
+            matrix[:, column], labels[column] = _read_discrete(
+                evaluator, term, ordered=is_ordered[column], trained=levels
+            )
+        else:
+            matrix[:, column] = evaluator.values(term, may_be_categorical=trained is None)
+    return Regressors([term.name for term in terms], matrix, labels)
+
+
+def _read_discrete(
     evaluator: Evaluator, term: Term, *, ordered: bool, trained: Levels | None = None
 ) -> tuple[Floats, Labels]:
     """New rows are read in the light of the levels that were `trained` on."""

@@ -1,11 +1,13 @@
 """Computes the value of each term in each row of a table."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from kernelts.design.calendar import Calendar
+from kernelts.design.calendar import BREAK, Calendar, infer_calendar
 from kernelts.design.file_order import check_file_order
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline, build_timeline
@@ -25,8 +27,10 @@ class Evaluator:
     time: str | None
     panel: str | None
     microseconds_per_unit: float
-    # Inferred at the first lag, unless it is handed on from the training table.
-    calendar: Calendar | None = None
+    # The group of each row, if there are groups. Lags stay within them.
+    groups: Rows | None = None
+    # By group. Inferred at the first lag, unless they are handed on from the training table.
+    calendars: dict[int, Calendar] = field(default_factory=dict)
     # A regressor whose numbers --date-format describes.
     dated: str | None = None
     _times: dict[int, Times | None] = field(default_factory=dict)
@@ -34,20 +38,30 @@ class Evaluator:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return build_timeline(self.table, self.time, self.panel)
+        return build_timeline(self.table, self.time, self.panel, self.groups)
 
     @cached_property
-    def _positions(self) -> Rows:
+    def positions(self) -> Rows:
+        """A count of periods for each row of the timeline, with a break between units."""
         if self.time is None:
             check_file_order(self.table, self.timeline)
-        self.calendar = self.calendar or self.timeline.calendar()
-        clock = self.timeline.clock
-        if self.calendar and clock and (self.calendar.scale == "unit") != (clock.local is None):
+            return _counted(np.where(np.diff(self.timeline.units) == 0, 1, BREAK), self.timeline)
+        parts = [self._periods(group) for group in np.unique(self.timeline.groups).tolist()]
+        return _counted(np.concatenate([*parts, np.zeros(0, np.int64)]), self.timeline)
+
+    def _periods(self, group: int) -> Rows:
+        """From each of a group's rows to the next row of the timeline."""
+        clock = self.timeline.of_group(group).clock
+        assert clock is not None
+        if group not in self.calendars:
+            self.calendars[group] = infer_calendar(clock)
+        if (self.calendars[group].scale == "unit") != (clock.local is None):
             raise DataError(
                 f"{self.table.label}: --time {quoted(self.time)} must hold dates in both files, "
                 "or numbers in both."
             )
-        return self.timeline.positions(self.calendar)
+        periods = self.calendars[group].periods(clock)
+        return np.append(np.where(clock.same_unit, periods, BREAK), BREAK)
 
     def times(self, term: Term) -> Times | None:
         """The times that a term is made from, or None if it is made from numbers."""
@@ -76,7 +90,7 @@ class Evaluator:
             if function == "log":
                 values = self._log(values, Term(term.column, term.steps[:count]))
             else:
-                lagged = self.timeline.lag(values, self._positions, periods)
+                lagged = self.timeline.lag(values, self.positions, periods)
                 values = lagged if function == "lag" else values - lagged
         return values
 
@@ -91,3 +105,7 @@ class Evaluator:
                 f"{values[row]:g}, and log needs a positive value. Correct it, or drop the log."
             )
         return np.log(values)
+
+
+def _counted(periods: Rows, timeline: Timeline) -> Rows:
+    return np.concatenate([[0], np.cumsum(periods)])[: len(timeline.rows)]

@@ -1,52 +1,61 @@
 """Even steps over the range of each regressor, and every level of a discrete one."""
 
 import math
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
 
 from kernelts.design.build import Design
-from kernelts.errors import DataError
+from kernelts.design.groups import whole_if_possible
+from kernelts.design.levels import Regressors
+from kernelts.design.recipe import NewRows
+from kernelts.design.sample import Sample
+from kernelts.errors import DataError, counted
 from kernelts.limits import MAX_GRID_POINTS
 from kernelts.models.engine import Floats
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY, Times
 from kernelts.tables.table import Table
 
 
-def build_grid(design: Design, steps: int) -> tuple[Table, Floats]:
-    """The grid as a table and as regressors. The last regressor varies fastest."""
-    sample = design.sample
-    sizes = [
-        len(sample.codings[axis].codes) if axis in sample.codings else steps
-        for axis in range(len(design.regressors))
-    ]
-    if math.prod(sizes) > MAX_GRID_POINTS:
+def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> NewRows:
+    """A grid for each group that has a sample. The last regressor varies fastest."""
+    shapes = {group: _shape(sample, steps) for group, sample in samples.items()}
+    counts = [math.prod(shapes.get(group, [0])) for group in range(len(design.groups.keys))]
+    if sum(counts) > MAX_GRID_POINTS:
         raise DataError(
-            f"--grid {steps} in {len(sizes)} regressors is past the limit of {MAX_GRID_POINTS:,} "
-            "points. Use fewer steps, or give the points with --predict."
+            f"--grid {steps} in {counted(len(design.names), 'regressor')} is past the limit of "
+            f"{MAX_GRID_POINTS:,} points. Use fewer steps, or give the points with --predict."
         )
-    if len(sample.used) == 0:
-        raise DataError(f"insufficient data: {design.table.label} has no complete row.")
-    columns, x = [], np.empty((math.prod(sizes), len(sizes)), order="F")
-    for axis, size in enumerate(sizes):
-        labels, values = _axis(design, axis, steps)
-        step_of_row = np.arange(len(x)) // math.prod(sizes[axis + 1 :]) % size
-        columns.append(labels.gather(step_of_row))
-        x[:, axis] = values[step_of_row]
-    return Table("the grid", design.names, len(x), columns.__getitem__), x
+    rows = [slice(start, stop) for start, stop in pairwise([0, *accumulate(counts)])]
+    columns = design.groups.labels(np.repeat(np.arange(len(counts)), counts))
+    x = np.empty((sum(counts), len(design.names)), order="F")
+    for axis in range(len(design.names)):
+        parts = []
+        for group, shape in shapes.items():
+            labels, values = _axis(design, samples[group], axis, steps)
+            step_of_row = np.arange(counts[group]) // math.prod(shape[axis + 1 :]) % shape[axis]
+            parts.append(labels.gather(step_of_row))
+            x[rows[group], axis] = values[step_of_row]
+        column = pl.concat(parts, rechunk=True)
+        columns.append(whole_if_possible(column) if axis in design.x.labels else column)
+    table = Table("the grid", [*design.groups.columns, *design.names], len(x), columns.__getitem__)
+    return NewRows(table, Regressors(design.names, x, {}), rows)
 
 
-def _axis(design: Design, axis: int, steps: int) -> tuple[pl.Series, Floats]:
+def _shape(sample: Sample, steps: int) -> list[int]:
+    codings, axes = sample.codings, range(len(sample.names))
+    return [len(codings[axis].codes) if axis in codings else steps for axis in axes]
+
+
+def _axis(design: Design, sample: Sample, axis: int, steps: int) -> tuple[pl.Series, Floats]:
     """One regressor's steps, as they are written and as the core takes them."""
-    sample, term = design.sample, design.regressors[axis]
     if coding := sample.codings.get(axis):
-        labels = pl.Series(coding.levels.labels)
-        whole = labels.cast(pl.Int64, strict=False)
-        is_whole = whole.cast(pl.String).equals(labels)
-        return whole if is_whole else labels, np.array(coding.codes, np.float64)
+        return pl.Series(coding.levels.labels), np.array(coding.codes, np.float64)
     used = sample.x[sample.used, axis]
     values = np.linspace(used.min(), used.max(), steps)
-    if (times := design.evaluator.times(term)) and all(f == "lag" for f, _ in term.steps):
+    if times := design.dates(axis):
         return _as_times(values, times, design.evaluator.microseconds_per_unit)
     return pl.Series(values), values
 

@@ -1,8 +1,9 @@
 """Parses terms such as `lag(log(gdp),1:4)`. Nothing here evaluates code."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from kernelts.errors import DataError, UsageError, quoted
 from kernelts.limits import MAX_LAG, MAX_TERM_DEPTH, MAX_TERMS
@@ -30,6 +31,23 @@ class Term:
 
     def then(self, function: str, periods: int) -> "Term":
         return Term(self.column, (*self.steps, (function, periods)))
+
+
+def in_brief(terms: Sequence[Term]) -> str:
+    """The terms for a title, with a run of three or more lags as a range."""
+
+    def run_of(item: tuple[int, Term]) -> object:
+        place, term = item
+        is_lag = term.steps and term.steps[-1][0] == "lag"
+        return (term.column, term.steps[:-1], term.steps[-1][1] - place) if is_lag else place
+
+    runs = ([term for _, term in run] for _, run in groupby(enumerate(terms), run_of))
+    return ", ".join(
+        f"{run[0].name[:-1]}:{run[-1].steps[-1][1]})"
+        if len(run) > 2
+        else ", ".join(term.name for term in run)
+        for run in runs
+    )
 
 
 def parse_terms(texts: Iterable[str], is_column: Callable[[str], bool]) -> list[Term]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kernelts.design.calendar import BREAK, Calendar, Clock, infer_calendar
+from kernelts.design.calendar import Clock
 from kernelts.models.engine import Floats, Rows
 from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import holds_categories, unit_labels
@@ -21,13 +21,17 @@ class Timeline:
     # The table's rows that have a time and a unit: unit after unit, each in time order.
     rows: Rows
     units: Rows
+    # Each group's units follow one another.
+    groups: Rows
     clock: Clock | None
 
-    def positions(self, calendar: Calendar | None) -> Rows:
-        """A count of periods for each of `rows`, with a break between units."""
-        periods = calendar.periods(self.clock) if calendar and self.clock else 1
-        steps = np.where(np.diff(self.units) == 0, periods, BREAK)
-        return np.concatenate([[0], np.cumsum(steps)])[: len(self.rows)]
+    def of_group(self, group: int) -> Timeline:
+        start, stop = self.groups.searchsorted([group, group + 1])
+        own, clock = slice(start, stop), self.clock
+        if clock is not None:
+            local = None if clock.local is None else clock.local[own]
+            clock = Clock(clock.values[own], local, np.diff(self.units[own]) == 0)
+        return Timeline(self.rows[own], self.units[own], self.groups[own], clock)
 
     def ranks(self) -> Rows | None:
         """For each of `rows`, its rank among the times of all units. None without a clock."""
@@ -37,9 +41,6 @@ class Timeline:
             return np.arange(len(self.rows))
         return np.unique(self.clock.values, return_inverse=True)[1]
 
-    def calendar(self) -> Calendar | None:
-        return infer_calendar(self.clock) if self.clock else None
-
     def lag(self, values: Floats, positions: Rows, periods: int) -> Floats:
         earlier = np.searchsorted(positions, positions - periods)
         found = positions[earlier] == positions - periods
@@ -48,10 +49,13 @@ class Timeline:
         return lagged
 
 
-def build_timeline(table: Table, time: str | None, panel: str | None) -> Timeline:
-    if time is None and panel is None:
-        return Timeline(np.arange(table.height), np.zeros(table.height, np.int64), None)
-    keys = {"unit": _unit_codes(table, panel)}
+def build_timeline(
+    table: Table, time: str | None, panel: str | None, groups: Rows | None
+) -> Timeline:
+    zeros = np.zeros(table.height, np.int64)
+    if time is None and panel is None and groups is None:
+        return Timeline(np.arange(table.height), zeros, zeros, None)
+    keys = {"unit": _unit_codes(table, panel, groups)}
     if time is not None:
         index = table.find(time)
         times = read_times(table, index, is_time=True)
@@ -61,8 +65,9 @@ def build_timeline(table: Table, time: str | None, panel: str | None) -> Timelin
     ordered = pl.DataFrame(keys).with_row_index("row").drop_nulls()
     ordered = ordered.sort([key for key in ("unit", "time") if key in keys], maintain_order=True)
     rows, units = (ordered[key].to_numpy().astype(np.int64) for key in ("row", "unit"))
+    own_groups = zeros[: len(rows)] if groups is None else groups[rows]
     if time is None:
-        return Timeline(rows, units, None)
+        return Timeline(rows, units, own_groups, None)
     local = ordered["local"].to_numpy() if "local" in keys else None
     clock = Clock(ordered["time"].to_numpy(), local, np.diff(units) == 0)
     for first in np.flatnonzero((np.diff(clock.values) == 0) & clock.same_unit)[:1]:
@@ -73,7 +78,7 @@ def build_timeline(table: Table, time: str | None, panel: str | None) -> Timelin
         )
         where = table.locate(int(rows[first]))
         table.reject_cell(index, int(rows[first + 1]), f"repeats the time of {where}. {fix}.")
-    return Timeline(rows, units, clock)
+    return Timeline(rows, units, own_groups, clock)
 
 
 def _plain_times(table: Table, index: int) -> pl.Series:
@@ -88,7 +93,11 @@ def _plain_times(table: Table, index: int) -> pl.Series:
     return whole if whole.null_count() == numbers.null_count() else numbers
 
 
-def _unit_codes(table: Table, panel: str | None) -> pl.Series:
-    if panel is None:
-        return pl.zeros(table.height, pl.Int64, eager=True)
-    return unit_labels(table, table.find(panel)).rank("dense")
+def _unit_codes(table: Table, panel: str | None, groups: Rows | None) -> pl.Series:
+    codes = pl.zeros(table.height, pl.Int64, eager=True)
+    if panel is not None:
+        codes = unit_labels(table, table.find(panel)).rank("dense").cast(pl.Int64)
+    if groups is None:
+        return codes
+    within = pl.Series(groups) * (table.height + 1) + codes
+    return within.set(pl.Series(groups < 0), None).rank("dense")

@@ -24,6 +24,9 @@ Arrangement: TypeAlias = Literal["as_found", "in_time", "independent", "clustere
 # Every model's result has `fitted`, the diagnostics of the common report and, for new rows,
 # `predicted` and `extrapolated`. Further columns are in `training_columns` and `new_columns`.
 Result: TypeAlias = Mapping[str, Any]
+# Takes complete rows, and whether bands are wanted even if the settings have none.
+# Gives `predicted`, `extrapolated` and `new_columns`.
+Predictor: TypeAlias = Callable[[Floats, bool], Result]
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 
@@ -72,6 +75,8 @@ class Arrays:
     wants_training_columns: bool = True
     # Of the rows, then of the new rows. Without them, new rows come after all the others.
     time_ranks: Rows | None = None
+    # Whether the result should have a `predictor`, if the model can keep its fit for more rows.
+    wants_predictor: bool = False
 
 
 @dataclass(frozen=True)

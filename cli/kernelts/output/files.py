@@ -89,7 +89,8 @@ def write_all(outputs: Sequence[tuple[Destination, Writer]]) -> None:
     files = [(to, write, _temporary_beside(to)) for to, write in outputs if not to.is_stream]
     with interrupts.always(lambda: _remove([temporary for _, _, temporary in files])):
         streams = [(to, write) for to, write in outputs if to.is_stream]
-        for destination, write, temporary in files:
+        # A sidecar may tell of what only the writing of the table has shown.
+        for destination, write, temporary in reversed(files):
             with _explaining(destination), open(temporary, "xb") as stream:
                 with suppress(FileNotFoundError):
                     shutil.copymode(destination.path, temporary)

@@ -1,7 +1,8 @@
 """Encodes the sidecar."""
 
 import json
-import math
+from functools import partial
+from typing import Any
 
 from kernelts import __version__
 from kernelts.output.report import Report
@@ -14,13 +15,14 @@ def encode_sidecar(command: str, report: Report) -> bytes:
         "schema_version": SCHEMA_VERSION,
         "kernelts_version": __version__,
         "command": command,
-        **{key: _strict(value) for key, value in report.sidecar.items()},
-        "warnings": [{"code": code, "message": message} for code, message in report.warnings],
+        **report.record(),
     }
-    text = json.dumps(content, indent=2, allow_nan=False, ensure_ascii=False)
+    encode = partial(json.dumps, allow_nan=False, ensure_ascii=False)
+    groups: Any = content.pop("groups", None)
+    text = encode(content, indent=2)
+    if groups:
+        # A line for each suits grep, and is far quicker to encode than an indented block.
+        lines = ",\n    ".join(map(encode, groups))
+        text = f'{text[:-2]},\n  "groups": [\n    {lines}\n  ]\n}}'
     # A path need not be valid Unicode. Its stray bytes become JSON escapes.
     return f"{text}\n".encode(errors="backslashreplace")
-
-
-def _strict(value: object) -> object:
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -13,7 +13,7 @@ _WINDOW = 1 << 18
 
 def to_utf8(data: Bytes, label: str, encoding: str | None) -> Bytes:
     """UTF-8 input passes unchecked, because the parsers check it."""
-    encoding = encoding or _detect(data)
+    encoding = encoding or detect_encoding(data)
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return data
     return decode(data, label, encoding).encode(errors="replace")
@@ -30,7 +30,7 @@ def decode(data: Bytes, label: str, encoding: str = "utf-8") -> str:
         ) from None
 
 
-def _detect(data: Bytes) -> str:
+def detect_encoding(data: Bytes) -> str:
     # Only bytes beyond ASCII tell the candidates apart, and they may come late in a long file.
     values = np.frombuffer(data, np.uint8)
     for start in range(0, len(data), _WINDOW):

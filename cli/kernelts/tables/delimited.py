@@ -24,7 +24,12 @@ def read_delimited(
     data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]
 ) -> Table:
     data = to_utf8(data, label, conventions.encoding)
-    header = find_header(data, label, conventions, wanted)
+    return read_rows(data, find_header(data, label, conventions, wanted), label, conventions)
+
+
+def read_rows(
+    data: Bytes, header: Header, label: str, conventions: Conventions, least_width: int = 1
+) -> Table:
     decode(data[: header.end], label)
     frame = read_regular_rows(data, header)
     notes = []
@@ -41,7 +46,11 @@ def read_delimited(
 
     # A separator at the end of every line makes a column with no name and no cells.
     columns = frame.get_columns()
-    while not header.names[len(columns) - 1].strip() and columns[-1].null_count() == frame.height:
+    while (
+        len(columns) > least_width
+        and not header.names[len(columns) - 1].strip()
+        and columns[-1].null_count() == frame.height
+    ):
         columns.pop()
     names = header.names[: len(columns)]
     return Table(
@@ -137,9 +146,9 @@ def _records(
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row with its line number. Notes the empty lines that it passes in `empty_lines`."""
     lines = io.StringIO(decode(data, label).removesuffix("\x1a"), newline="")
-    first_line = line = line_number(data, header.end)
-    for _ in range(first_line - 1):
+    for _ in range(line_number(data, header.end) - 1):
         lines.readline()
+    first_line = line = line_number(data, header.end) + header.lines_passed
     padded = header.separator == " " or data.find(f'{header.separator} "'.encode(), 0) >= 0
     reader = csv.reader(lines, delimiter=header.separator, strict=True, skipinitialspace=padded)
     width = len(header.names)

@@ -16,7 +16,7 @@ from kernelts.tables.table import Conventions, check_size, name_key
 # Commas come last: they are the likeliest to be part of a name or a number.
 _SEPARATORS = ["\t", ";", "|", ","]
 # A line, which a quoted cell may carry past a line break. A byte-order mark ends in \xbf.
-_RECORD = re.compile(rb'((?:(?<![^,;\t|\r\n\xbf])"(?:[^"]++|"")*+"|[^\r\n"]++|")*+)(\r\n|\r|\n|\Z)')
+RECORD = re.compile(rb'((?:(?<![^,;\t|\r\n\xbf])"(?:[^"]++|"")*+"|[^\r\n"]++|")*+)(\r\n|\r|\n|\Z)')
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
@@ -31,6 +31,8 @@ class Header:
     # The offsets of its first byte, and of the first byte after it.
     start: int
     end: int
+    # In a later batch of a long file, the lines between the header and the rows at hand.
+    lines_passed: int = 0
 
 
 def find_header(data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]) -> Header:
@@ -115,7 +117,7 @@ def _lines(
     count_named: Callable[[Sequence[str]], int],
 ) -> Iterator[_Line]:
     """Each line that is not empty, read as if it were the header."""
-    for record in _RECORD.finditer(data, start):
+    for record in RECORD.finditer(data, start):
         text = record[1].decode(errors="replace")
         if not text.strip(' \t,;|"\x1a'):
             continue
@@ -162,7 +164,7 @@ def _is_spaced(line: str, following: bytes) -> bool:
 
 def _with_row_names(header: Header, data: Bytes) -> Header:
     """R's write.table starts each row with its name, and leaves that column out of the header."""
-    records = islice(_RECORD.finditer(data, header.end), _MANY_ROWS)
+    records = islice(RECORD.finditer(data, header.end), _MANY_ROWS)
     rows = [record[1].decode(errors="replace") for record in records if record[1].strip()]
     try:
         cells = [_cells(row, header.separator) for row in rows]

@@ -83,11 +83,17 @@ def inherited_style(table: Table, index: int) -> Style | None:
     trained = table.conventions.trained
     if trained is None or table.separator is None or table.separator != trained.separator:
         return None
-    for own in trained.matches(table.names[index])[:1]:
-        if (cells := present_cells(trained, own)).str.contains("[.,]").any():
-            return column_style(trained, own, cells)
-    shown = set(shown_styles(trained))
-    return shown.pop() if len(shown) == 1 else None
+    return {".": POINT, ",": COMMA, None: None}[trained.mark(table.names[index])]
+
+
+def habitual_mark(table: Table, name: str) -> str | None:
+    """The decimal mark of a text file's column or, if that shows none, of its other columns."""
+    for own in table.matches(name)[:1]:
+        if (cells := present_cells(table, own)).str.contains("[.,]").any():
+            style = column_style(table, own, cells)
+            return style.decimal if style else None
+    shown = set(shown_styles(table))
+    return shown.pop().decimal if len(shown) == 1 else None
 
 
 def shown_styles(table: Table, but: int | None = None) -> list[Style]:

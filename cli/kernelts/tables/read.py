@@ -20,11 +20,8 @@ _OTHER_FORMATS = {
 def read_table(data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]) -> Table:
     """`wanted` holds the terms that the user typed. Their names help to find the header."""
     data = decompress(data, label)
-    for magic, description in _OTHER_FORMATS.items():
-        if has_prefix(data, magic):
-            raise DataError(f"{label} is {description}. Save or unpack it as CSV or Parquet.")
-    # After the magic, Parquet has a binary byte where a column named PAR1 would have text.
-    if has_prefix(data, b"PAR1") and (data[-4:] == b"PAR1" or data[4:5] == b"\x15"):
+    refuse_other_formats(data, label)
+    if is_parquet(data):
         from kernelts.tables.parquet import read_parquet
 
         table = read_parquet(data, label, conventions)
@@ -33,3 +30,14 @@ def read_table(data: Bytes, label: str, conventions: Conventions, wanted: Sequen
     if table.height == 0:
         raise DataError(f"{label} has a header but no rows. Check the step that made it.")
     return table
+
+
+def refuse_other_formats(data: Bytes, label: str) -> None:
+    for magic, description in _OTHER_FORMATS.items():
+        if has_prefix(data, magic):
+            raise DataError(f"{label} is {description}. Save or unpack it as CSV or Parquet.")
+
+
+def is_parquet(data: Bytes) -> bool:
+    # After the magic, Parquet has a binary byte where a column named PAR1 would have text.
+    return has_prefix(data, b"PAR1") and (data[-4:] == b"PAR1" or data[4:5] == b"\x15")

@@ -7,8 +7,10 @@ import os
 import stat
 import weakref
 import zlib
-from collections.abc import Callable
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 from kernelts.errors import DataError, quoted
 from kernelts.limits import FREELY_EXPANDED_BYTES, MAX_EXPANSION, MAX_INPUT_BYTES
@@ -25,6 +27,7 @@ class MappedFile(mmap.mmap):
 
 
 Bytes = bytes | MappedFile
+Read = Callable[[int], bytes]
 
 
 def has_prefix(data: Bytes, prefix: bytes) -> bool:
@@ -35,24 +38,30 @@ def label_of(path: str) -> str:
     return "standard input" if path == "-" else quoted(path)
 
 
-def read_bytes(path: str) -> Bytes:
+@contextmanager
+def opened(path: str) -> Iterator[io.BufferedReader]:
     """The path is taken literally, and `-` is standard input."""
     label = label_of(path)
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
             if stream.isatty():
                 raise DataError(f"{label} is a terminal. Pipe the data in, or name a file.")
-            status = os.fstat(stream.fileno())
-            if stat.S_ISREG(status.st_mode):
-                _check_size(status.st_size, label)
-                return _mapped(stream) if status.st_size > _CHUNK and path != "-" else stream.read()
-            content = io.BytesIO()
-            while chunk := stream.read1(_CHUNK):
-                content.write(chunk)
-                _check_size(content.tell(), label)
-            return content.getvalue()
+            yield stream
     except OSError as error:
         raise DataError(f"cannot read {label}: {error.strerror}. Check the path.") from None
+
+
+def read_bytes(path: str) -> Bytes:
+    with opened(path) as stream:
+        status = os.fstat(stream.fileno())
+        if stat.S_ISREG(status.st_mode):
+            _check_size(status.st_size, label_of(path))
+            return _mapped(stream) if status.st_size > _CHUNK and path != "-" else stream.read()
+        content = io.BytesIO()
+        while chunk := stream.read1(_CHUNK):
+            content.write(chunk)
+            _check_size(content.tell(), label_of(path))
+        return content.getvalue()
 
 
 def _mapped(stream: BinaryIO) -> Bytes:
@@ -77,25 +86,50 @@ def _check_size(size: int, label: str) -> None:
 def decompress(data: Bytes, label: str) -> Bytes:
     if not (has_prefix(data, _GZIP_MAGIC) or has_prefix(data, _ZSTD_MAGIC)):
         return data
-    compressed = io.BytesIO(data)
+    compressed, content = io.BytesIO(data), io.BytesIO()
+    read = decompressing(compressed.read, label)
+    while chunk := read(_CHUNK):
+        content.write(chunk)
+        _check_size(content.tell(), label)
+        if content.tell() > max(FREELY_EXPANDED_BYTES, MAX_EXPANSION * compressed.tell()):
+            raise DataError(
+                f"{label} expands past {FREELY_EXPANDED_BYTES >> 20} MiB and past the limit "
+                f"of {MAX_EXPANSION} times its size. If you trust it, decompress it first."
+            )
+    return content.getvalue()
+
+
+def decompressing(raw: Read, label: str) -> Read:
+    """Reads what `raw` reads, decompressed if it is gzip or Zstandard."""
+    source: Any = _Peeked(raw(len(_ZSTD_MAGIC)), raw)
     damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
-    read: Callable[[int], bytes]
-    if has_prefix(data, _GZIP_MAGIC):
-        read = gzip.GzipFile(fileobj=compressed).read
-    else:
+    inner: Read = source.read
+    if source.start.startswith(_GZIP_MAGIC):
+        inner = gzip.GzipFile(fileobj=source, mode="rb").read
+    elif source.start == _ZSTD_MAGIC:
         from kernelts.tables import zstandard
 
-        read, damage = zstandard.ZstdFile(compressed).read, (*damage, zstandard.ZstdError)
-    content = io.BytesIO()
-    try:
-        while chunk := read(_CHUNK):
-            content.write(chunk)
-            _check_size(content.tell(), label)
-            if content.tell() > max(FREELY_EXPANDED_BYTES, MAX_EXPANSION * compressed.tell()):
-                raise DataError(
-                    f"{label} expands past {FREELY_EXPANDED_BYTES >> 20} MiB and past the limit "
-                    f"of {MAX_EXPANSION} times its size. If you trust it, decompress it first."
-                )
-    except damage as error:
-        raise DataError(f"{label} is damaged or cut short ({error}). Fetch it again.") from None
-    return content.getvalue()
+        inner, damage = zstandard.ZstdFile(source).read, (*damage, zstandard.ZstdError)
+
+    def read(size: int) -> bytes:
+        try:
+            return inner(size)
+        except damage as error:
+            raise DataError(f"{label} is damaged or cut short ({error}). Fetch it again.") from None
+
+    return read
+
+
+@dataclass
+class _Peeked:
+    """A stream whose `start` has been read already."""
+
+    start: bytes
+    rest: Read
+
+    def read(self, size: int) -> bytes:
+        own, self.start = self.start[:size], self.start[size:]
+        return own + self.rest(size - len(own))
+
+    def seekable(self) -> bool:
+        return False

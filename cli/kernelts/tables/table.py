@@ -16,6 +16,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Habits:
+    """How a training file is written."""
+
+    separator: str | None
+    # By a column's name: its decimal mark and, given whether it is the time, its dates' spelling.
+    mark: Callable[[str], str | None]
+    spelling: Callable[[str, bool], str | None]
+
+
+@dataclass(frozen=True)
 class Conventions:
     """What the user has settled about how text files are written."""
 
@@ -26,8 +36,8 @@ class Conventions:
     missing: Sequence[str] = ()
     date_format: str | None = None
     # For a table of new rows, which may have been saved in another way: the options above, and
-    # this table's habits, then settle only what the new one leaves open.
-    trained: Table | None = None
+    # these habits, then settle only what the new one leaves open.
+    trained: Habits | None = None
 
 
 @dataclass

@@ -154,12 +154,13 @@ def _by_date_format(table: Table, index: int) -> Times:
 def _as_trained(table: Table, index: int, is_time: bool) -> str | None:
     """How the training file's column of this name was read, if it is written in the same way."""
     trained = table.conventions.trained
-    if trained is None or not (own := trained.matches(table.names[index])):
-        return None
-    times = read_times(trained, own[0], is_time=is_time)
-    if times is None or times.spelling in (None, table.conventions.date_format):
-        return None
-    both = (_probe(trained, own[0]), _probe(table, index))
-    return (
-        times.spelling if all(fits(probe, times.spelling or "").any() for probe in both) else None
-    )
+    spelling = trained.spelling(table.names[index], is_time) if trained else None
+    return spelling if spelling and fits(_probe(table, index), spelling).any() else None
+
+
+def habitual_spelling(table: Table, name: str, is_time: bool) -> str | None:
+    for own in table.matches(name)[:1]:
+        times = read_times(table, own, is_time=is_time)
+        if times and times.spelling and times.spelling != table.conventions.date_format:
+            return times.spelling if fits(_probe(table, own), times.spelling).any() else None
+    return None

@@ -34,23 +34,48 @@ def check_names(table: Table, new_names: Sequence[str], table_format: Format) ->
         )
 
 
+def write_batches(
+    stream: BinaryIO, batches: Iterator[tuple[Table, Mapping[str, pl.Series]]], table_format: Format
+) -> None:
+    """Writes a long table from its parts, each of which has the same columns."""
+    if table_format.name == "parquet":
+        from kernelts.tables.parquet_batches import write_parquet_batches
+
+        write_parquet_batches(stream, batches)
+        return
+    first = next(batches)
+    with _compressing(stream, table_format.compression) as out:
+        _write_text(out, *first, table_format, has_header=True)
+        del first
+        for table, new in batches:
+            _write_text(out, table, new, table_format, has_header=False)
+
+
 def write_table(
     stream: BinaryIO, table: Table, new: Mapping[str, pl.Series], table_format: Format
 ) -> None:
-    indices = range(len(table.names))
-    names = [*table.names, *new]
-    if table_format.name == "parquet":
-        from kernelts.tables.parquet import write_parquet
-
-        if table.arrow is not None:
-            write_parquet(stream, table.arrow, list(new), list(new.values()))
-        else:
-            own = [
-                with_number_type(table, i) if table.separator else table.column(i) for i in indices
-            ]
-            write_parquet(stream, None, names, [*own, *new.values()])
+    if table_format.name != "parquet":
+        write_batches(stream, iter([(table, new)]), table_format)
         return
+    from kernelts.tables.parquet import write_parquet
 
+    if table.arrow is not None:
+        write_parquet(stream, table.arrow, list(new), list(new.values()))
+        return
+    indices = range(len(table.names))
+    own = [with_number_type(table, i) if table.separator else table.column(i) for i in indices]
+    write_parquet(stream, None, [*table.names, *new], [*own, *new.values()])
+
+
+def _write_text(
+    out: BinaryIO,
+    table: Table,
+    new: Mapping[str, pl.Series],
+    text_format: Format,
+    *,
+    has_header: bool,
+) -> None:
+    indices = range(len(table.names))
     own = [
         with_decimal_points(table, i) if table.separator else _flat(table.column(i))
         for i in indices
@@ -61,11 +86,10 @@ def write_table(
         table.note(f"wrote the numbers in {listed(rewritten)} with decimal points and no grouping")
     frame = pl.DataFrame({str(i): column for i, column in enumerate([*own, *new.values()])})
     # The names are written as a row, because a header of polars' cannot repeat one.
-    header = pl.DataFrame([names], orient="row")
-    separator = "\t" if table_format.name == "tsv" else ","
-    with _compressing(stream, table_format.compression) as out:
-        for part in (header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
-            out.write(part.write_csv(include_header=False, separator=separator).encode())
+    header = [pl.DataFrame([[*table.names, *new]], orient="row")] * has_header
+    separator = "\t" if text_format.name == "tsv" else ","
+    for part in (*header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
+        out.write(part.write_csv(include_header=False, separator=separator).encode())
 
 
 def _flat(column: pl.Series) -> pl.Series:

@@ -1,0 +1,1 @@
+"""Plots, by matplotlib, which only --plot loads."""

@@ -1,0 +1,146 @@
+"""A table of any length as a series of short ones, so that memory does not grow with its rows."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from kernelts.errors import DataError, quoted
+from kernelts.limits import MAX_CELL_LENGTH
+from kernelts.models.engine import Rows
+from kernelts.tables.decode import detect_encoding, to_utf8
+from kernelts.tables.delimited import read_rows
+from kernelts.tables.habits import habits_of
+from kernelts.tables.header import RECORD, find_header, line_number
+from kernelts.tables.read import is_parquet, read_table, refuse_other_formats
+from kernelts.tables.source import Read, decompressing, label_of, opened
+from kernelts.tables.table import Conventions, Findings, Table
+
+BYTES_PER_BATCH = 3 << 20
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+def read_batches(
+    path: str, conventions: Conventions, wanted: Sequence[str], seen: Callable[[bytes], object]
+) -> Iterator[Table]:
+    """`seen` gets every byte of the input, in order."""
+    label, enough = label_of(path), BYTES_PER_BATCH + MAX_CELL_LENGTH
+    with ExitStack() as stack:
+        stream = stack.enter_context(opened(path))
+
+        def raw(size: int) -> bytes:
+            seen(chunk := stream.read(size))
+            return chunk
+
+        read = decompressing(raw, label)
+        head = read(enough)
+        refuse_other_formats(head, label)
+        if is_parquet(head):
+            from kernelts.tables.parquet_batches import read_parquet_batches
+
+            # Its index is at its end, so a pipe has to go through a file.
+            is_direct = stream.seekable() and os.pread(stream.fileno(), 8, 0) == head[:8]
+            copy = stream if is_direct else stack.enter_context(tempfile.TemporaryFile())
+            while head:
+                if not is_direct:
+                    copy.write(head)
+                head = read(enough)
+            yield from read_parquet_batches(copy, label, conventions)
+        elif len(head) < enough:
+            yield read_table(head, label, conventions, wanted)
+        else:
+            yield from _text_batches(
+                _utf8(head, read, label, conventions), label, conventions, wanted
+            )
+
+
+def _utf8(head: bytes, read: Read, label: str, conventions: Conventions) -> Iterator[bytes]:
+    """Text that begins as ASCII may turn out to be anything, so that is left to each batch."""
+    encoding = conventions.encoding or detect_encoding(head)
+    is_open = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        while head:
+            yield head if is_open else decoder.decode(head).encode(errors="replace")
+            head = read(BYTES_PER_BATCH // 4)
+        decoder.decode(b"", final=True)
+    except UnicodeError:
+        raise DataError(
+            f"{label} is not {quoted(encoding)} text. Name the file's encoding with --encoding."
+        ) from None
+
+
+def _whole_rows(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    buffer = b""
+    for chunk in chunks:
+        buffer += chunk
+        # The margin shows where a quoted cell that spans the cut really ends.
+        while len(buffer) >= BYTES_PER_BATCH + MAX_CELL_LENGTH:
+            finder, start = (RECORD, 0) if b'"' in buffer else (_LINE_END, BYTES_PER_BATCH)
+            ends = (match.end() for match in finder.finditer(buffer, start))
+            cut = next((end for end in ends if end > BYTES_PER_BATCH), len(buffer))
+            yield buffer[:cut]
+            buffer = buffer[cut:]
+    yield buffer
+
+
+def _text_batches(
+    chunks: Iterator[bytes], label: str, conventions: Conventions, wanted: Sequence[str]
+) -> Iterator[Table]:
+    given = conventions.encoding and "utf-8"
+    parts = (to_utf8(part, label, given)[:] for part in _whole_rows(chunks) if part)
+    data = next(parts)
+    header = find_header(data, label, conventions, wanted)
+    first = read_rows(data, header, label, conventions)
+    yield first
+    top, conventions = data[: header.end], replace(conventions, trained=habits_of(first))
+    for part in parts:
+        passed = line_number(data, len(data)) - line_number(data, header.end)
+        data, header = top + part, replace(header, lines_passed=header.lines_passed + passed)
+        table = read_rows(data, header, label, conventions, len(first.names))
+        if len(table.names) > len(first.names):
+            raise DataError(f"{label} has cells in a last column without a name. Name it.")
+        if table.height:
+            yield table
+
+
+def part_of(table: Table, rows: Rows | list[int], columns: Sequence[int]) -> Table:
+    names = [table.names[index] for index in columns]
+    if table.arrow is not None:
+        from kernelts.tables.parquet_batches import table_of
+
+        places = pl.Series(rows, dtype=pl.Int64).to_arrow()
+        return table_of(table.arrow.select(columns).take(places), table.label, table.conventions)
+    kept = [table.column(index).gather(rows) for index in columns]
+    found = Findings({at for at, index in enumerate(columns) if index in table.findings.numbers})
+    return Table(
+        table.label,
+        names,
+        len(rows),
+        kept.__getitem__,
+        table.conventions,
+        separator=table.separator,
+        findings=found,
+    )
+
+
+def stacked(above: Table, table: Table) -> Table:
+    """The table, after some rows of an earlier batch."""
+
+    def locate(row: int) -> str:
+        return table.locate(row - above.height) if row >= above.height else "an earlier row"
+
+    if table.arrow is not None:
+        from kernelts.tables.parquet_batches import concatenated
+
+        return replace(concatenated(above, table), locate=locate, findings=table.findings)
+    column = cache(lambda index: pl.concat([above.column(index), table.column(index)]))
+    return replace(table, height=above.height + table.height, column=column, locate=locate)

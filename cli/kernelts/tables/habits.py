@@ -1,0 +1,37 @@
+"""How a training file writes its numbers and dates, which settles what new rows leave open."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from kernelts.tables.marks import habitual_mark
+from kernelts.tables.table import Habits, Table, name_key
+from kernelts.tables.times import habitual_spelling
+
+
+def habits_of(table: Table) -> Habits:
+    return Habits(
+        table.separator,
+        lambda name: habitual_mark(table, name),
+        lambda name, is_time: habitual_spelling(table, name, is_time),
+    )
+
+
+def describe(table: Table, dates: Iterable[tuple[str, bool]]) -> dict[str, object]:
+    """For a saved model. `dates` has the columns read as dates, and `is_time` for each."""
+    habits = habits_of(table)
+    names = table.names if table.separator else ()
+    return {
+        "separator": table.separator,
+        "usual_mark": habits.mark("") if table.separator else None,
+        "marks": {name_key(name): habits.mark(name) for name in names},
+        "dates": {name_key(name): habits.spelling(name, is_time) for name, is_time in dates},
+    }
+
+
+def as_described(saved: Mapping[str, Any]) -> Habits:
+    marks, usual, dates = dict(saved["marks"]), saved["usual_mark"], dict(saved["dates"])
+    return Habits(
+        saved["separator"],
+        lambda name: marks.get(name_key(name), usual),
+        lambda name, _: dates.get(name_key(name)),
+    )
