@@ -103,6 +103,25 @@ def test_landmarks_give_the_nystrom_fit_on_the_rows_they_name():
     assert (kernel_ridge(X, Y, 0.3, raw=False, landmarks=40, seed=1)["dual_coef"][rows] == 0).any()
 
 
+def test_a_long_landmark_fit_solves_its_normal_equations():
+    x, y = draw(51_000, 5)
+    result = kernel_ridge(x, y, 0.5, landmarks=1000)
+    rows = np.flatnonzero(result["dual_coef"])
+    across = np.exp(-0.2 * ((x[:, None] - x[rows[::50]]) ** 2).sum(axis=2))
+    close(across.T @ result["residual"], 0.5 * across.T @ result["dual_coef"], 1e-5)
+    assert (len(rows), result["cv_criterion_exact"]) == (1000, False)
+
+
+def test_bands_from_the_factor_are_close_and_say_so():
+    x, y = draw(3100, 3)
+    options = {"x_test": x[:200] + 0.1, "bands": True, "posterior_sd": True}
+    dense, iterative = (kernel_ridge(x, y, solver=s, **options) for s in ("dense", "iterative"))
+    assert (dense["bands_exact"], iterative["bands_exact"]) == (True, False)
+    for key in ("se", "debiased_se", "posterior_sd"):
+        np.testing.assert_allclose(iterative[key], dense[key], rtol=0.02)
+    assert (abs(iterative["debiased"] - dense["debiased"]) < 0.1 * dense["debiased_se"]).all()
+
+
 @pytest.mark.parametrize("cluster", [None, np.arange(30_000) % 8], ids=["rows", "clusters"])
 def test_a_fit_that_cannot_hold_its_rows_tunes_from_sums(cluster):
     x, y = draw(30_000, 3)

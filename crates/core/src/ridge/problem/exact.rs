@@ -13,7 +13,7 @@ use crate::ridge::matrix::{STRIP, wave};
 use crate::ridge::sample::Sample;
 use crate::ridge::solvers::{AnySolver, DenseSolver, IterativeSolver, LowRank, kernel_matrix};
 use crate::ridge::tuning::{Fidelity, Spectrum, Tuned};
-use crate::ridge::uncertainty::{BATCH, SMALL_BATCH};
+use crate::ridge::uncertainty::{BATCH, GENTLER, SMALL_BATCH};
 use crate::ridge::{Ridge, SolverChoice};
 
 const MOST_EXACT_ROWS: usize = 200_000;
@@ -29,6 +29,8 @@ const DENSE_FOR_MORE_UP_TO: [usize; 2] = [5000, 16_000];
 const CLOSE: f64 = 0.04;
 const FAIR: f64 = 0.12;
 const POOR: f64 = 0.3;
+/// Beyond this, probing for the leverages takes longer than the largest dense solve.
+const HOPELESS: f64 = 0.8;
 /// The rank, over the root of the rows, at which a factor stops: usually, and if it is still poor.
 const RANK_PER_ROOT: [f64; 2] = [13.0, 40.0];
 const LEAST_RANK: usize = 128;
@@ -98,14 +100,21 @@ impl<'a> Exact<'a> {
             && self.sample.budget.allows(doubles)
     }
 
+    /// The factor then stands in for the kernel, at the gentler penalty of debiasing too.
+    fn bands_need_factor(&self) -> bool {
+        self.ridge.wants_bands && !self.prefers(DENSE_FOR_MORE_UP_TO, false, self.dense_doubles())
+    }
+
     fn worthwhile_rank(&self, is_poor: bool) -> usize {
         // A poor factor is not pursued where a dense solve will take its place.
         let is_pursued = is_poor && !self.prefers(DENSE_UP_TO, true, self.dense_doubles());
+        let is_pursued = is_pursued || self.bands_need_factor();
         (RANK_PER_ROOT[usize::from(is_pursued)] * (self.sample.rows() as f64).sqrt()) as usize
     }
 
     /// Whether more pivots would pay at this penalty.
     fn is_short(&self, factor: &Factor, alpha: f64, aim: f64) -> bool {
+        let alpha = if self.bands_need_factor() { alpha / GENTLER } else { alpha };
         let pays = factor.rank() < self.worthwhile_rank(misses(factor, alpha, POOR));
         factor.can_grow() && (factor.rank() < LEAST_RANK || pays && misses(factor, alpha, aim))
     }
@@ -208,12 +217,14 @@ impl<'a> Problem<'a> for Exact<'a> {
         if self.ridge.solver == SolverChoice::Dense || self.prefers(up_to, false, doubles) {
             return self.dense(alpha);
         }
-        let has_recourse = self.prefers(up_to, true, doubles);
+        let tolerated = [(up_to, POOR), (DENSE_FOR_MORE_UP_TO, HOPELESS)]
+            .into_iter()
+            .find_map(|(up_to, share)| self.prefers(up_to, true, doubles).then_some(share));
         let factor = match self.factor {
             Some(ref factor) => factor,
             None => self.grow(Some(alpha))?,
         };
-        if has_recourse && misses(factor, alpha, POOR) {
+        if tolerated.is_some_and(|share| misses(factor, alpha, share)) {
             return self.dense(alpha);
         }
         let factor = Arc::new(LowRank::from(factor));

@@ -28,7 +28,7 @@ pub(crate) const BATCH: usize = 256;
 /// The same, where each takes a dozen vectors of conjugate gradients.
 pub(crate) const SMALL_BATCH: usize = 32;
 /// The penalty over the gentler one.
-const GENTLER: f64 = 32.0;
+pub(super) const GENTLER: f64 = 32.0;
 /// A held-out error also holds the error of the fit, so its square is divided by 1 plus this times
 /// the row's leverage. That is close to HC2, but does not vanish as a fit nears interpolation.
 const FIT_ERROR: f64 = 0.8;
