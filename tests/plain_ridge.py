@@ -44,7 +44,7 @@ class Plain:
         missed = 1 - np.diag(2 * own @ values.T - own @ self.kernel @ own.T)
         return missed * (self.dual @ (self.y - self.level)) / self.rows
 
-    def inference(self, on_basis, on_lines, se, groups=None):
+    def inference(self, on_basis, on_lines, se, groups=None, *, at_points=False):
         """Each row is a functional: of the kernel about each row, and of 1 and the regressors."""
         own = on_basis @ self.inverse(self.alpha)
         residual_maker = np.eye(self.rows) - self.kernel @ self.inverse(self.alpha)
@@ -56,6 +56,9 @@ class Plain:
         groups = groups if se == "cluster" else np.arange(self.rows)
         errors = self.held_out(lambda row: groups == groups[row])
         errors /= np.sqrt(1 + 0.8 * (1 - np.diag(residual_maker)))
+        if at_points and se == "robust":
+            kept, pooled = np.diag(residual_maker) ** 2, np.mean(self.weights * errors**2)
+            errors = np.sqrt(kept * errors**2 + (1 - kept) * pooled / self.weights)
         own_covariance = covariance = np.outer(errors, errors) * (groups[:, None] == groups)
         if se == "classical":
             own_covariance, covariance = (

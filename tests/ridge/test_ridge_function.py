@@ -99,7 +99,7 @@ def test_bands_are_the_plain_formulas(se, options):
         **options,
     )
     lines = np.column_stack([np.ones(9), points])
-    expected = plain.inference(plain.basis(points), lines, se, groups)
+    expected = plain.inference(plain.basis(points), lines, se, groups, at_points=True)
     close(result["debiased"], expected["debiased"], 1e-7)
     for key in ("se", "debiased_se"):
         np.testing.assert_allclose(result[key], expected[key], rtol=1e-6)

@@ -182,6 +182,7 @@ fn from_weights(
         dot(weights, functionals.on_basis.col_as_slice(index))
             + inference.least_penalty() * dot(&unweighted, &unweighted)
     };
-    let estimates = inference.estimate_from(functionals, own, gentler.as_ref());
+    let estimates =
+        inference.estimate_from(&inference.point_errors, functionals, own, gentler.as_ref());
     Ok(estimates.into_iter().zip((0..own.ncols()).map(resolved)).collect())
 }

@@ -52,29 +52,49 @@ pub struct Estimate {
 pub struct Inference<'f, 'a> {
     fit: &'f RidgeFit<'a>,
     errors: ErrorModel,
+    /// For the fit at single points.
+    point_errors: ErrorModel,
     /// Classical errors of the fit itself follow Hainmueller and Hazlett, whose variance is RSS/n.
     own_scale: f64,
     trend: Trend,
     gentler: OnceLock<Result<AnySolver<'a>>>,
 }
 
-fn adjusted_residuals(fit: &RidgeFit, kind: ErrorKind) -> Result<Vec<f64>> {
+/// The adjusted held-out errors, and the leverages.
+fn adjusted_residuals(fit: &RidgeFit, kind: ErrorKind) -> Result<(Vec<f64>, Vec<f64>)> {
     let alone = fit.held_out(ErrorKind::Robust)?;
-    let is_grouped = matches!(kind, ErrorKind::Hac | ErrorKind::Cluster);
-    let mut errors = if is_grouped { fit.held_out(kind)? } else { alone.clone() };
+    let leverage = |(residual, &alone): (&f64, &f64)| {
+        if alone == 0.0 { 0.0 } else { (1.0 - residual / alone).clamp(0.0, 1.0) }
+    };
     let residuals = fit.sample.unweighted(&fit.solution.residuals);
-    for ((error, alone), residual) in errors.iter_mut().zip(alone).zip(residuals) {
-        let leverage = if alone == 0.0 { 0.0 } else { (1.0 - residual / alone).clamp(0.0, 1.0) };
-        *error /= (1.0 + FIT_ERROR * leverage).sqrt();
+    let leverages: Vec<f64> = residuals.iter().zip(&alone).map(leverage).collect();
+    let is_grouped = matches!(kind, ErrorKind::Hac | ErrorKind::Cluster);
+    let errors = if is_grouped { fit.held_out(kind)? } else { alone };
+    let adjust = |(error, leverage): (&f64, &f64)| error / (1.0 + FIT_ERROR * leverage).sqrt();
+    Ok((errors.iter().zip(&leverages).map(adjust).collect(), leverages))
+}
+
+/// The fit near a row of high leverage rests on that row, whose one residual says little of its
+/// variance. So each squared shock moves towards their mean, by the leverage of a twiced fit.
+fn pooled_by_leverage(errors: &ErrorModel, leverages: &[f64], roots: &[f64]) -> ErrorModel {
+    let mut pooled = errors.clone();
+    if errors.kind != ErrorKind::Cluster {
+        let weighted: Vec<f64> =
+            errors.shocks.iter().zip(roots).map(|(e, root)| e * root).collect();
+        let mean = mean_square(&weighted);
+        for (row, shock) in pooled.shocks.iter_mut().enumerate() {
+            let own = (1.0 - leverages[row]).powi(2);
+            *shock = (own * weighted[row].powi(2) + (1.0 - own) * mean).sqrt() / roots[row];
+        }
     }
-    Ok(errors)
+    pooled
 }
 
 impl<'f, 'a> Inference<'f, 'a> {
     /// Without a `kind`, the one that suits the rows and residuals.
     pub fn new(fit: &'f RidgeFit<'a>, kind: Option<ErrorKind>) -> Result<Self> {
         let (sample, kind) = (&*fit.sample, kind.unwrap_or_else(|| fit.dependence()));
-        let residuals = adjusted_residuals(fit, kind)?;
+        let (residuals, leverages) = adjusted_residuals(fit, kind)?;
         let errors = ErrorModel::new(kind, sample.data, &residuals)?;
         let spread = errors.shocks[0] * sample.roots[0];
         let own_scale = if kind == ErrorKind::Classical && spread > 0.0 {
@@ -82,7 +102,15 @@ impl<'f, 'a> Inference<'f, 'a> {
         } else {
             1.0
         };
-        Ok(Self { fit, errors, own_scale, trend: Trend::new(sample)?, gentler: OnceLock::new() })
+        let point_errors = pooled_by_leverage(&errors, &leverages, &sample.roots);
+        Ok(Self {
+            fit,
+            errors,
+            point_errors,
+            own_scale,
+            trend: Trend::new(sample)?,
+            gentler: OnceLock::new(),
+        })
     }
 
     pub fn kind(&self) -> ErrorKind {
@@ -116,7 +144,12 @@ impl<'f, 'a> Inference<'f, 'a> {
 
     pub(crate) fn estimate(&self, functionals: &Functionals) -> Result<Vec<Estimate>> {
         let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        Ok(self.estimate_from(functionals, &own, self.gentler_weights(functionals)?.as_ref()))
+        Ok(self.estimate_from(
+            &self.errors,
+            functionals,
+            &own,
+            self.gentler_weights(functionals)?.as_ref(),
+        ))
     }
 
     fn gentler_weights(&self, functionals: &Functionals) -> Result<Option<Mat<f64>>> {
@@ -130,6 +163,7 @@ impl<'f, 'a> Inference<'f, 'a> {
     /// From the functionals' weights at the fit's own penalty and at the gentler one.
     fn estimate_from(
         &self,
+        errors: &ErrorModel,
         functionals: &Functionals,
         own: &Mat<f64>,
         gentler: Option<&Mat<f64>>,
@@ -139,10 +173,10 @@ impl<'f, 'a> Inference<'f, 'a> {
         let sample = &self.fit.sample;
         let centred = sample.unweighted(&sample.y);
         let estimate = |index: usize| Estimate {
-            se: self.own_scale * self.errors.standard_error(own.col_as_slice(index)).value,
+            se: self.own_scale * errors.standard_error(own.col_as_slice(index)).value,
             debiased: dot(weights.col_as_slice(index), &centred)
                 + sample.level * functionals.on_lines[(0, index)],
-            debiased_se: self.errors.standard_error(weights.col_as_slice(index)),
+            debiased_se: errors.standard_error(weights.col_as_slice(index)),
         };
         (0..own.ncols()).into_par_iter().map(estimate).collect()
     }

@@ -43,7 +43,7 @@ impl<'a> Quadratic<'a> {
             overlap +=
                 times(trend.values.get(rows.clone(), ..).transpose(), own.as_ref(), threads());
             block.par_col_iter_mut().zip(&mut carries).for_each(|(column, carry)| {
-                inference.errors.score(rows.start, entries(column), carry);
+                inference.point_errors.score(rows.start, entries(column), carry);
             });
             covariance.add_gram(block.transpose(), 1.0, threads());
         }
