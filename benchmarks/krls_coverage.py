@@ -154,8 +154,8 @@ def prediction_row(name: str, replications: int) -> str:
 
 def main(replications: int) -> None:
     print(
-        "| Design | `se_type` | `estimate` ± 1.96 `se` | `lower` to `upper` | `debiased_se` / spread "
-        "| Bands | Prediction intervals |\n|---|---|---|---|---|---|---|"
+        "| Design | `se_type` | `estimate` ± 1.96 `se` | `lower` to `upper` "
+        "| `debiased_se` / spread | Bands | Prediction intervals |\n|---|---|---|---|---|---|---|"
     )
     for name in DESIGNS:
         print(effect_row(name, replications) + prediction_row(name, replications // 10), flush=True)
