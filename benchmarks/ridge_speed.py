@@ -29,7 +29,7 @@ R_JOB = """
 given <- commandArgs(TRUE); data <- as.matrix(read.csv(given[1], header = FALSE))
 time <- system.time(fit <- KRLS::krls(data[, 1:5], data[, 6], sigma = 5, approx = "none",
                                       print.level = 0))
-cat(time[["elapsed"]], fit$lambda, format(fit$avgderivatives, digits = 17))
+cat(time[["elapsed"]], format(c(fit$lambda, fit$avgderivatives), digits = 17))
 """
 
 
