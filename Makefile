@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/installed
 SOURCES := pyproject.toml Cargo.toml Cargo.lock crates/core/Cargo.toml \
 	$(shell find crates/core/src -name '*.rs')
 
-.PHONY: example install test lint check-wheel docs peers fixtures benchmark
+.PHONY: example install test lint check-wheel docs figure peers fixtures benchmark
 
 example: $(INSTALLED)
 	$(BIN)/kernelts smooth examples/data/engel.csv -y foodexp -x income -o fit.csv
@@ -46,6 +46,10 @@ check-wheel: $(INSTALLED)
 docs: $(INSTALLED)
 	$(BIN)/python docs/generate_reference.py > docs/reference.md
 
+figure: $(INSTALLED)
+	$(BIN)/kernelts smooth examples/data/macrodata.csv -y infl -x unemp --time date --bands \
+		-o /dev/null --plot docs/phillips.png
+
 peers: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --editable '.[peers]'
 
@@ -56,3 +60,4 @@ fixtures: peers
 
 benchmark: peers
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/batch.py

@@ -10,15 +10,17 @@ from typing import Annotated, NoReturn
 import typer
 
 from kernelts import __version__, interrupts
+from kernelts.commands.backtest import backtest
 from kernelts.commands.krls import krls
-from kernelts.commands.options import with_option_groups
+from kernelts.commands.option_groups import with_option_groups
+from kernelts.commands.predict import predict
 from kernelts.commands.ridge import ridge
 from kernelts.commands.select_bandwidth import select_bandwidth
 from kernelts.commands.smooth import smooth
 from kernelts.errors import KerneltsError, printable
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (smooth, select_bandwidth, ridge, krls):
+for command in (smooth, select_bandwidth, ridge, krls, predict, backtest):
     app.command()(with_option_groups(command))
 
 

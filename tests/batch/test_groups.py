@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from support import EXAMPLES, close, plain_weights, write_csv
+from support import EXAMPLES, check_schema, close, plain_weights, write_csv
 
 GRUNFELD = EXAMPLES / "grunfeld.csv"
 
@@ -35,13 +35,14 @@ def sidecar(path="side.json"):
         ("smooth", "-x", "lag(y,1)", "--bands", "--weights", "w"),
         ("smooth", "-x", "x,k", "--method", "block_cv", "--derivative"),
         ("smooth", "-x", "t", "--one-sided"),
+        ("ridge", "-x", "x,k,diff(x)", "--bands", "--prediction-interval"),
     ],
 )
 def test_each_group_is_fitted_as_if_alone(run, mixed, command):
     arguments = (*command, "-y", "y", "--time", "t", "--sidecar", "side.json")
     together = run(*arguments, "in.csv", "--by", "g")
     assert together.cells("t") == mixed["t"].cast(str).to_list()
-    entries = sidecar()["groups"]
+    entries = check_schema(sidecar())["groups"]
     assert [entry["group"] for entry in entries] == [{"g": name} for name in "abc"]
     for entry in entries:
         rows = (mixed["g"] == entry["group"]["g"]).to_numpy()
@@ -52,6 +53,15 @@ def test_each_group_is_fitted_as_if_alone(run, mixed, command):
         for key in set(entry) - {"group", "error"}:
             own = entry[key]
             assert sidecar()[key] == (pytest.approx(own) if isinstance(own, float) else own), key
+
+
+def test_effects_and_their_columns_follow_each_groups_levels(run, mixed):
+    model = ("-y", "y", "-x", "x,k")
+    effects = run("krls", "in.csv", *model, "--by", "g", "--fitted", "rows.csv")
+    assert effects.cells("term") == ["x", "k=v", "k=w", "x", "k=v", "x", "k=w"]
+    mixed.filter(g="c").write_csv("one.csv")
+    close(effects.numbers("estimate")[-2:], run("krls", "one.csv", *model).numbers("estimate"))
+    assert (pl.read_csv("rows.csv")["d_k=w"].is_null() == (mixed["g"] == "b")).all()
 
 
 def test_new_rows_and_grids_go_to_their_own_group(run, mixed):
@@ -75,7 +85,7 @@ def test_a_group_that_cannot_be_fitted_is_named_or_recorded(run):
     run(*arguments).refused(1, "g='9', h='a'", "constant", "--keep-going")
     kept = run(*arguments, "--keep-going", "--sidecar", "side.json", "--summary", "groups.parquet")
     close(kept.numbers("fitted"), [0, 1, 2, 3, 4] + [np.nan] * 4)
-    whole, summary = sidecar(), pl.read_parquet("groups.parquet")
+    whole, summary = check_schema(sidecar()), pl.read_parquet("groups.parquet")
     assert (whole["n_rows"], whole["n_used"], whole["n_missing"]) == (9, 5, 1)
     assert [own["code"] for own in whole["warnings"]] == ["group_failed"]
     assert summary["g"].to_list() == [9, 10]
@@ -92,8 +102,42 @@ def test_warnings_are_counted(run):
     assert outcome.stderr.count("\n") == 1
 
 
+def test_a_common_bandwidth_minimises_the_pooled_criterion(run):
+    rng = np.random.default_rng(0)
+    g, x = np.repeat([0, 1, 2], [20, 30, 45]), rng.uniform(0, 6, 95)
+    y = 10 * g + np.sin(x * (1 + g / 2)) + 0.3 * rng.normal(size=95)
+    write_csv("in.csv", g=g, x=x, y=y)
+
+    def pooled(h):
+        hats = [plain_weights(x[g == own], x[g == own], h) for own in range(3)]
+        each = [(y[g == i] - hat @ y[g == i]) / (1 - np.diag(hat)) for i, hat in enumerate(hats)]
+        return np.mean(np.concatenate(each) ** 2)
+
+    options = ("--by", "g", "--common-bandwidth", "--method", "loo_cv")
+    found = run("select-bandwidth", "in.csv", "-y", "y", "-x", "x", *options).json
+    [h] = found["bandwidth"]
+    close(found["cv_criterion"], pooled(h))
+    assert pooled(h) <= min(map(pooled, [*np.geomspace(0.2, 5, 15), 0.99 * h, 1.01 * h]))
+
+
+@pytest.mark.parametrize("pooling", [(), ("--common-bandwidth",)])
+def test_bandwidths_carry_over_group_by_group(run, pooling):
+    model = (GRUNFELD, "-y", "invest", "-x", "value", "--by", "firm")
+    assert run("select-bandwidth", *model, *pooling, "-o", "h.json").code == 0
+    again = run("smooth", *model, "--bandwidth-from", "h.json", "--threads", 1)
+    assert again.cells("fitted") == run("smooth", *model, *pooling, "--threads", 3).cells("fitted")
+
+
 @pytest.mark.parametrize(
-    ("options", "words"), [(("--keep-going",), "--by"), (("--by", "firm,firm"), "twice")]
+    ("options", "words"),
+    [
+        (("--keep-going",), "--by"),
+        (("--summary", "s.csv"), "--by"),
+        (("--common-bandwidth",), "--by"),
+        (("--scheduler", "tcp://127.0.0.1:1"), "--by"),
+        (("--by", "firm", "--common-bandwidth", "--bandwidth", 1), "a fixed bandwidth"),
+        (("--by", "firm,firm"), "twice"),
+    ],
 )
 def test_options_without_effect_are_refused(run, options, words):
     run("smooth", GRUNFELD, "-y", "invest", "-x", "value", *options).refused(2, words)

@@ -42,8 +42,14 @@ def texts(path):
         ),
         (("smooth", "-x", "unemp,quarter", "--categorical", "quarter"), [" quarter = 4"]),
         (("smooth", "-x", "date", "--one-sided"), ["1980"]),
+        (("ridge", "-x", "unemp,pop", "--grid", 3, "--bands"), ["others at typical values"]),
+        (("krls", "-x", "unemp"), ["pointwise effect of unemp", "95% confidence band"]),
         (("select-bandwidth", "-x", "unemp"), ["ends of the search", "residual autocorrelation"]),
         (("smooth", "-x", "unemp", "--by", "quarter"), ["1", "2", "3", "4"]),
+        (
+            ("backtest", "-x", "lag(infl)", "--min-train", 195, "--alpha", 1),
+            ["random walk", "actual"],
+        ),
     ],
 )
 def test_a_plot_says_what_it_shows_and_changes_nothing_else(run, arguments, words):

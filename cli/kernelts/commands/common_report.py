@@ -11,6 +11,7 @@ from kernelts.commands.model import Fit
 from kernelts.design.sample import Sample
 from kernelts.design.terms import in_brief
 from kernelts.errors import counted, quoted
+from kernelts.models.engine import Result
 from kernelts.output.report import Report, figure
 
 FIT_KEYS = (
@@ -56,6 +57,15 @@ def about_the_data(job: Job, inputs: Inputs) -> dict[str, object]:
     }
 
 
+def about_the_fit(result: Result) -> list[tuple[str, str]]:
+    return [
+        ("effective df", figure(result["effective_df"])),
+        ("CV criterion", figure(result["cv_criterion"])),
+        ("R-squared", figure(result["r_squared"])),
+        ("residual AC(1)", figure(result["residual_autocorrelation"])),
+    ]
+
+
 def about_predictions(count: int, rows: int, outside: int) -> tuple[str, str]:
     return "predicted", f"{count:,} of {rows:,} rows; {outside:,} extrapolated"
 
@@ -89,10 +99,7 @@ def _of_one_fit(job: Job, fit: Fit) -> Report:
     report.summary = [
         *_about_the_sample(job, sample),
         *report.summary,
-        ("effective df", figure(result["effective_df"])),
-        ("CV criterion", figure(result["cv_criterion"])),
-        ("R-squared", figure(result["r_squared"])),
-        ("residual AC(1)", figure(result["residual_autocorrelation"])),
+        *about_the_fit(result),
     ]
     if calendar:
         report.summary.append(("one lag", str(calendar)))

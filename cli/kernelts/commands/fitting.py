@@ -57,6 +57,10 @@ def run(job: Job, model: Model) -> None:
         from kernelts.plots.figure import draw_fits
 
         writers.append((outputs.plot.destination, draw_fits(fits, report, outputs.plot.format)))
+    if outputs.model:
+        from kernelts.saved.write import write_model
+
+        writers.append((outputs.model, partial(write_model, job=job, fits=fits, report=report)))
     finish(job, report, writers, inputs.tables)
 
 

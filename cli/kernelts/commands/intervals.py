@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from kernelts.commands.options import option
+from kernelts.commands.option_groups import option
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.models.intervals import IntervalSettings, check_intervals
 from kernelts.output.report import Report

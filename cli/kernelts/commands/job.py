@@ -6,30 +6,23 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from kernelts import interrupts
 from kernelts.commands.model import Model
 from kernelts.commands.options import (
-    ClusterOptions,
     FitOptions,
     GroupOptions,
     ModelOptions,
-    PlotOptions,
     RunOptions,
     SampleOptions,
     SavingOptions,
     TableOptions,
 )
-from kernelts.commands.reading_options import ReadingOptions
 from kernelts.errors import UsageError, quoted
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.output.files import Destination, check_destinations
 from kernelts.tables.formats import Format, format_of
 from kernelts.tables.table import Conventions
-
-if TYPE_CHECKING:
-    from kernelts.commands.stepwise import Stepwise
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -145,14 +138,15 @@ def run_fit(
 ) -> None:
     """The whole of a fitting command, once it has checked its own options."""
     if shared.cluster.scheduler is not None and not shared.groups.by:
-        COMMAND_LINE.refuse_unused("scheduler", "a single fit to one table", "--by")
-    job = start_job(command, shared, tables, outputs, other_inputs, ordered=ordered)
+        users = "--by, a backtest, or an approximate ridge fit to a folder"
+        COMMAND_LINE.refuse_unused("scheduler", "a single fit to one table", users)
+    job = start(command, shared, tables, outputs, other_inputs, ordered=ordered)
     from kernelts.commands.fitting import run
 
     run(job, model)
 
 
-def start_job(
+def start(
     command: str,
     shared: FitOptions,
     tables: TableOptions,
@@ -198,22 +192,3 @@ def prepare(outputs: Outputs, inputs: Sequence[str | None], threads: int) -> Non
     import polars  # noqa: F401
 
     interrupts.install()
-
-
-def start(
-    command: str,
-    model: ModelOptions,
-    reading: ReadingOptions,
-    tables: TableOptions,
-    outputs: Outputs,
-    run: RunOptions,
-    *,
-    sample: SampleOptions,
-) -> Stepwise:
-    shared = FitOptions(
-        model, sample, GroupOptions(), PlotOptions(), reading, run, ClusterOptions()
-    )
-    job = start_job(command, shared, tables, outputs)
-    from kernelts.commands.stepwise import Stepwise
-
-    return Stepwise(job)

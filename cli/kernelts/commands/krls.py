@@ -1,16 +1,13 @@
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 from kernelts.commands.intervals import IntervalOptions
-from kernelts.commands.job import Outputs, start
-from kernelts.commands.options import (
-    ModelOptions,
-    ReadingOptions,
-    RunOptions,
-    SampleOptions,
-    TableOptions,
-    option,
-)
+from kernelts.commands.job import Outputs, run_fit
+from kernelts.commands.model import Columns, Fit, Model
+from kernelts.commands.option_groups import option
+from kernelts.commands.options import FitOptions, SavingOptions, TableOptions
+from kernelts.commands.penalized import from_coefficients, loaded_settings, saved_settings
 from kernelts.commands.solving import (
     BLOCK_HELP,
     METHOD_HELP,
@@ -22,6 +19,7 @@ from kernelts.commands.solving import (
 )
 from kernelts.errors import UsageError, printable, quoted
 from kernelts.models.arguments import COMMAND_LINE
+from kernelts.models.engine import Arrays, Execution, Floats, Predictor, Result
 from kernelts.models.krls import (
     Effect,
     KrlsResult,
@@ -31,7 +29,11 @@ from kernelts.models.krls import (
     fit,
     terms_of,
 )
-from kernelts.output.report import Report, figure
+from kernelts.output.report import Report, aligned, figure
+
+if TYPE_CHECKING:
+    from kernelts.design.sample import Sample
+    from kernelts.plots.figure import Layout
 
 _SHOWN = ("estimate", "se", "q25", "q50", "q75", "debiased", "lower", "upper", "p_value")
 
@@ -79,42 +81,81 @@ class KrlsOptions:
 
 
 def krls(
-    model: ModelOptions,
-    sample: SampleOptions,
+    shared: FitOptions,
     options: KrlsOptions,
     intervals: IntervalOptions,
     solving: SolvingOptions,
     tables: TableOptions,
-    reading: ReadingOptions,
-    run: RunOptions,
+    saving: SavingOptions,
 ) -> None:
     """Estimate marginal effects, with intervals, by kernel regularized least squares.
 
     Writes a row for each regressor or category level. --fitted writes each row's own effects.
     """
-    settings = check_settings(
-        COMMAND_LINE,
-        solving.settings(),
-        intervals.settings(has_estimates=True),
-        lambda_=options.lambda_,
-        lambda_method=options.lambda_method,
-        block=options.block,
-        sigma2=options.sigma2,
-        references=options.references(),
-    )
+    model = Krls.of(options, solving, intervals)
+    has_rows = tables.predicts or tables.fitted is not None or saving.save_model is not None
     for argument in ("bands", "prediction_interval"):
-        if getattr(intervals, argument) and not tables.predicts and tables.fitted is None:
-            COMMAND_LINE.refuse_unused(
-                argument, "the effects table", "--fitted, --predict or --grid"
-            )
-    outputs = Outputs.of_fit(tables, own_table=True)
-    fitting = start("krls", model, reading, tables, outputs, run, sample=sample)
-    names, discrete = fitting.design.names, fitting.discrete
-    terms = terms_of(names, discrete, find_references(COMMAND_LINE, settings, names, discrete))
-    result = fitting.fit(fit, settings, [f"d_{term}" for term in terms] + settings.ridge.columns)
-    effects = cast(list[dict[str, Any]], result["effects"])
-    table = {key: [effect[key] for effect in effects] for key in Effect.__annotations__}
-    fitting.finish(result, _report(result, settings, effects), own_table=table)
+        if getattr(intervals, argument) and not has_rows:
+            users = "--fitted, --predict, --grid or --save-model"
+            COMMAND_LINE.refuse_unused(argument, "the effects table", users)
+    run_fit("krls", model, shared, tables, Outputs.of_fit(tables, own_table=True, saving=saving))
+
+
+@dataclass(frozen=True)
+class Krls(Model):
+    settings: KrlsSettings
+    # From a saved model.
+    coefficients: "Floats | None" = None
+
+    @classmethod
+    def of(cls, options: KrlsOptions, solving: SolvingOptions, intervals: IntervalOptions) -> Self:
+        settings = check_settings(
+            COMMAND_LINE,
+            solving.settings(),
+            intervals.settings(has_estimates=True),
+            lambda_=options.lambda_,
+            lambda_method=options.lambda_method,
+            block=options.block,
+            sigma2=options.sigma2,
+            references=options.references(),
+        )
+        return cls(settings)
+
+    def fit(self, arrays: Arrays, execution: Execution) -> Result:
+        return fit(arrays, self.settings, execution)
+
+    def report(self, result: KrlsResult, sample: "Sample") -> Report:
+        return _report(result, self.settings, cast(list[dict[str, Any]], result["effects"]))
+
+    def columns(self, sample: "Sample") -> Sequence[str]:
+        return [f"d_{term}" for term in self._effects(sample)[1]] + self.settings.ridge.columns
+
+    def own_table(self, result: Result) -> Columns:
+        return {key: [row[key] for row in result["effects"]] for key in Effect.__annotations__}
+
+    def panels(self, fit: Fit) -> "Layout":
+        from kernelts.plots.effects import krls_panels
+
+        return krls_panels(fit)
+
+    def saved(self, result: KrlsResult) -> dict[str, object]:
+        ridge = saved_settings(self.settings.ridge, result, result["lambda"], 1 / result["sigma2"])
+        return ridge | {"references": result["references"]}
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Self:
+        ridge, coefficients = loaded_settings(saved)
+        return cls(KrlsSettings(ridge, 1 / saved["gamma"], dict(saved["references"])), coefficients)
+
+    def predictor(self, sample: "Sample", execution: Execution) -> Predictor:
+        if self.coefficients is None:
+            return super().predictor(sample, execution)
+        ridge, effects = self.settings.ridge, self._effects(sample)
+        return from_coefficients(ridge, self.coefficients, sample, execution, *effects)
+
+    def _effects(self, sample: "Sample") -> tuple[dict[int, int], list[str]]:
+        references = find_references(COMMAND_LINE, self.settings, sample.names, sample.discrete)
+        return references, terms_of(sample.names, sample.discrete, references)
 
 
 @dataclass
@@ -126,15 +167,10 @@ class _EffectsReport(Report):
         for effect in self.effects:
             term = printable(effect["term"]) + " *" * (effect["type"] == "difference")
             rows.append([term, *(figure(effect[key]) for key in _SHOWN)])
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = [
-            "  ".join(["", term.ljust(first), *map(str.rjust, cells, widths)])
-            for term, *cells in rows
-        ]
         note = "  Average marginal effects. The interval and p-value belong to debiased."
         if any(effect["type"] == "difference" for effect in self.effects):
             note += " * is a difference."
-        return [*super().summary_lines(), "", *lines, note]
+        return [*super().summary_lines(), "", *aligned(rows), note]
 
 
 def _report(result: KrlsResult, settings: KrlsSettings, effects: list[dict[str, Any]]) -> Report:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from kernelts.commands.option_groups import option as option
-from kernelts.commands.option_groups import with_option_groups as with_option_groups
-from kernelts.commands.reading_options import ReadingOptions as ReadingOptions
+from kernelts.commands.option_groups import option
+from kernelts.commands.reading_options import ReadingOptions
 from kernelts.errors import UsageError
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.tables.formats import FORMATS

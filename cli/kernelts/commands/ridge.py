@@ -1,16 +1,14 @@
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from kernelts.commands.intervals import IntervalOptions
-from kernelts.commands.job import Outputs, start
-from kernelts.commands.options import (
-    ModelOptions,
-    ReadingOptions,
-    RunOptions,
-    SampleOptions,
-    TableOptions,
-    option,
-)
+from kernelts.commands.job import Outputs, run_fit, start
+from kernelts.commands.model import Model
+from kernelts.commands.option_groups import option
+from kernelts.commands.options import FitOptions, SavingOptions, TableOptions
+from kernelts.commands.penalized import from_coefficients, loaded_settings, saved_settings
 from kernelts.commands.solving import (
     BLOCK_HELP,
     METHOD_HELP,
@@ -21,8 +19,12 @@ from kernelts.commands.solving import (
     warn_of_width,
 )
 from kernelts.models.arguments import COMMAND_LINE
+from kernelts.models.engine import Arrays, Execution, Floats, Predictor, Result
 from kernelts.models.ridge import RidgeResult, RidgeSettings, check_settings, fit
 from kernelts.output.report import Report, figure
+
+if TYPE_CHECKING:
+    from kernelts.design.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -70,28 +72,63 @@ class RidgeOptions:
 
 
 def ridge(
-    model: ModelOptions,
-    sample: SampleOptions,
+    shared: FitOptions,
     options: RidgeOptions,
     intervals: IntervalOptions,
     solving: SolvingOptions,
     tables: TableOptions,
-    reading: ReadingOptions,
-    run: RunOptions,
+    saving: SavingOptions,
 ) -> None:
     """Fit kernel ridge regression in any number of regressors.
 
-    Writes every input row, followed by the columns fitted and residual.
+    Writes every input row, followed by the columns fitted and residual. With --landmarks or
+    --rff-features, DATA may be a folder of Parquet files, of any size.
     """
-    settings = check_settings(
-        COMMAND_LINE, solving.settings(), intervals.settings(), **asdict(options)
-    )
-    fitting = start("ridge", model, reading, tables, Outputs.of_fit(tables), run, sample=sample)
-    result = fitting.fit(fit, settings, settings.columns)
-    fitting.finish(result, _report(result, settings))
+    model = Ridge.of(options, solving, intervals)
+    outputs = Outputs.of_fit(tables, saving=saving)
+    if model.settings.solving.approximation and os.path.isdir(shared.model.data):
+        job = start("ridge", shared, tables, outputs)
+        from kernelts.folder.run import run
+
+        run(job, model.settings)
+    else:
+        run_fit("ridge", model, shared, tables, outputs)
 
 
-def _report(result: RidgeResult, settings: RidgeSettings) -> Report:
+@dataclass(frozen=True)
+class Ridge(Model):
+    settings: RidgeSettings
+    # From a saved model.
+    coefficients: "Floats | None" = None
+
+    @classmethod
+    def of(cls, options: RidgeOptions, solving: SolvingOptions, intervals: IntervalOptions) -> Self:
+        given = asdict(options)
+        return cls(check_settings(COMMAND_LINE, solving.settings(), intervals.settings(), **given))
+
+    def fit(self, arrays: Arrays, execution: Execution) -> Result:
+        return fit(arrays, self.settings, execution)
+
+    def report(self, result: RidgeResult, sample: "Sample") -> Report:
+        return ridge_report(result, self.settings)
+
+    def columns(self, sample: "Sample") -> Sequence[str]:
+        return self.settings.columns
+
+    def saved(self, result: RidgeResult) -> dict[str, object]:
+        return saved_settings(self.settings, result, result["alpha"], result["gamma"])
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(*loaded_settings(saved))
+
+    def predictor(self, sample: "Sample", execution: Execution) -> Predictor:
+        if self.coefficients is None:
+            return super().predictor(sample, execution)
+        return from_coefficients(self.settings, self.coefficients, sample, execution)
+
+
+def ridge_report(result: RidgeResult, settings: RidgeSettings) -> Report:
     polynomial = settings.kernel == "polynomial"
     kernel = [settings.kernel]
     if result["gamma"] is not None:

@@ -4,7 +4,7 @@ from typing import Annotated
 from kernelts.commands.job import Outputs
 from kernelts.commands.option_groups import option
 from kernelts.commands.options import FitOptions
-from kernelts.commands.smoother_options import SmootherOptions
+from kernelts.commands.smoother_options import PoolingOptions, SmootherOptions
 from kernelts.commands.smoothing import Selector, Smoothing
 from kernelts.output.files import Destination
 
@@ -23,10 +23,12 @@ class JsonOptions:
     ] = "-"
 
 
-def select_bandwidth(shared: FitOptions, options: SmootherOptions, json: JsonOptions) -> None:
+def select_bandwidth(
+    shared: FitOptions, options: SmootherOptions, pooling: PoolingOptions, json: JsonOptions
+) -> None:
     """Choose the smoother's bandwidth, and print it as JSON.
 
     Give the result to smooth with --bandwidth-from.
     """
     outputs = Outputs(sidecar=Destination(json.output, "-o"), curve=options.curve_output())
-    Smoothing(shared, options).write("select-bandwidth", Selector, outputs)
+    Smoothing(shared, options, pooling).write("select-bandwidth", Selector, outputs)

@@ -11,12 +11,13 @@ from kernelts.commands.job import Outputs, run_fit
 from kernelts.commands.model import Columns, Fit, Model
 from kernelts.commands.options import FitOptions, TableOptions
 from kernelts.commands.saved_bandwidths import SavedBandwidths, read_bandwidths, regressor_types
-from kernelts.commands.smoother_options import CurveOptions, SmootherOptions
+from kernelts.commands.smoother_options import CurveOptions, PoolingOptions, SmootherOptions
 from kernelts.commands.smoother_report import smoother_report
 from kernelts.errors import UsageError
 from kernelts.models import smoother
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.models.engine import Arrays, Execution, Result
+from kernelts.models.intervals import IntervalSettings
 from kernelts.models.smoother_settings import SEARCHES, SmootherSettings, check_settings, searches
 from kernelts.output.report import Report
 
@@ -77,6 +78,33 @@ class Smoother(Model):
         settings = earlier.apply(self.settings, sample.names, types, has_times=design.has_times)
         return replace(self, settings=settings, earlier=None)
 
+    def pooled(self, samples: Sequence[Sample], execution: Execution) -> Self | None:
+        if not self.pools:
+            return None
+        arrays = [sample.arrays(None) for sample in samples]
+        return replace(self, common=smoother.select_common(arrays, self.settings, execution))
+
+    def saved(self, result: smoother.SmootherResult) -> dict[str, object]:
+        names = ("degree", "kernel", "one_sided", "derivative_order", "uniform")
+        return {
+            **{name: getattr(self.settings, name) for name in names},
+            "bandwidth": result["bandwidth"].tolist(),
+            "whitening": result["whitening"],
+            **asdict(self.settings.intervals),
+        }
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Self:
+        settings = check_settings(
+            COMMAND_LINE,
+            **{name: saved[name] for name in ("bandwidth", "degree", "kernel", "one_sided")},
+            whiten=saved["whitening"] is not None,
+            derivative_order=saved["derivative_order"] or None,
+            intervals=IntervalSettings.load(saved),
+            uniform=saved["uniform"],
+        )
+        return cls(replace(settings, correlation=saved["whitening"]))
+
 
 class Selector(Smoother):
     def panels(self, fit: Fit) -> Layout:
@@ -91,6 +119,7 @@ class Smoothing:
 
     shared: FitOptions
     options: SmootherOptions
+    pooling: PoolingOptions
     tables: TableOptions = field(default_factory=TableOptions)
     curves: CurveOptions = field(default_factory=CurveOptions)
     intervals: IntervalOptions = field(default_factory=IntervalOptions)
@@ -102,7 +131,7 @@ class Smoothing:
         settings = smoother_settings(options, self.intervals, self.curves)
         self._check(settings)
         keeps_curve = options.curve is not None or (kind is Selector and bool(shared.plot.plot))
-        model = kind(settings, earlier, False, keeps_curve)
+        model = kind(settings, earlier, self.pooling.common_bandwidth, keeps_curve)
         read = [options.bandwidth_from]
         run_fit(command, model, shared, self.tables, outputs, read, ordered=options.ordered)
 
@@ -111,6 +140,16 @@ class Smoothing:
             raise UsageError(
                 "--one-sided needs a time for each point, and --grid has none. "
                 "Use --predict, whose rows count as later than the data."
+            )
+        if not self.pooling.common_bandwidth:
+            return
+        if not self.shared.groups.by:
+            COMMAND_LINE.refuse_unused("common_bandwidth", "a single fit", "--by")
+        _refuse_without_search("common_bandwidth", settings)
+        if settings.whiten:
+            raise UsageError(
+                "--whiten gives each group a kernel of its own shape, so --common-bandwidth would "
+                "have nothing to share. Drop one."
             )
 
 

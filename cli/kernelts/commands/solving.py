@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from kernelts.commands.intervals import report_intervals
-from kernelts.commands.options import option
+from kernelts.commands.option_groups import option
 from kernelts.errors import counted
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.models.ridge import PenalizedResult, RidgeSettings

@@ -118,26 +118,32 @@ class Design:
         )
 
 
-def build_design(evaluator: Evaluator, roles: Roles, groups: Groups) -> Design:
+def parse_model(table: Table, y: str, x: Sequence[str]) -> tuple[Term, list[Term]]:
     def is_column(name: str) -> bool:
-        return bool(evaluator.table.matches(name))
+        return bool(table.matches(name))
 
-    responses, terms = parse_terms([roles.y], is_column), parse_terms(roles.x, is_column)
+    responses, terms = parse_terms([y], is_column), parse_terms(x, is_column)
     if len(responses) != 1:
-        raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
-    evaluator.dated = _dated_regressor(evaluator, responses[0], terms)
-    if evaluator.times(responses[0]) and not responses[0].looks_back:
-        raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
+        raise UsageError(f"-y takes one term, and {quoted(y)} is {len(responses)}.")
+    table.find(responses[0].column)
     seen = set()
     for term in terms:
-        identity = (evaluator.table.find(term.column), term.steps)
+        identity = (table.find(term.column), term.steps)
         if identity in seen:
             raise UsageError(f"-x names {quoted(term.name)} twice. Give each regressor once.")
         seen.add(identity)
-    y = evaluator.values(responses[0])
+    return responses[0], terms
+
+
+def build_design(evaluator: Evaluator, roles: Roles, groups: Groups) -> Design:
+    response, terms = parse_model(evaluator.table, roles.y, roles.x)
+    evaluator.dated = _dated_regressor(evaluator, response, terms)
+    if evaluator.times(response) and not response.looks_back:
+        raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
+    y = evaluator.values(response)
     is_ordered = find_discrete(evaluator, terms, roles.categorical, roles.ordered)
     x = read_regressors(evaluator, terms, is_ordered)
-    return Design(evaluator, responses[0], terms, groups, x, y, _layout(evaluator, roles))
+    return Design(evaluator, response, terms, groups, x, y, _layout(evaluator, roles))
 
 
 def _dated_regressor(evaluator: Evaluator, response: Term, terms: Sequence[Term]) -> str | None:
@@ -163,11 +169,7 @@ def _layout(evaluator: Evaluator, roles: Roles) -> Layout:
     table, timeline = evaluator.table, evaluator.timeline
     weights = clusters = None
     if roles.weights is not None:
-        index = table.find(roles.weights)
-        weights = read_numbers(table, index).to_numpy()
-        for row in np.flatnonzero(weights < 0)[:1]:
-            problem = "is a negative weight. Correct it, or name it with --missing."
-            table.reject_cell(index, int(row), problem)
+        weights = read_weights(table, table.find(roles.weights))
     if roles.cluster is not None:
         labels = unit_labels(table, table.find(roles.cluster))
         clusters = labels.rank("dense").cast(pl.Float64).to_numpy()
@@ -177,3 +179,11 @@ def _layout(evaluator: Evaluator, roles: Roles) -> Layout:
         timed=evaluator.time is not None,
     )
     return Layout(timeline.rows, timeline.units, arrangement, weights, clusters, timeline.ranks())
+
+
+def read_weights(table: Table, index: int) -> Floats:
+    weights = read_numbers(table, index).to_numpy()
+    for row in np.flatnonzero(weights < 0)[:1]:
+        problem = "is a negative weight. Correct it, or name it with --missing."
+        table.reject_cell(index, int(row), problem)
+    return weights

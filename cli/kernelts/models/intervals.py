@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 from kernelts.errors import UsageError
-from kernelts.models.arguments import Caller
+from kernelts.models.arguments import COMMAND_LINE, Caller
 from kernelts.models.engine import Arrays
 
 SE_TYPES = ("auto", "classical", "robust", "hac", "cluster")
@@ -20,6 +22,11 @@ class IntervalSettings:
     prediction_interval: bool = False
     se: str = "auto"
     level: float = DEFAULT_LEVEL
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> IntervalSettings:
+        given = {own.name: saved[own.name] for own in fields(cls)}
+        return check_intervals(COMMAND_LINE, **given, has_estimates=True)
 
     @property
     def columns(self) -> list[str]:

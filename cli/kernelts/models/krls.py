@@ -11,7 +11,14 @@ from kernelts.errors import DataError, UsageError, listed, quoted
 from kernelts.models.arguments import Caller
 from kernelts.models.engine import Arrays, Execution, Levels
 from kernelts.models.intervals import IntervalSettings
-from kernelts.models.ridge import PenalizedResult, RidgeSettings, fitting, is_auto, number_or_auto
+from kernelts.models.ridge import (
+    PenalizedResult,
+    RidgeSettings,
+    fitting,
+    is_auto,
+    name_predictions,
+    number_or_auto,
+)
 from kernelts.models.solving import Solving, check_method
 
 
@@ -124,6 +131,7 @@ def fit(arrays: Arrays, settings: KrlsSettings, execution: Execution) -> KrlsRes
         result = _core.krls(arrays, ridge, references, execution.threads, execution.progress)
 
     terms = terms_of(names, discrete, references)
+    name_predictions(result, arrays, ridge, caller, _penalty(caller), terms)
     effects = [{"term": term, **row} for term, row in zip(terms, result["effects"], strict=True)]
     for rows in ("training_columns", "new_columns"):
         result[rows] = {f"d_{row['term']}": row.pop(rows) for row in effects} | result[rows]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 from kernelts import _core
 from kernelts.errors import UsageError
 from kernelts.models.arguments import Caller
-from kernelts.models.engine import Arrays, Execution, Floats, explaining
+from kernelts.models.engine import Arrays, Execution, Floats, Result, explaining
 from kernelts.models.intervals import IntervalSettings, interval_fix
 from kernelts.models.solving import Solving, check_blocks_apply, check_method, explaining_limits
 
@@ -74,6 +74,8 @@ class RidgeSettings:
     coef0: float = DEFAULT_COEF0
     raw: bool = False
     posterior_sd: bool = False
+    # In a saved model: whether tuning found serial correlation, which a fixed fit may not show.
+    found_serial: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -158,6 +160,7 @@ def _check_solver_applies(caller: Caller, settings: RidgeSettings) -> None:
 def fit(arrays: Arrays, settings: RidgeSettings, execution: Execution) -> RidgeResult:
     with fitting(arrays, settings, execution.caller, "alpha"):
         result = _core.ridge(arrays, settings, execution.threads, execution.progress)
+    name_predictions(result, arrays, settings, execution.caller, "alpha")
     result.update(
         kernel=settings.kernel,
         alpha_at_boundary=result["alpha_boundary_side"] is not None,
@@ -166,6 +169,27 @@ def fit(arrays: Arrays, settings: RidgeSettings, execution: Execution) -> RidgeR
         standardized=not settings.raw,
     )
     return cast(RidgeResult, result)
+
+
+def name_predictions(
+    result: dict[str, Any],
+    arrays: Arrays,
+    settings: RidgeSettings,
+    caller: Caller,
+    penalty: str,
+    terms: Sequence[str] = (),
+) -> None:
+    """Makes the core's predictor, if there is one, word its errors and name its effects."""
+    if (kept := result.get("predictor")) is None:
+        return
+
+    def predictor(x: Floats, with_bands: bool) -> Result:
+        with fitting(arrays, settings, caller, penalty):
+            new = kept(x, with_bands)
+        effects = {f"d_{term}": own for term, own in zip(terms, new.pop("effects"), strict=True)}
+        return {**new, "new_columns": effects | new["new_columns"]}
+
+    result["predictor"] = predictor
 
 
 @contextmanager

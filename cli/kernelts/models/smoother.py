@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, cast
 
 from kernelts import _core
 from kernelts.models.arguments import Caller
-from kernelts.models.engine import Arrays, Execution, Floats, explaining
+from kernelts.models.engine import Arrays, Execution, Floats, Result, explaining
 from kernelts.models.intervals import interval_fix
 from kernelts.models.smoother_settings import KINDS, SmootherSettings, for_data
 
@@ -60,9 +62,34 @@ def fit(arrays: Arrays, settings: SmootherSettings, execution: Execution) -> Smo
     caller = execution.caller
     settings = for_data(caller, settings, arrays)
     names = settings.columns(arrays.names, arrays.discrete)
-    with explaining(arrays, lambda code, _: _fix(code, settings, caller)):
+    explained = partial(explaining, arrays, lambda code, _: _fix(code, settings, caller))
+    with explained():
         result = _core.smooth(arrays, settings, execution.threads, execution.progress)
+    if kept := result.get("predictor"):
+
+        def predictor(x: Floats, with_bands: bool) -> Result:
+            with explained():
+                new = kept(x, with_bands)
+            return {**new, "new_columns": dict(zip(names, new["new_columns"], strict=True))}
+
+        result["predictor"] = predictor
     return describe(result, settings, arrays, names)
+
+
+def select_common(
+    samples: Sequence[Arrays], settings: SmootherSettings, execution: Execution
+) -> dict[str, Any]:
+    """The keys of a result that tell of the bandwidth, for one that all the samples share."""
+    caller = execution.caller
+    settings = for_data(caller, settings, samples[0])
+    with explaining(samples[0], lambda code, _: _fix(code, settings, caller)):
+        found = _core.common_bandwidth(samples, settings, execution.threads, execution.progress)
+    del found["process"], found["n_set_aside"]
+    return found | {
+        "bandwidth_method": settings.method,
+        "bandwidth_at_boundary": any(found["boundary_sides"]),
+        "n_criterion_evaluations": len(found["curve"]),
+    }
 
 
 def describe(

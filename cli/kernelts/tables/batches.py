@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 import polars as pl
 
@@ -53,7 +54,10 @@ def read_batches(
                 if not is_direct:
                     copy.write(head)
                 head = read(enough)
-            yield from read_parquet_batches(copy, label, conventions)
+            tables = read_parquet_batches(copy, label, conventions)
+            if (first := next(tables, None)) is None:
+                raise DataError(f"{label} has a header but no rows. Check the step that made it.")
+            yield from chain([first], tables)
         elif len(head) < enough:
             yield read_table(head, label, conventions, wanted)
         else:

@@ -9,6 +9,7 @@ pub mod data;
 pub mod dependence;
 pub mod diagnostics;
 pub mod error;
+pub mod forecast;
 pub mod inference;
 pub mod krls;
 mod memory;

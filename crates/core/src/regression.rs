@@ -36,6 +36,7 @@ pub struct Regression<'a> {
 }
 
 /// The fit at the training rows, and how it came about.
+#[derive(Clone)]
 pub struct Summary {
     pub selection: Selection,
     pub fitted: Fitted,
@@ -115,6 +116,19 @@ impl KernelRegression {
             stamps: self.stamps.clone(),
         })
     }
+}
+
+/// The bandwidth that suits all of these samples best, each counting by its weight. The models
+/// differ only in their stamps.
+pub fn common_bandwidth(
+    samples: &[(KernelRegression, Observations, f64)],
+    context: &Context,
+) -> Result<Selection> {
+    let smoothers = samples.iter().map(|(model, data, weight)| {
+        Ok((Smoother::new(data, model.spec(data)?, context)?, *weight))
+    });
+    let smoothers = bandwidth::those_able(smoothers.collect())?;
+    bandwidth::select_common(&smoothers, &samples[0].0.method, samples[0].0.search_range)
 }
 
 impl Regression<'_> {

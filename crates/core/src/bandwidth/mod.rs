@@ -1,6 +1,7 @@
 //! Chooses a bandwidth for each regressor.
 
 mod auto;
+mod common;
 mod ordinary;
 mod plugin;
 mod rules;
@@ -8,6 +9,8 @@ mod search;
 mod space;
 
 use auto::Auto;
+pub use common::select_common;
+pub(crate) use common::those_able;
 pub use rules::{default_block, scott_reference, silverman};
 use search::Effort;
 pub use search::{DEFAULT_RANGE, Selection};
@@ -69,11 +72,7 @@ pub fn select(
         Method::LeaveOneOut => by_criterion(smoother, leaving_out(smoother, 0), range, false),
         Method::Generalized => by_criterion(smoother, Criterion::Generalized, range, false),
         Method::CorrectedAic => {
-            let mut selection = by_criterion(smoother, Criterion::CorrectedAic, range, false)?;
-            let logarithm = |value: &mut f64| *value = value.max(f64::MIN_POSITIVE).ln();
-            logarithm(&mut selection.criterion);
-            selection.evaluations.iter_mut().for_each(|tried| logarithm(&mut tried.value));
-            Ok(selection)
+            by_criterion(smoother, Criterion::CorrectedAic, range, false).map(in_logarithms)
         }
         Method::Blocks(block) => by_blocks(smoother, *block, range),
         Method::Auto => automatically(smoother, range),
@@ -150,6 +149,13 @@ fn leaving_out(smoother: &Smoother, block: usize) -> Criterion {
     Criterion::CrossValidation(smoother.leaving_out(block))
 }
 
+fn in_logarithms(mut selection: Selection) -> Selection {
+    let logarithm = |value: &mut f64| *value = value.max(f64::MIN_POSITIVE).ln();
+    logarithm(&mut selection.criterion);
+    selection.evaluations.iter_mut().for_each(|tried| logarithm(&mut tried.value));
+    selection
+}
+
 fn fixed(smoother: &Smoother, bandwidth: Vec<f64>) -> Result<Selection> {
     smoother.context.plan(smoother.data().rows());
     let criterion = smoother.criterion(leaving_out(smoother, 0), &bandwidth)?;
@@ -179,42 +185,56 @@ fn by_criterion(
 }
 
 fn by_blocks(smoother: &Smoother, block: Block, range: Option<(f64, f64)>) -> Result<Selection> {
-    let (rows, mut process) = (smoother.data().rows(), None);
-    let block = match block {
-        Block::CubeRoot => default_block(rows),
-        Block::Given(block) => block,
-        Block::Auto if may_be_serial(smoother.data()) => {
-            let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-            process.insert(Auto::new(smoother, &space, 0).error_process(false)?).reach(rows)
-        }
-        Block::Auto => 0,
-    };
+    let (block, process) = resolve_block(smoother, block, range)?;
     let selection = by_criterion(smoother, leaving_out(smoother, block), range, false)?;
     Ok(Selection { block: Some(block), process, ..selection })
 }
 
+/// The half-width, with the process of the errors if that decided it.
+fn resolve_block(
+    smoother: &Smoother,
+    block: Block,
+    range: Option<(f64, f64)>,
+) -> Result<(usize, Option<ErrorProcess>)> {
+    let rows = smoother.data().rows();
+    Ok(match block {
+        Block::CubeRoot => (default_block(rows), None),
+        Block::Given(block) => (block, None),
+        Block::Auto if may_be_serial(smoother.data()) => {
+            let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
+            let process = Auto::new(smoother, &space, 0).error_process(false)?;
+            (process.reach(rows), Some(process))
+        }
+        Block::Auto => (0, None),
+    })
+}
+
 fn automatically(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
-    let Some(rows) = ordinary::ordinary_rows(smoother) else { return on_all_rows(smoother, range) };
-    let (data, sample) = (smoother.data().select(&rows), &smoother.sample);
+    let Some((data, spec)) = ordinary_part(smoother) else { return on_all_rows(smoother, range) };
+    match Smoother::new(&data, spec, smoother.context) {
+        Ok(ordinary) => Ok(Selection {
+            set_aside: smoother.data().rows() - data.rows(),
+            ..on_all_rows(&ordinary, range)?
+        }),
+        // Without those rows a regressor is constant, or too little is left.
+        Err(_) => on_all_rows(smoother, range),
+    }
+}
+
+/// The smoother's makings without its repeated and far-out rows, if it has any.
+fn ordinary_part(smoother: &Smoother) -> Option<(Observations, Spec)> {
+    let rows = ordinary::ordinary_rows(smoother)?;
+    let data = smoother.data().select(&rows);
     let stamps = smoother.is_one_sided().then(|| {
         let by_row = smoother.stamps();
         rows.iter().map(|&row| by_row[row]).collect()
     });
     let spec = Spec {
         stamps,
-        whitening: sample.whitening.clone(),
+        whitening: smoother.sample.whitening.clone(),
         ..Spec::new(smoother.basis.degree, smoother.kernel)
     };
-    match Smoother::new(&data, spec, smoother.context) {
-        Ok(ordinary) if data.units().count() > 1 || data.arrangement != Arrangement::Clustered => {
-            Ok(Selection {
-                set_aside: smoother.data().rows() - rows.len(),
-                ..on_all_rows(&ordinary, range)?
-            })
-        }
-        // Without those rows a regressor is constant, or too little is left.
-        _ => on_all_rows(smoother, range),
-    }
+    (data.units().count() > 1 || data.arrangement != Arrangement::Clustered).then_some((data, spec))
 }
 
 fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {

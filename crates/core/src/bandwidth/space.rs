@@ -47,6 +47,25 @@ impl Space {
         Ok(Self { low: low.ln(), high: high.ln(), columns })
     }
 
+    /// About the geometric mean of the references of samples that have the same regressors.
+    pub fn common<'a>(
+        smoothers: impl Iterator<Item = &'a Smoother<'a>>,
+        range: (f64, f64),
+    ) -> Result<Self> {
+        let spaces: Vec<Self> =
+            smoothers.map(|own| Self::new(own, range)).collect::<Result<_>>()?;
+        let mut common = spaces[0].clone();
+        for (column, (_, Scale::Reference(size) | Scale::Spacing(size))) in
+            common.columns.iter_mut().enumerate()
+        {
+            let logarithms = spaces.iter().map(|space| match space.columns[column].1 {
+                Scale::Reference(own) | Scale::Spacing(own) => own.ln(),
+            });
+            *size = (logarithms.sum::<f64>() / spaces.len() as f64).exp();
+        }
+        Ok(common)
+    }
+
     pub fn coordinates(&self) -> usize {
         self.columns.iter().map(|&(coordinate, _)| coordinate + 1).fold(0, usize::max)
     }

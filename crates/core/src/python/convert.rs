@@ -22,6 +22,7 @@ pub struct Arrays<'py> {
     discrete: HashMap<usize, Levels>,
     time_ranks: Option<PyReadonlyArray1<'py, i64>>,
     pub wants_training_columns: bool,
+    pub wants_predictor: bool,
 }
 
 #[derive(FromPyObject)]
@@ -59,6 +60,12 @@ impl Arrays<'_> {
         Ok((data, self.x_new.as_ref().map(columns).transpose()?))
     }
 
+    /// The sum of the weights as they were given, or else the number of rows.
+    pub fn total_weight(&self) -> f64 {
+        let rows = self.y.as_array().len() as f64;
+        self.weights.as_ref().map_or(rows, |weights| weights.as_array().sum())
+    }
+
     /// The rank in time of each row and, if they are known, of the new rows.
     pub fn stamps(&self) -> (Vec<usize>, Option<Vec<usize>>) {
         let rows = self.y.as_array().len();
@@ -70,7 +77,7 @@ impl Arrays<'_> {
     }
 }
 
-fn columns(array: &PyReadonlyArray2<'_, f64>) -> Result<Columns> {
+pub fn columns(array: &PyReadonlyArray2<'_, f64>) -> Result<Columns> {
     Columns::new(array.as_array().columns().into_iter().map(|column| column.to_vec()).collect())
 }
 
@@ -92,9 +99,11 @@ pub fn fit_to_dict(
     result.set_item("residual", fitted.residuals.into_pyarray(py))?;
     result.set_item("r_squared", fitted.r_squared)?;
     result.set_item("residual_autocorrelation", fitted.residual_autocorrelation)?;
-    if let Some(predicted) = predicted {
-        result.set_item("predicted", predicted.values.into_pyarray(py))?;
-        result.set_item("extrapolated", predicted.extrapolated.into_pyarray(py))?;
-    }
+    predicted.map_or(Ok(()), |predicted| add_predicted(&result, predicted))?;
     Ok(result)
+}
+
+pub fn add_predicted(result: &Bound<'_, PyDict>, predicted: Predicted) -> PyResult<()> {
+    result.set_item("predicted", predicted.values.into_pyarray(result.py()))?;
+    result.set_item("extrapolated", predicted.extrapolated.into_pyarray(result.py()))
 }

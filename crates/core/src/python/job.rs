@@ -20,32 +20,49 @@ pyo3::create_exception!(
     "Its arguments are a code, a message and a dict of details."
 );
 
-/// Calls `progress` with the share done at each poll. An interrupt returns at once, even from the
-/// middle of a factorization: the job owns its inputs and stops by itself at its next checkpoint.
 pub fn run<T: Send + 'static>(
     py: Python<'_>,
     threads: usize,
     progress: Option<Bound<'_, PyAny>>,
     job: impl FnOnce(&Context) -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
+    let (sender, mut receiver) = mpsc::channel();
+    // The receiver is gone only after an interrupt, when nobody wants the result.
+    let context = start(threads, move |context| drop(sender.send(job(context))))?;
+    wait(py, &mut receiver, &context, progress)
+}
+
+pub fn start(
+    threads: usize,
+    job: impl FnOnce(&Context) + Send + 'static,
+) -> PyResult<Arc<Context>> {
     // A pool for each call, unlike rayon's global one, survives a fork.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let pool = pool
         .map_err(|error| PyOSError::new_err(format!("cannot start {threads} threads: {error}")))?;
     let context = Arc::new(Context::default());
-    let (sender, mut receiver) = mpsc::channel();
     let job_context = Arc::clone(&context);
-    // The receiver is gone only after an interrupt, when nobody wants the result.
-    pool.spawn(move || drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(&job_context))))));
+    pool.spawn(move || drop(catch_unwind(AssertUnwindSafe(|| job(&job_context)))));
+    Ok(context)
+}
+
+/// Calls `progress` with the share done at each poll. An interrupt returns at once, even from the
+/// middle of a factorization: the job owns its inputs and stops by itself at its next checkpoint.
+pub fn wait<T: Send>(
+    py: Python<'_>,
+    receiver: &mut mpsc::Receiver<Result<T>>,
+    context: &Context,
+    progress: Option<Bound<'_, PyAny>>,
+) -> PyResult<T> {
     loop {
-        let receiver = &mut receiver;
+        let receiver = &mut *receiver;
         match py.detach(move || receiver.recv_timeout(POLL_INTERVAL)) {
-            Ok(Ok(result)) => {
+            Ok(result) => {
                 return result
                     .map_err(|error| to_python(py, &error).unwrap_or_else(|failure| failure));
             }
             Err(mpsc::RecvTimeoutError::Timeout) => {}
-            _ => return Err(PyRuntimeError::new_err("the numerical core failed")),
+            Err(_) => return Err(PyRuntimeError::new_err("the numerical core failed")),
         }
         let report = |()| {
             progress

@@ -5,8 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::convert::Arrays;
-use super::job;
-use super::ridge::Settings;
+use super::predictor::{self, Answer, Question};
+use super::ridge::{Outcome, Settings, at_new_rows};
 use crate::krls::{Effect, average_effects, check_response, contrasts, effects_at, r_squared};
 use crate::ridge::{Inference, Ridge};
 
@@ -14,15 +14,14 @@ use crate::ridge::{Inference, Ridge};
 #[pyfunction]
 pub fn krls<'py>(
     py: Python<'py>,
-    arrays: Bound<'py, PyAny>,
+    arrays: Arrays<'py>,
     settings: Settings,
     references: HashMap<usize, usize>,
     threads: usize,
     progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let wants_training_columns = arrays.getattr("wants_training_columns")?.extract()?;
-    let inputs = arrays.extract::<Arrays>()?.copy();
-    let (outcome, effects, at_new_rows) = job::run(py, threads, progress, move |context| {
+    let (inputs, wants_training_columns) = (arrays.copy(), arrays.wants_training_columns);
+    predictor::run(py, threads, progress, arrays.wants_predictor, move |context, desk| {
         let (data, new_rows) = inputs?;
         data.check_new_rows(new_rows.as_ref())?;
         check_response(&data)?;
@@ -32,19 +31,31 @@ pub fn krls<'py>(
         let (inference, model) = (Inference::new(&fit, request.intervals.errors)?, &fit.model);
         let level = request.intervals.level;
         let effects = average_effects(model, &inference, &data, &contrasts, level, context)?;
-        let at_new_rows =
-            new_rows.as_ref().map(|rows| effects_at(model, &contrasts, rows, context));
-        let mut outcome =
-            request.outcome(&fit, Some(&inference), (&data, new_rows.as_ref()), context)?;
+        let pointwise = new_rows.as_ref().map(|rows| effects_at(model, &contrasts, rows, context));
+        let (inference, rows) = (Some(&inference), (&data, new_rows.as_ref()));
+        let columns = request.columns(&fit, inference, false)?;
+        let mut outcome = request.outcome(&fit, inference, &columns, rows, context)?;
         outcome.fitted.r_squared = Some(r_squared(&data, &fit.fitted.residuals));
-        Ok((outcome, effects, at_new_rows.transpose()?))
-    })?;
+        desk.serve(of_fit(outcome, effects, pointwise.transpose()?), |question| {
+            let Question { rows, with_bands } = question;
+            data.check_new_rows(Some(&rows))?;
+            let banded = with_bands.then(|| request.columns(&fit, inference, true)).transpose()?;
+            let predicted = model.predict(&rows, context)?;
+            let further = banded.as_ref().unwrap_or(&columns).at(&rows, &predicted.values)?;
+            Ok(at_new_rows(predicted, further, effects_at(model, &contrasts, &rows, context)?))
+        });
+        Ok(())
+    })
+}
 
-    let result = outcome.into_dict(py)?;
-    let mut at_new_rows = at_new_rows.into_iter().flatten();
-    let rows = effects.into_iter().map(|effect| effect_to_dict(py, effect, at_new_rows.next()));
-    result.set_item("effects", rows.collect::<PyResult<Vec<_>>>()?)?;
-    Ok(result)
+fn of_fit(outcome: Outcome, effects: Vec<Effect>, at_new_rows: Option<Vec<Vec<f64>>>) -> Answer {
+    Box::new(move |py| {
+        let result = outcome.into_dict(py)?;
+        let mut at_new_rows = at_new_rows.into_iter().flatten();
+        let rows = effects.into_iter().map(|effect| effect_to_dict(py, effect, at_new_rows.next()));
+        result.set_item("effects", rows.collect::<PyResult<Vec<_>>>()?)?;
+        Ok(result)
+    })
 }
 
 fn effect_to_dict(

@@ -1,9 +1,13 @@
 //! The extension module `kernelts._core`. Its stub is `cli/kernelts/_core.pyi`.
 
 mod convert;
+mod forecast;
 mod intervals;
 mod job;
 mod krls;
+mod parts;
+mod predictor;
+mod restored;
 mod ridge;
 mod smooth;
 
@@ -22,7 +26,12 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_SMOOTHED_REGRESSORS", crate::smooth::MAX_REGRESSORS)?;
     module.add("CoreError", module.py().get_type::<job::CoreError>())?;
     module.add_function(wrap_pyfunction!(available_cores, module)?)?;
+    parts::register(module)?;
+    module.add_function(wrap_pyfunction!(smooth::common_bandwidth, module)?)?;
     module.add_function(wrap_pyfunction!(smooth::smooth, module)?)?;
+    module.add_function(wrap_pyfunction!(forecast::compare_forecasts, module)?)?;
+    module.add_function(wrap_pyfunction!(forecast::least_squares, module)?)?;
     module.add_function(wrap_pyfunction!(krls::krls, module)?)?;
+    module.add_function(wrap_pyfunction!(restored::apply_coefficients, module)?)?;
     module.add_function(wrap_pyfunction!(ridge::ridge, module)?)
 }

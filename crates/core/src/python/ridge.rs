@@ -2,9 +2,9 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::convert::{Arrays, fit_to_dict, wall_name};
+use super::convert::{Arrays, add_predicted, fit_to_dict, wall_name};
 use super::intervals::IntervalSettings;
-use super::job;
+use super::predictor::{self, Answer};
 use crate::bandwidth::default_block;
 use crate::context::Context;
 use crate::data::{Columns, Observations};
@@ -26,6 +26,7 @@ pub struct Settings {
     coef0: f64,
     raw: bool,
     posterior_sd: bool,
+    found_serial: bool,
     method: String,
     block: Option<usize>,
     solving: Solving,
@@ -51,15 +52,23 @@ pub struct Request {
 
 impl Settings {
     pub fn request(&self, data: &Observations, wants_training_columns: bool) -> Result<Request> {
+        self.request_for((data.rows(), data.x.width()), wants_training_columns)
+    }
+
+    pub fn request_for(
+        &self,
+        (rows, width): (usize, usize),
+        wants_training_columns: bool,
+    ) -> Result<Request> {
         let (intervals, solving) = (self.intervals.checked()?, &self.solving);
         let seed = solving.seed;
         let fourier = solving.rff_features.map(|count| Approximation::Fourier { count, seed });
         let landmarks = solving.landmarks.map(|count| Approximation::Landmarks { count, seed });
         let ridge = Ridge {
-            kernel: self.kernel(data.x.width())?,
+            kernel: self.kernel(width)?,
             tunes_gamma: self.tunes_gamma,
             alpha: self.alpha,
-            holdout: self.holdout(data.rows())?,
+            holdout: self.holdout(rows)?,
             standardize: !self.raw,
             approximation: fourier.or(landmarks),
             solver: match solving.solver.as_str() {
@@ -69,6 +78,7 @@ impl Settings {
                 _ => return Err(Error::InvalidArgument("unknown solver")),
             },
             max_memory: solving.max_memory,
+            found_serial: self.found_serial,
             wants_errors: intervals.bands,
             wants_bands: intervals.bands || self.posterior_sd,
         };
@@ -120,15 +130,25 @@ pub struct Outcome {
 }
 
 impl Request {
+    pub fn columns<'i, 'a>(
+        &self,
+        fit: &'i RidgeFit<'a>,
+        inference: Option<&'i Inference<'i, 'a>>,
+        with_bands: bool,
+    ) -> Result<RowColumns<'i, 'a>> {
+        let intervals = Intervals { bands: with_bands || self.intervals.bands, ..self.intervals };
+        RowColumns::new(fit, inference, intervals, self.wants_posterior)
+    }
+
     pub fn outcome<'a>(
         &self,
         fit: &RidgeFit<'a>,
         inference: Option<&Inference<'_, 'a>>,
+        columns: &RowColumns,
         (data, new_rows): (&Observations, Option<&Columns>),
         context: &Context,
     ) -> Result<Outcome> {
         let predicted = new_rows.map(|rows| fit.model.predict(rows, context)).transpose()?;
-        let columns = RowColumns::new(fit, inference, self.intervals, self.wants_posterior)?;
         let training = self.wants_training_columns.then(|| columns.at(&data.x, &fit.fitted.values));
         let new = new_rows.zip(predicted.as_ref()).map(|(rows, own)| columns.at(rows, &own.values));
         Ok(Outcome {
@@ -156,12 +176,8 @@ impl Request {
 impl Outcome {
     pub fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
         let result = fit_to_dict(py, self.fitted, self.predicted)?;
-        for (key, columns) in
-            [("training_columns", self.training_columns), ("new_columns", self.new_columns)]
-        {
-            let arrays = columns.into_iter().map(|(name, values)| (name, values.into_pyarray(py)));
-            result.set_item(key, pyo3::types::IntoPyDict::into_py_dict(arrays, py)?)?;
-        }
+        result.set_item("training_columns", named(py, self.training_columns)?)?;
+        result.set_item("new_columns", named(py, self.new_columns)?)?;
         let coefficients = if self.solver == "rff" { "coef" } else { "dual_coef" };
         result.set_item(coefficients, self.coefficients.into_pyarray(py))?;
         result.set_item("gamma", self.gamma)?;
@@ -184,24 +200,49 @@ impl Outcome {
     }
 }
 
+fn named(py: Python<'_>, columns: NamedColumns) -> PyResult<Bound<'_, PyDict>> {
+    let arrays = columns.into_iter().map(|(name, values)| (name, values.into_pyarray(py)));
+    pyo3::types::IntoPyDict::into_py_dict(arrays, py)
+}
+
+/// `effects` has a column for each contrast of KRLS.
+pub fn at_new_rows(predicted: Predicted, columns: NamedColumns, effects: Vec<Vec<f64>>) -> Answer {
+    Box::new(move |py| {
+        let result = PyDict::new(py);
+        add_predicted(&result, predicted)?;
+        result.set_item("new_columns", named(py, columns)?)?;
+        let effects: Vec<_> = effects.into_iter().map(|own| own.into_pyarray(py)).collect();
+        result.set_item("effects", effects)?;
+        Ok(result)
+    })
+}
+
 #[pyfunction]
 pub fn ridge<'py>(
     py: Python<'py>,
-    arrays: Bound<'py, PyAny>,
+    arrays: Arrays<'py>,
     settings: Settings,
     threads: usize,
     progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let wants_training_columns = arrays.getattr("wants_training_columns")?.extract()?;
-    let inputs = arrays.extract::<Arrays>()?.copy();
-    let outcome = job::run(py, threads, progress, move |context| {
+    let (inputs, wants_training_columns) = (arrays.copy(), arrays.wants_training_columns);
+    predictor::run(py, threads, progress, arrays.wants_predictor, move |context, desk| {
         let (data, new_rows) = inputs?;
         data.check_new_rows(new_rows.as_ref())?;
         let request = settings.request(&data, wants_training_columns)?;
         let fit = request.ridge.fit(&data, context)?;
         let inference =
             request.intervals.bands.then(|| Inference::new(&fit, request.intervals.errors));
-        request.outcome(&fit, inference.transpose()?.as_ref(), (&data, new_rows.as_ref()), context)
-    })?;
-    outcome.into_dict(py)
+        let inference = inference.transpose()?;
+        let columns = request.columns(&fit, inference.as_ref(), false)?;
+        let rows = (&data, new_rows.as_ref());
+        let outcome = request.outcome(&fit, inference.as_ref(), &columns, rows, context)?;
+        desk.serve(Box::new(move |py| outcome.into_dict(py)), |question| {
+            data.check_new_rows(Some(&question.rows))?;
+            let predicted = fit.model.predict(&question.rows, context)?;
+            let further = columns.at(&question.rows, &predicted.values)?;
+            Ok(at_new_rows(predicted, further, Vec::new()))
+        });
+        Ok(())
+    })
 }

@@ -2,13 +2,15 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::convert::{Arrays, fit_to_dict, wall_name};
+use super::convert::{Arrays, add_predicted, fit_to_dict, wall_name};
 use super::intervals::IntervalSettings;
 use super::job;
-use crate::bandwidth::{Block, Method, Selection};
+use super::predictor::{self, Answer};
+use crate::bandwidth::{self, Block, Method, Selection};
+use crate::diagnostics::Predicted;
 use crate::error::{Error, Result};
 use crate::inference::ErrorKind;
-use crate::regression::{Further, KernelRegression};
+use crate::regression::{self, Further, KernelRegression, Summary};
 use crate::smooth::Kernel;
 
 #[derive(FromPyObject)]
@@ -90,7 +92,7 @@ pub fn smooth<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (inputs, wants_training_columns) = (arrays.copy(), arrays.wants_training_columns);
     let (stamps, new_stamps) = settings.one_sided.then(|| arrays.stamps()).unzip();
-    let (summary, training, new) = job::run(py, threads, progress, move |context| {
+    predictor::run(py, threads, progress, arrays.wants_predictor, move |context, desk| {
         let (data, new_rows) = inputs?;
         context.plan(new_rows.as_ref().map_or(0, |rows| rows.rows()));
         let regression = settings.model(stamps)?.fit(&data, context)?;
@@ -98,21 +100,61 @@ pub fn smooth<'py>(
         let new = new_rows
             .map(|x| regression.predict(&x, new_stamps.flatten().as_deref()))
             .transpose()?;
-        Ok((regression.summary, training, new))
-    })?;
+        desk.serve(of_fit(regression.summary.clone(), training, new), |question| {
+            regression.predict(&question.rows, None).map(of_new_rows)
+        });
+        Ok(())
+    })
+}
 
-    let widened = summary.widened + new.as_ref().map_or(0, |new| new.2);
-    let (predicted, new) = new.map(|(predicted, further, _)| (predicted, further)).unzip();
-    let result = fit_to_dict(py, summary.fitted, predicted)?;
-    result.set_item("effective_df", summary.effective_df)?;
-    result.set_item("chased_noise", summary.chased_noise)?;
-    result.set_item("whitening", summary.correlation)?;
-    result.set_item("se_type", summary.errors.map(ErrorKind::name))?;
-    result.set_item("n_widened", widened)?;
-    result.set_item("training_columns", training.map(|further| columns(py, further)))?;
-    result.set_item("new_columns", new.map(|further| columns(py, further)))?;
-    describe(&result, summary.selection)?;
+#[pyfunction]
+pub fn common_bandwidth<'py>(
+    py: Python<'py>,
+    samples: Vec<Arrays<'py>>,
+    settings: Settings,
+    threads: usize,
+    progress: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (one_sided, model) = (settings.one_sided, settings.model(None));
+    let copy = |arrays: &Arrays| {
+        let stamps = one_sided.then(|| arrays.stamps().0);
+        Ok((KernelRegression { stamps, ..model.clone()? }, arrays.copy()?.0, arrays.total_weight()))
+    };
+    let samples = bandwidth::those_able(samples.iter().map(copy).collect());
+    let search = move |context: &_| regression::common_bandwidth(&samples?, context);
+    let result = PyDict::new(py);
+    describe(&result, job::run(py, threads, progress, search)?)?;
     Ok(result)
+}
+
+fn of_fit(
+    summary: Summary,
+    training: Option<Further>,
+    new: Option<(Predicted, Further, usize)>,
+) -> Answer {
+    Box::new(move |py| {
+        let widened = summary.widened + new.as_ref().map_or(0, |new| new.2);
+        let (predicted, new) = new.map(|(predicted, further, _)| (predicted, further)).unzip();
+        let result = fit_to_dict(py, summary.fitted, predicted)?;
+        result.set_item("effective_df", summary.effective_df)?;
+        result.set_item("chased_noise", summary.chased_noise)?;
+        result.set_item("whitening", summary.correlation)?;
+        result.set_item("se_type", summary.errors.map(ErrorKind::name))?;
+        result.set_item("n_widened", widened)?;
+        result.set_item("training_columns", training.map(|further| columns(py, further)))?;
+        result.set_item("new_columns", new.map(|further| columns(py, further)))?;
+        describe(&result, summary.selection)?;
+        Ok(result)
+    })
+}
+
+fn of_new_rows((predicted, further, _): (Predicted, Further, usize)) -> Answer {
+    Box::new(move |py| {
+        let result = PyDict::new(py);
+        add_predicted(&result, predicted)?;
+        result.set_item("new_columns", columns(py, further))?;
+        Ok(result)
+    })
 }
 
 /// In the order in which `SmootherSettings.columns` names them.

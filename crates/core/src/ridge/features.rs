@@ -29,6 +29,10 @@ fn strips_per_task(strips: usize) -> usize {
     strips.div_ceil(TASKS).max(strips.div_ceil(4).clamp(1, 8))
 }
 
+fn is_costly(rows: usize, landmarks: usize) -> bool {
+    rows as f64 * (landmarks as f64).powi(2) > TRANSFORM_ROWS_UP_TO
+}
+
 /// All that a fit needs from some rows. Sums over disjoint rows merge by addition.
 #[derive(Debug, Clone)]
 pub(super) struct Sums {
@@ -124,6 +128,19 @@ impl<'a> Features<'a> {
         count: usize,
         seed: u64,
     ) -> Result<Self> {
+        let rows = sample.rows();
+        Self::among_some(sample, rows, kernel, candidates, count, seed)
+    }
+
+    /// For a fit to so many `rows`, of which `sample` need only have the candidates.
+    pub fn among_some(
+        sample: Arc<Sample<'a>>,
+        rows: usize,
+        kernel: Kernel,
+        candidates: &[usize],
+        count: usize,
+        seed: u64,
+    ) -> Result<Self> {
         let x = Arc::new(sample.x.select(candidates));
         let factorize = |floor: f64| {
             let (roots, most) = (vec![1.0; x.rows()], count.min(x.rows()));
@@ -131,9 +148,7 @@ impl<'a> Features<'a> {
             factor.grow_while(|_| true, sample.context).map(|()| factor)
         };
         let mut factor = factorize(EXHAUSTED)?;
-        let transforms_sums = sample.rows() as f64 * (factor.rank() as f64).powi(2)
-            > TRANSFORM_ROWS_UP_TO
-            && sample.rows() > candidates.len();
+        let transforms_sums = is_costly(rows, factor.rank()) && rows > candidates.len();
         if transforms_sums {
             drop(factor);
             factor = factorize(DISTINCT)?;
@@ -148,6 +163,19 @@ impl<'a> Features<'a> {
             transforms_sums,
             sample,
         })
+    }
+
+    /// Features that were chosen elsewhere, for one part of so many `rows`.
+    pub fn of_part(
+        sample: Arc<Sample<'a>>,
+        rows: usize,
+        basis: Basis,
+        transform: Option<Mat<f64>>,
+    ) -> Self {
+        // Landmarks that are still costly have been thinned out to distinct ones.
+        let count = basis.len();
+        let transforms_sums = is_costly(rows, count) && rows > Self::candidates(rows, count);
+        Self { sample, basis, transform, transforms_sums, landmarks: None }
     }
 
     pub fn width(&self) -> usize {

@@ -151,7 +151,7 @@ impl<'a> RidgeFit<'a> {
         // Tuning has then seen correlation that the final fit may have absorbed.
         let chose_blocks =
             self.settings.holdout.is_none() && matches!(self.holdout, Holdout::Block(_));
-        if chose_blocks {
+        if chose_blocks || self.settings.found_serial {
             return ErrorKind::Hac;
         }
         ErrorKind::suited_to(self.sample.data, &self.fitted.residuals)

@@ -9,6 +9,7 @@ mod holdout;
 mod kernel;
 pub(crate) mod matrix;
 mod model;
+pub mod parts;
 pub(crate) mod points;
 mod problem;
 mod random;
@@ -71,6 +72,8 @@ pub struct Ridge {
     /// and those of many points.
     pub wants_errors: bool,
     pub wants_bands: bool,
+    /// Whether the tuning that gave these settings found the errors serially correlated.
+    pub found_serial: bool,
 }
 
 impl Ridge {
@@ -87,6 +90,7 @@ impl Ridge {
             max_memory: None,
             wants_errors: false,
             wants_bands: false,
+            found_serial: false,
         }
     }
 

@@ -1,12 +1,15 @@
 //! A fitted function: all that prediction needs, and nothing of how it was found.
 
+use std::sync::Arc;
+
 use super::basis::Basis;
 use super::matrix::column;
-use super::points::Scaling;
+use super::points::{Scaling, weighted_mean};
+use super::{Approximation, Ridge};
 use crate::context::Context;
-use crate::data::Columns;
+use crate::data::{Columns, Observations, extent};
 use crate::diagnostics::Predicted;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, require, require_rows};
 
 /// `level + Σ_j coefficient_j basis_j(scaled x)`
 #[derive(Debug, Clone)]
@@ -20,6 +23,33 @@ pub struct Model {
 }
 
 impl Model {
+    /// The model of an earlier fit to `data`, from `RidgeFit::coefficients` and its tuned settings.
+    pub fn restore(ridge: &Ridge, data: &Observations, coefficients: &[f64]) -> Result<Self> {
+        ridge.check_settings()?;
+        require_rows(data.rows(), 1 + usize::from(ridge.standardize))?;
+        let (scaling, kernel) = (Scaling::new(data, ridge.standardize), ridge.kernel);
+        let (basis, coefficients) = match ridge.approximation {
+            Some(Approximation::Fourier { count, seed }) => {
+                require(coefficients.len() == count, "each feature needs a coefficient")?;
+                let (axes, gamma) = (scaling.axes.len(), kernel.gamma().unwrap_or(1.0));
+                (Basis::waves(count, axes, gamma, seed), coefficients.to_vec())
+            }
+            _ => {
+                require(coefficients.len() == data.rows(), "each row needs a coefficient")?;
+                let rows: Vec<usize> =
+                    (0..data.rows()).filter(|&row| row == 0 || coefficients[row] != 0.0).collect();
+                let centres = Arc::new(scaling.apply(&data.x).select(&rows));
+                (
+                    Basis::Kernel { kernel, centres },
+                    rows.iter().map(|&row| coefficients[row]).collect(),
+                )
+            }
+        };
+        let level = if ridge.standardize { weighted_mean(data, |row| data.y[row]) } else { 0.0 };
+        let range = data.x.map(|_, column| <[f64; 2]>::from(extent(column)).to_vec());
+        Ok(Self { scaling, basis, coefficients, level, range })
+    }
+
     pub fn predict(&self, new_rows: &Columns, context: &Context) -> Result<Predicted> {
         require(
             new_rows.width() == self.range.width(),

@@ -70,6 +70,12 @@ impl Scaling {
         Self { axes }
     }
 
+    /// For continuous regressors, from the centre and the spread of each.
+    pub fn of_numbers(scales: impl Iterator<Item = (f64, f64)>) -> Self {
+        let axis = |(regressor, (centre, spread))| Axis { regressor, level: None, centre, spread };
+        Self { axes: scales.enumerate().map(axis).collect() }
+    }
+
     /// At least the number of axes, known before any is measured.
     pub fn most_axes(data: &Observations) -> usize {
         let axes = |kind: &Regressor| match *kind {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::path::OfPenalty;
+use crate::context::Context;
 use crate::error::Result;
 use crate::ridge::decompose::Eigen;
 use crate::ridge::features::Sums;
@@ -12,7 +13,7 @@ use crate::ridge::holdout::{Holdout, whole_units};
 use crate::ridge::matrix::{dot, pieces, product, threads, times, wave};
 use crate::ridge::sample::Sample;
 
-const FOLDS: usize = 10;
+pub(in crate::ridge) const FOLDS: usize = 10;
 /// A stretch of time is this many blocks long, so that few of its rows have a neighbour outside.
 const BLOCKS_PER_STRETCH: usize = 10;
 
@@ -90,10 +91,18 @@ pub(in crate::ridge) fn folded_criterion<'a>(
     };
     let dealt = |fold| stretches.iter().skip(fold).step_by(FOLDS).cloned().collect::<Vec<_>>();
     let parts = (0..FOLDS.min(stretches.len())).map(|fold| sums(&dealt(fold)));
-    let parts: Vec<Sums> = parts.collect::<Result<_>>()?;
-    let mut total = Sums::zeros(width);
+    across_folds(parts.collect::<Result<_>>()?, rows, sample.context)
+}
+
+/// The mean squared error of predicting each part from the others.
+pub(in crate::ridge) fn across_folds<'a>(
+    parts: Vec<Sums>,
+    rows: usize,
+    context: &Context,
+) -> Result<OfPenalty<'a, f64>> {
+    let mut total = Sums::zeros(parts[0].moments.len());
     parts.iter().for_each(|part| total.merge(part, 1.0));
-    let fold = |part| sample.context.checkpoint().and_then(|()| Fold::new(part, &total));
+    let fold = |part| context.checkpoint().and_then(|()| Fold::new(part, &total));
     let folds: Vec<Fold> = parts.into_iter().map(fold).collect::<Result<_>>()?;
     Ok(Box::new(move |alpha| {
         Ok(folds.iter().map(|fold| fold.squared_error(alpha)).sum::<f64>() / rows as f64)

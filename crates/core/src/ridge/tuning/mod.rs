@@ -7,7 +7,9 @@ mod spectrum;
 
 use std::sync::Arc;
 
-pub(super) use folds::{folded_criterion, generalized_criterion};
+pub(super) use folds::{
+    FOLDS, across_folds, doubles_for_folds, folded_criterion, generalized_criterion,
+};
 pub(super) use path::{Fidelity, Path, Tuned};
 pub(super) use polish::polish;
 pub(super) use spectrum::Spectrum;
@@ -77,7 +79,7 @@ impl<'r, 'a> Tuner<'r, 'a> {
         if !(is_evident || is_flexible && is_serially_correlated(data, &data.y)) {
             return Ok(by_rows);
         }
-        let row_criterion = by_rows.criterion;
+        let (row_criterion, row_width) = (by_rows.criterion, (self.kernel, self.gamma_wall));
         drop(by_rows);
 
         let usual = default_block(data.rows());
@@ -98,6 +100,10 @@ impl<'r, 'a> Tuner<'r, 'a> {
             return Ok(by_blocks);
         }
         drop(by_blocks);
+        if holdout == Holdout::Row && self.ridge.tunes_gamma {
+            ((self.kernel, self.gamma_wall), self.current) = (row_width, None);
+            return self.tune_penalty(holdout);
+        }
         self.tune_with(holdout)
     }
 

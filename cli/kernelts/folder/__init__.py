@@ -1,0 +1,1 @@
+"""An approximate ridge fit to a folder of Parquet files, which is never held in memory."""
