@@ -102,7 +102,8 @@ impl<S: Simd> Lanes<S> {
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        Self(self.0, self.0.abs_f64s(self.1))
+        // pulp's own goes through a function that is not always inlined.
+        Self(self.0, self.0.and_f64s(self.1, self.0.splat_f64s(f64::from_bits(u64::MAX >> 1))))
     }
 
     #[inline(always)]
@@ -198,6 +199,17 @@ pub(crate) fn exp_in_place<S: Simd>(arguments: &mut [Lanes<S>; BATCH], count: us
     const TOGETHER: usize = 4;
     for group in arguments.as_chunks_mut::<TOGETHER>().0.iter_mut().take(count.div_ceil(TOGETHER)) {
         *group = Lanes::exp_each(*group);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn exp_all<S: Simd>(arguments: &mut [Lanes<S>]) {
+    let (groups, rest) = arguments.as_chunks_mut::<4>();
+    for group in groups {
+        *group = Lanes::exp_each(*group);
+    }
+    for argument in rest {
+        *argument = argument.exp();
     }
 }
 

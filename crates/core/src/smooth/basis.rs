@@ -94,7 +94,12 @@ impl Basis {
 
     #[inline(always)]
     pub fn monomials(self) -> &'static [Monomial] {
-        &MONOMIALS[self.axes - 1][..self.terms()]
+        self.monomials_up_to(self.degree)
+    }
+
+    #[inline(always)]
+    pub fn monomials_up_to(self, order: usize) -> &'static [Monomial] {
+        &MONOMIALS[self.axes - 1][..monomial_count(self.axes, order)]
     }
 
     /// The moment that is the product of two terms.

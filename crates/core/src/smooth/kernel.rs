@@ -15,6 +15,13 @@ pub enum Kernel {
     FourthOrder,
 }
 
+/// A polynomial, lowest power first, that a kernel follows for offsets in `from..to`.
+pub(super) struct Piece {
+    pub from: f64,
+    pub to: f64,
+    pub coefficients: Vec<f64>,
+}
+
 impl Kernel {
     pub fn is_compact(self) -> bool {
         self != Self::Gaussian
@@ -52,6 +59,28 @@ impl Kernel {
 
     pub fn weight(self, u: f64) -> f64 {
         self.weights(pulp::Scalar::new(), Lanes::splat(pulp::Scalar::new(), u)).sum()
+    }
+
+    /// Of a compact kernel, or of its square.
+    pub(super) fn pieces(self, squared: bool) -> Vec<Piece> {
+        let to = if self == Self::Uniform { 1.0 + EDGE } else { 1.0 - EDGE };
+        let from = (-to).next_up();
+        let piece = |from: f64, to: f64, own: &[f64]| {
+            let factor = if squared { own } else { &[1.0] };
+            let mut coefficients = vec![0.0; own.len() + factor.len() - 1];
+            for (i, a) in own.iter().enumerate() {
+                coefficients[i..].iter_mut().zip(factor).for_each(|(sum, b)| *sum += a * b);
+            }
+            Piece { from, to, coefficients }
+        };
+        match self {
+            Self::Gaussian => Vec::new(),
+            Self::Uniform => vec![piece(from, to, &[1.0])],
+            Self::Epanechnikov => vec![piece(from, to, &[1.0, 0.0, -1.0])],
+            Self::Triangular => vec![piece(from, 0.0, &[1.0, 1.0]), piece(0.0, to, &[1.0, -1.0])],
+            Self::Quartic => vec![piece(from, to, &[1.0, 0.0, -2.0, 0.0, 1.0])],
+            Self::FourthOrder => vec![piece(from, to, &[1.0, 0.0, -10.0 / 3.0, 0.0, 7.0 / 3.0])],
+        }
     }
 
     /// Whether the density `K(u) / h` is anything but zero in double precision.

@@ -15,6 +15,7 @@ mod residuals;
 pub(crate) mod sample;
 mod solve;
 pub(crate) mod sums;
+mod tree;
 mod whiten;
 
 use std::sync::Arc;

@@ -1,7 +1,8 @@
 //! The rows that a fit at one target draws on, found one by one.
 
 use super::basis::Point;
-use super::query::Query;
+use super::query::{LeftOut, Query};
+use super::tree::Bounds;
 
 /// Rows whose squared distance exceeds the nearest one's by this much have weights below 1e-39.
 const NEGLIGIBLE_DISTANCE: f64 = 180.0;
@@ -41,12 +42,12 @@ impl Neighbours {
     fn gaussian(&mut self, query: &Query, target: usize) {
         let (at, usable) = (query.targets.point(target), query.usable_at(target));
         let mut distance = f64::INFINITY;
-        outward(query, &at, |source, offset| {
+        outward(query, target, |source, offset| {
             let own = squared_length(offset) + 2.0 * query.penalty(target, source);
             if own < distance && usable(source) {
                 (self.anchor, distance) = (source, own);
             }
-            offset[0] * offset[0] < distance
+            distance
         });
         if distance.is_infinite() {
             return;
@@ -57,7 +58,7 @@ impl Neighbours {
         let least_penalty = query.penalty(target, self.anchor);
         // The margin keeps the anchor inside when its distance swallows the constant.
         let reach = (distance + NEGLIGIBLE_DISTANCE).sqrt() * (1.0 + 1e-12);
-        for source in query.sources_near(at[0], at[0], reach) {
+        within(query, target, reach, |source| {
             let offset = query.offset(&origin, source);
             let excess = offset.iter().zip(to_anchor).map(|(u, a)| u * (u + 2.0 * a)).sum::<f64>()
                 + 2.0 * (query.penalty(target, source) - least_penalty);
@@ -65,7 +66,7 @@ impl Neighbours {
                 self.sources.push(source);
                 self.weights.push((-0.5 * excess.max(0.0)).exp());
             }
-        }
+        });
     }
 
     fn in_window(&mut self, query: &Query, target: usize) {
@@ -101,22 +102,23 @@ impl Neighbours {
         let (at, usable) = (query.targets.point(target), query.usable_at(target));
         self.sources.clear();
         self.weights.clear();
-        for source in query.sources_near(at[0], at[0], reach * (1.0 + 1e-12)) {
+        let corner = reach * (query.basis.axes as f64).sqrt() * (1.0 + 1e-12);
+        within(query, target, corner, |source| {
             let weight = weight(&query.offset(&at, source));
             if weight != 0.0 && usable(source) {
                 self.sources.push(source);
                 self.weights.push(weight);
             }
-        }
+        });
     }
 }
 
 /// Whether no training row is within `distance` bandwidths in the continuous regressors.
 pub(super) fn is_isolated(query: &Query, target: usize, distance: f64) -> bool {
     let mut isolated = true;
-    outward(query, &query.targets.point(target), |_, offset| {
+    outward(query, target, |_, offset| {
         isolated &= squared_length(offset) > distance * distance;
-        isolated && offset[0].abs() <= distance
+        if isolated { (distance * distance).next_up() } else { 0.0 }
     });
     isolated
 }
@@ -125,23 +127,68 @@ pub(super) fn is_isolated(query: &Query, target: usize, distance: f64) -> bool {
 fn distance_to_nearest(query: &Query, target: usize, count: usize) -> f64 {
     let usable = query.usable_at(target);
     let mut nearest: Vec<f64> = Vec::new();
-    outward(query, &query.targets.point(target), |source, offset| {
+    outward(query, target, |source, offset| {
         if usable(source) {
             let distance = longest_side(offset);
             nearest.insert(nearest.partition_point(|&known| known <= distance), distance);
             nearest.truncate(count);
         }
-        nearest.get(count - 1).is_none_or(|&last| offset[0].abs() < last)
+        nearest.get(count - 1).map_or(f64::INFINITY, |last| query.basis.axes as f64 * last * last)
     });
     nearest.last().copied().unwrap_or(0.0)
 }
 
-/// Visits sources in both directions along the first axis, each until `visit` returns false.
-fn outward(query: &Query, at: &Point, mut visit: impl FnMut(usize, &Point) -> bool) {
-    let x = &query.sources().x[0];
+/// The sources that a one-sided fit may use, if they are at most `few`.
+fn short_history(query: &Query, target: usize, few: usize) -> Option<Vec<usize>> {
+    let is_one_sided = matches!(query.left_out, LeftOut::FromEarlier(_) | LeftOut::Later);
+    let history = is_one_sided.then(|| query.history(target)).filter(|rows| rows.len() <= few)?;
+    Some(history.iter().copied().chain(query.puts_own_row_back().then_some(target)).collect())
+}
+
+/// Visits, in ascending order, at least the usable sources within `reach` bandwidths.
+fn within(query: &Query, target: usize, reach: f64, visit: impl FnMut(usize)) {
+    // A list must be sorted, so it has to be this much shorter than the run along the first axis.
+    const SHORTER: usize = 4;
+    let at = query.targets.point(target);
+    let run = query.sources_near(at[0], at[0], reach);
+    let from_tree = || {
+        let (tree, from) = (query.tree(), Bounds::at(at));
+        let runs = tree.near(&from, reach);
+        let is_near = |&point: &usize| {
+            tree.distance(&from, &Bounds::at(tree.points.point(point))) <= reach * reach
+        };
+        (runs.iter().map(|run| run.len()).sum::<usize>() < run.len() / 2)
+            .then(|| runs.into_iter().flatten().filter(is_near).map(|p| tree.order[p]).collect())
+    };
+    let listed = short_history(query, target, run.len() / SHORTER);
+    match listed.or_else(|| (query.basis.axes > 1 && run.len() > 64).then(from_tree).flatten()) {
+        Some(mut listed) => {
+            listed.sort_unstable();
+            listed.into_iter().for_each(visit);
+        }
+        None => run.for_each(visit),
+    }
+}
+
+/// Visits sources, roughly the nearest first. `visit` gives the squared distance within which the
+/// rest are still wanted.
+fn outward(query: &Query, target: usize, mut visit: impl FnMut(usize, &Point) -> f64) {
+    let (at, x) = (query.targets.point(target), &query.sources().x[0]);
+    // Among all the rows, so few usable ones are far apart.
+    if let Some(history) = short_history(query, target, 4 * x.len().isqrt()) {
+        return history
+            .into_iter()
+            .for_each(|source| _ = visit(source, &query.offset(&at, source)));
+    }
+    if query.basis.axes > 1 {
+        return query.tree().outward(&at, |source| visit(source, &query.offset(&at, source)));
+    }
     let split = x.partition_point(|&x| x < at[0]);
     let (mut above, mut below) = (split..x.len(), (0..split).rev());
-    let mut go_on = |source: usize| visit(source, &query.offset(at, source));
+    let mut go_on = |source: usize| {
+        let offset = query.offset(&at, source);
+        offset[0] * offset[0] < visit(source, &offset)
+    };
     let (mut go_up, mut go_down) = (true, true);
     while go_up || go_down {
         go_up = go_up && above.next().is_some_and(&mut go_on);

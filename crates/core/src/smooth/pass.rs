@@ -4,7 +4,7 @@ use super::columns::Visited;
 use super::functional::{Estimand, Functional};
 use super::query::Query;
 use super::refit::Refit;
-use super::solve::{Solve, Solved};
+use super::solve::{Solved, Solver};
 use super::sums::{self, Engine, Moments};
 use crate::context::Context;
 use crate::error::Result;
@@ -117,27 +117,26 @@ impl<'a> Pass<'a> {
         take: impl Fn(&mut Part, &[usize], &Solved) + Sync,
     ) -> Result<(Vec<Part>, usize)> {
         let (query, functionals) = (&self.query, self.functionals.as_slice());
-        let tied_variances = &query.tied_variances();
+        let solver = Solver::new(query, functionals, self.context.width);
         let scratch = || (Solved::new(query, functionals.len()), Refit::new(query, functionals));
-        let fit_block = |(solved, refit): &mut (Solved, Refit),
-                         part: &mut (Part, usize),
-                         moments: &Moments| {
-            self.context.width.run(Solve { query, functionals, tied_variances, moments, solved });
-            for (column, &target) in moments.targets.iter().enumerate() {
-                if solved.doubtful[column] > 0.0 {
-                    self.context.checkpoint()?;
-                    refit.move_to(target);
-                    for (index, row) in solved.values.iter_mut().enumerate() {
-                        row[column] =
-                            refit.value(index / functionals.len(), index % functionals.len());
+        let fit_block =
+            |(solved, refit): &mut (Solved, Refit), part: &mut (Part, usize), moments: &Moments| {
+                solver.solve(moments, solved);
+                for (column, &target) in moments.targets.iter().enumerate() {
+                    if solved.doubtful[column] > 0.0 {
+                        self.context.checkpoint()?;
+                        refit.move_to(target);
+                        for (index, row) in solved.values.iter_mut().enumerate() {
+                            row[column] =
+                                refit.value(index / functionals.len(), index % functionals.len());
+                        }
+                        solved.influence[0][column] = refit.leverage();
+                        part.1 += usize::from(refit.neighbours.widened);
                     }
-                    solved.influence[0][column] = refit.leverage();
-                    part.1 += usize::from(refit.neighbours.widened);
                 }
-            }
-            take(&mut part.0, &moments.targets, solved);
-            Ok(())
-        };
+                take(&mut part.0, &moments.targets, solved);
+                Ok(())
+            };
         let parts = sums::fold(query, self.engine, self.context, scratch, fit_block)?;
         let widened = parts.iter().map(|part| part.1).sum();
         Ok((parts.into_iter().map(|part| part.0).collect(), widened))

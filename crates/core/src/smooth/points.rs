@@ -43,6 +43,13 @@ impl Points {
         }
     }
 
+    /// The positions in the order of time. It uses no threads, so it may run under a lock.
+    pub fn by_stamp(&self) -> Vec<usize> {
+        let mut keyed: Vec<(usize, usize)> = self.stamps.iter().copied().zip(0..).collect();
+        keyed.sort_unstable();
+        keyed.into_iter().map(|(_, position)| position).collect()
+    }
+
     /// At most `count` positions, evenly spread.
     pub fn spread(&self, count: usize) -> Vec<usize> {
         let count = count.min(self.len());

@@ -1,11 +1,13 @@
 //! The question that one pass asks of the training rows: which sums, where, and without which rows.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use super::basis::{Basis, MAX_REGRESSORS, Point};
 use super::kernel::{EDGE, Kernel};
-use super::points::Points;
+use super::points::{Points, gather};
 use super::sample::Sample;
+use super::tree::Tree;
 use crate::data::Regressor;
 
 /// A local spread below this share of the bandwidth, or of the range if smaller, counts as a tie.
@@ -39,13 +41,15 @@ pub(crate) struct Penalty {
 }
 
 /// The weight that a target gives a row.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Window {
     pub kernel: Kernel,
     /// Whether a compact kernel is squared. A squared Gaussian is just a narrower one.
     pub squared: bool,
     pub inverse_bandwidth: Point,
     pub penalties: Vec<Penalty>,
+    /// Of the sample that the window was made for.
+    tree: Arc<OnceLock<Tree>>,
 }
 
 impl Window {
@@ -66,7 +70,7 @@ impl Window {
                 }
             }
         }
-        Self { kernel, squared: false, inverse_bandwidth, penalties }
+        Self { kernel, squared: false, inverse_bandwidth, penalties, tree: Arc::default() }
     }
 
     /// The window whose weights are the squares of these.
@@ -81,6 +85,7 @@ impl Window {
                 .iter()
                 .map(|p| Penalty { rate: 2.0 * p.rate, ..*p })
                 .collect(),
+            tree: Arc::default(),
         }
     }
 }
@@ -105,6 +110,40 @@ impl<'a> Query<'a> {
     #[inline(always)]
     pub fn sources(&self) -> &'a Points {
         &self.sample.points
+    }
+
+    /// Of the sources, in units of the bandwidth.
+    pub(super) fn tree(&self) -> &'a Tree {
+        self.window.tree.get_or_init(|| Tree::new(self.sources(), self.window.inverse_bandwidth))
+    }
+
+    pub fn highest_order(&self) -> usize {
+        (2 * self.basis.degree).max(self.response_order)
+    }
+
+    /// Whether the window is a Gaussian with no discrete regressors.
+    pub fn is_plain_gaussian(&self) -> bool {
+        !self.window.kernel.is_compact() && self.window.penalties.is_empty()
+    }
+
+    /// In a one-sided fit, the sources before those that `target` leaves out, in the order of time.
+    pub fn history(&self, target: usize) -> &'a [usize] {
+        let (by_stamp, end) = (self.sample.by_stamp(), self.left_out_keys(target).start);
+        &by_stamp[..by_stamp.partition_point(|&source| self.sources().stamps[source] < end)]
+    }
+
+    /// Runs `work` on the same question for other `targets`, with the weights and responses of
+    /// the sources in `order`.
+    pub(super) fn rearranged<T>(
+        &self,
+        order: &[usize],
+        targets: &Points,
+        work: impl FnOnce(&Query) -> T,
+    ) -> T {
+        let weights = self.weights.map(|weights| gather(weights, order));
+        let responses: Vec<Vec<f64>> = self.responses.iter().map(|y| gather(y, order)).collect();
+        let responses: Vec<&[f64]> = responses.iter().map(Vec::as_slice).collect();
+        work(&Query { targets, weights: weights.as_deref(), responses: &responses, ..*self })
     }
 
     /// Whether target `i` is source `i`.

@@ -2,9 +2,13 @@
 
 use std::sync::OnceLock;
 
+use super::basis::MAX_REGRESSORS;
 use super::points::Points;
 use super::whiten::Whitening;
 use crate::data::{Columns, Observations, Regressor, extent};
+
+/// Fewer rows at one value can afford to be refitted one by one.
+const MANY: usize = 8;
 
 pub(crate) struct Sample<'a> {
     pub data: &'a Observations,
@@ -19,6 +23,15 @@ pub(crate) struct Sample<'a> {
     pub whitening: Option<Whitening>,
     positions: OnceLock<Vec<usize>>,
     in_time: OnceLock<Points>,
+    by_stamp: OnceLock<Vec<usize>>,
+    sorted: [OnceLock<Vec<f64>>; MAX_REGRESSORS],
+    ties: [OnceLock<Vec<Tie>>; MAX_REGRESSORS],
+}
+
+/// A value that many rows share, with its distance from the nearest other value.
+pub(crate) struct Tie {
+    pub value: f64,
+    pub gap: f64,
 }
 
 impl<'a> Sample<'a> {
@@ -43,6 +56,9 @@ impl<'a> Sample<'a> {
             whitening,
             positions: OnceLock::new(),
             in_time: OnceLock::new(),
+            by_stamp: OnceLock::new(),
+            sorted: Default::default(),
+            ties: Default::default(),
         }
     }
 
@@ -59,6 +75,35 @@ impl<'a> Sample<'a> {
     /// The points in the order of the rows.
     pub fn in_time(&self) -> &Points {
         self.in_time.get_or_init(|| self.points.select(self.positions()))
+    }
+
+    /// For a one-sided fit, the positions of `points` in the order of time.
+    pub fn by_stamp(&self) -> &[usize] {
+        self.by_stamp.get_or_init(|| self.points.by_stamp())
+    }
+
+    /// The values on one axis, in ascending order.
+    pub fn sorted(&self, axis: usize) -> &[f64] {
+        let sort = || {
+            let mut values = self.points.x[axis].clone();
+            values.sort_unstable_by(f64::total_cmp);
+            values
+        };
+        if axis == 0 { &self.points.x[0] } else { self.sorted[axis].get_or_init(sort) }
+    }
+
+    /// In ascending order.
+    pub fn ties(&self, axis: usize) -> &[Tie] {
+        self.ties[axis].get_or_init(|| {
+            let (values, mut end) = (self.sorted(axis), 0usize);
+            let tie = |run: &[f64]| {
+                let before = end.checked_sub(1).map_or(f64::INFINITY, |last| run[0] - values[last]);
+                end += run.len();
+                let gap = values.get(end).map_or(before, |next| before.min(next - run[0]));
+                (run.len() >= MANY).then_some(Tie { value: run[0], gap })
+            };
+            values.chunk_by(|a, b| a == b).filter_map(tie).collect()
+        })
     }
 
     #[inline(always)]

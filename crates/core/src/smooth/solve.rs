@@ -4,12 +4,17 @@ use super::basis::MAX_TERMS;
 use super::functional::Functional;
 use super::query::Query;
 use super::sums::{EMPTY_ROW, Moments, Row};
-use crate::simd::{Lanes, Mask, Simd, WithSimd};
+use crate::simd::{Lanes, Mask, Simd, Width, WithSimd};
 
 /// How far the solve may magnify the relative error of the sums: to about 1e-11 of y's scale.
 const MAX_AMPLIFICATION: f64 = 3e4;
 /// With a smaller pivot, relative to the sums' error scale, the first-order bound does not hold.
 const MIN_PIVOT: f64 = 1e-9;
+
+/// A tie is isolated if no other value is within this many bandwidths.
+const ISOLATED: f64 = 4.0;
+/// A moment below this many times its error is lost in it.
+const FAINT: f64 = 20.0;
 
 /// The fits at a block of targets.
 pub(crate) struct Solved {
@@ -32,12 +37,51 @@ impl Solved {
     }
 }
 
-pub(super) struct Solve<'a> {
-    pub query: &'a Query<'a>,
-    pub functionals: &'a [Functional],
-    pub tied_variances: &'a [f64],
-    pub moments: &'a Moments,
-    pub solved: &'a mut Solved,
+pub(super) struct Solver<'a> {
+    query: &'a Query<'a>,
+    functionals: &'a [Functional],
+    width: Width,
+    tied_variances: Vec<f64>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(query: &'a Query<'a>, functionals: &'a [Functional], width: Width) -> Self {
+        Self { query, functionals, width, tied_variances: query.tied_variances() }
+    }
+
+    pub fn solve(&self, moments: &Moments, solved: &mut Solved) {
+        let Self { query, functionals, width, ref tied_variances } = *self;
+        let axes = 0..if query.basis.degree > 0 { query.basis.axes } else { 0 };
+        let on_ties: Vec<_> =
+            axes.filter_map(|axis| self.on_isolated_ties(axis, moments)).collect();
+        width.run(Solve { query, functionals, tied_variances, on_ties: &on_ties, moments, solved });
+    }
+
+    /// The axis, and 1 for each target that sits on an isolated tie along it, if any does.
+    fn on_isolated_ties(&self, axis: usize, moments: &Moments) -> Option<(usize, Row)> {
+        let (query, ties) = (self.query, self.query.sample.ties(axis));
+        let is_isolated = |&target: &usize| {
+            let x = query.targets.x[axis][target];
+            let tie =
+                ties.get(ties.partition_point(|tie| tie.value < x)).filter(|tie| tie.value == x);
+            tie.is_some_and(|tie| tie.gap * query.window.inverse_bandwidth[axis] >= ISOLATED)
+        };
+        if ties.is_empty() || query.window.kernel.is_compact() {
+            return None;
+        }
+        let mut row = EMPTY_ROW;
+        row.iter_mut().zip(&moments.targets).for_each(|(on, t)| *on = f64::from(is_isolated(t)));
+        row.contains(&1.0).then_some((axis, row))
+    }
+}
+
+struct Solve<'a> {
+    query: &'a Query<'a>,
+    functionals: &'a [Functional],
+    tied_variances: &'a [f64],
+    on_ties: &'a [(usize, Row)],
+    moments: &'a Moments,
+    solved: &'a mut Solved,
 }
 
 impl WithSimd for Solve<'_> {
@@ -65,7 +109,8 @@ impl Solve<'_> {
         let mut system = System::<S, ROOM>::new(simd, terms);
         let mut vector = [zero; ROOM];
         for start in (0..moments.targets.len()).step_by(Lanes::<S>::COUNT) {
-            let mut accurate = system.factor(query, self.tied_variances, moments, start);
+            let mut accurate =
+                system.factor(query, self.tied_variances, self.on_ties, moments, start);
             let (mut influence_size, mut response_size) = (zero, zero);
             for (index, functional) in functionals.iter().enumerate() {
                 for term in 0..terms {
@@ -76,7 +121,11 @@ impl Solve<'_> {
                     // A term is dropped only if the estimate does not rest on it.
                     let rests = Lanes::splat(simd, self.tied_variances[term]);
                     let kept = zero.below(system.inverse_pivots[term].abs());
-                    accurate = accurate & (kept | (vector[term] * vector[term]).below(rests));
+                    let mut harmless = kept | (vector[term] * vector[term]).below(rests);
+                    if !self.on_ties.is_empty() && functional.factors[term] == 0.0 {
+                        harmless = harmless | system.faint[term];
+                    }
+                    accurate = accurate & harmless;
                 }
                 influence_size = influence_size + system.backward(&mut vector);
                 for term in 0..terms {
@@ -113,13 +162,51 @@ struct System<S: Simd, const ROOM: usize> {
     lower: [[Lanes<S>; ROOM]; ROOM],
     inverse_pivots: [Lanes<S>; ROOM],
     scale: [Lanes<S>; ROOM],
+    /// Where a term is zero on the target's isolated tie, and the rows off it are lost in rounding.
+    faint: [Mask<S>; ROOM],
+    least_pivots: [Lanes<S>; ROOM],
 }
 
 impl<S: Simd, const ROOM: usize> System<S, ROOM> {
     #[inline(always)]
     fn new(simd: S, terms: usize) -> Self {
         let zeros = [Lanes::splat(simd, 0.0); ROOM];
-        Self { simd, terms, lower: [zeros; ROOM], inverse_pivots: zeros, scale: zeros }
+        Self {
+            simd,
+            terms,
+            lower: [zeros; ROOM],
+            inverse_pivots: zeros,
+            scale: zeros,
+            faint: [Mask::first(simd, 0); ROOM],
+            least_pivots: zeros,
+        }
+    }
+
+    /// Terms that vanish on an isolated tie fit the rows off it alone. So they move an estimate by
+    /// no more than those rows weigh, however poorly they are determined.
+    #[inline(always)]
+    fn allow_for_ties(&mut self, query: &Query, on_ties: &[(usize, Row)], start: usize) {
+        let simd = self.simd;
+        let lost = Lanes::splat(simd, FAINT * f64::EPSILON);
+        self.faint[..self.terms].fill(Mask::first(simd, 0));
+        for (axis, on_tie) in on_ties {
+            let on_tie = Lanes::splat(simd, 0.0).below(Lanes::load(simd, &on_tie[start..]));
+            let (variance, scale) = (self.lower[axis + 1][axis + 1].abs(), self.scale[axis + 1]);
+            let faint = on_tie & variance.below(scale * lost);
+            let off_tie = scale * Lanes::splat(simd, FAINT / (ISOLATED * ISOLATED));
+            self.scale[0] = self.scale[0] + faint.keep(off_tie);
+            for (term, monomial) in query.basis.monomials().iter().enumerate().take(self.terms) {
+                if monomial.exponents[*axis] > 0 {
+                    let least = (self.lower[term][term] * Lanes::splat(simd, MIN_PIVOT))
+                        .max(self.scale[term] * lost * Lanes::splat(simd, 0.5));
+                    self.faint[term] = self.faint[term] | faint;
+                    self.least_pivots[term] = self.faint[term].select(
+                        Lanes::splat(simd, f64::INFINITY),
+                        on_tie.select(least, self.least_pivots[term]),
+                    );
+                }
+            }
+        }
     }
 
     /// True where each term is clearly either determined or tied.
@@ -128,17 +215,23 @@ impl<S: Simd, const ROOM: usize> System<S, ROOM> {
         &mut self,
         query: &Query,
         tied_variances: &[f64],
+        on_ties: &[(usize, Row)],
         moments: &Moments,
         start: usize,
     ) -> Mask<S> {
         let (simd, matrix) = (self.simd, &mut self.lower);
         for row in 0..self.terms {
             self.scale[row] = Lanes::load(simd, &moments.error_scale[row][start..]);
+            self.least_pivots[row] = self.scale[row] * Lanes::splat(simd, MIN_PIVOT);
             for column in 0..=row {
                 matrix[row][column] =
                     Lanes::load(simd, &moments.sums[query.basis.product(row, column)][start..]);
             }
         }
+        if !on_ties.is_empty() {
+            self.allow_for_ties(query, on_ties, start);
+        }
+        let matrix = &mut self.lower;
         let mass = matrix[0][0];
         // A compact window that might hold too few rows has to be counted, and perhaps widened.
         let few_rows = match query.window.kernel.is_compact() {
@@ -150,9 +243,9 @@ impl<S: Simd, const ROOM: usize> System<S, ROOM> {
         for term in 0..self.terms {
             let (pivot, scale) = (matrix[term][term], self.scale[term]);
             let tie = mass.abs() * Lanes::splat(simd, tied_variances[term]);
-            let regular = (scale * Lanes::splat(simd, MIN_PIVOT)).max(tie).below(pivot.abs());
+            let regular = self.least_pivots[term].max(tie).below(pivot.abs());
             let tied = scale.mul_add(Lanes::splat(simd, f64::EPSILON), pivot.abs()).below(tie);
-            settled = settled & (regular | (tied & crowded));
+            settled = settled & (regular | (tied & crowded) | self.faint[term]);
             let inverse = regular.keep(Lanes::splat(simd, 1.0) / pivot);
             self.inverse_pivots[term] = inverse;
             for row in (term + 1..self.terms).rev() {

@@ -1,7 +1,10 @@
 //! Seeded property tests. Expected values come from `plain`, or from identities.
 
+mod crowded;
 mod designs;
+mod engines;
 mod inference;
+mod left_out;
 mod plain;
 mod ridge;
 mod search;

@@ -1,21 +1,16 @@
 //! Takes left-out rows off sums over all rows. The error scale stays that of the larger sums.
 
-use std::ops::Range;
-
-use rayon::prelude::*;
-
-use super::pairs::{Keep, PairSums};
-use super::{BLOCK, EMPTY_ROW, Moments, chunks};
+use super::axis::{Accuracy, Axis};
+use super::{Engine, MomentSums, Moments, Sink, blocks};
 use crate::context::Context;
 use crate::error::Result;
-use crate::simd::{Lanes, MAX_LANES, Simd, WithSimd};
 use crate::smooth::query::{LeftOut, Query};
 
 pub(super) enum Subtraction {
     Nothing,
     OwnRow,
-    /// The sums over each row's block, one row after another.
-    Blocks(Vec<f64>),
+    /// The sums over each row's block, one row after another, and the axis that they came through.
+    Blocks(Vec<f64>, Option<Axis>),
 }
 
 impl Subtraction {
@@ -27,58 +22,61 @@ impl Subtraction {
         }
     }
 
+    /// In kernel weights.
     pub fn cost(query: &Query) -> f64 {
         if matches!(query.left_out, LeftOut::Nothing | LeftOut::OWN_ROW) || !Self::applies(query) {
             return 0.0;
         }
-        let probes = query.targets.spread(16);
-        let rows = probes.iter().map(|&target| query.left_out_keys(target).len() + MAX_LANES);
-        rows.sum::<usize>() as f64 * query.targets.len() as f64 / probes.len() as f64
+        blocks::cost_per_row(query) * query.targets.len() as f64
     }
 
-    pub fn new(query: &Query, context: &Context) -> Result<Self> {
-        match query.left_out {
-            LeftOut::Nothing => return Ok(Self::Nothing),
-            LeftOut::OWN_ROW => return Ok(Self::OwnRow),
-            _ => {}
-        }
-        // In time order a block is a run of neighbours, which targets side by side share.
-        let points = query.sources();
-        let unsort = |values: &[f64]| points.unsort(values.iter().copied());
-        let weights = query.weights.map(unsort);
-        let responses: Vec<Vec<f64>> = query.responses.iter().map(|y| unsort(y)).collect();
-        let in_time = Query {
-            targets: query.sample.in_time(),
-            weights: weights.as_deref(),
-            responses: &responses.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-            ..*query
-        };
-        let mut sums = vec![0.0; points.len() * query.sum_count()];
-        sums.par_chunks_mut(BLOCK * query.sum_count()).enumerate().try_for_each(
-            |(task, sums)| {
-                context.checkpoint()?;
-                let rows = task * BLOCK..task * BLOCK + sums.len() / query.sum_count();
-                context.width.run(BlockSums { query: &in_time, rows, sums });
-                Ok(())
-            },
-        )?;
-        Ok(Self::Blocks(sums))
+    pub fn new(query: &Query, engine: Engine, context: &Context) -> Result<Self> {
+        Ok(match query.left_out {
+            LeftOut::Nothing => Self::Nothing,
+            LeftOut::OWN_ROW => Self::OwnRow,
+            _ => {
+                let axis = blocks::running_axis(query, engine);
+                Self::Blocks(blocks::sums(query, axis.as_ref(), context)?, axis)
+            }
+        })
     }
 
     pub fn apply(&self, query: &Query, moments: &mut Moments) {
         match self {
             Self::Nothing => {}
             Self::OwnRow => add_own_rows(query, moments, -1.0),
-            Self::Blocks(blocks) => {
+            Self::Blocks(blocks, axis) => {
+                if let Some(axis) = axis {
+                    Accuracy::new(query).add_errors(&[axis], query, moments);
+                }
                 let count = moments.sums.len();
-                for (column, &target) in moments.targets.iter().enumerate() {
-                    let block = &blocks[query.targets.rows[target] * count..];
-                    for (row, sum) in moments.sums.iter_mut().zip(block) {
-                        row[column] -= sum;
+                for (index, row) in moments.sums.iter_mut().enumerate() {
+                    for (sum, &target) in row.iter_mut().zip(&moments.targets) {
+                        *sum -= blocks[query.targets.rows[target] * count + index];
                     }
                 }
             }
         }
+    }
+}
+
+/// An engine that sums over all rows, with the left-out ones taken off.
+pub(super) struct Subtracted<'a> {
+    pub query: &'a Query<'a>,
+    pub engine: Box<dyn MomentSums + 'a>,
+    pub subtraction: Subtraction,
+}
+
+impl MomentSums for Subtracted<'_> {
+    fn tasks(&self) -> usize {
+        self.engine.tasks()
+    }
+
+    fn run(&self, task: usize, moments: &mut Moments, sink: Sink) -> Result<()> {
+        self.engine.run(task, moments, &mut |moments| {
+            self.subtraction.apply(self.query, moments);
+            sink(moments)
+        })
     }
 }
 
@@ -104,42 +102,6 @@ pub(super) fn add_own_rows(query: &Query, moments: &mut Moments, sign: f64) {
     if sign > 0.0 {
         for (scale, &source) in moments.error_scale[0].iter_mut().zip(own) {
             *scale += query.weight(source);
-        }
-    }
-}
-
-struct BlockSums<'a> {
-    query: &'a Query<'a>,
-    rows: Range<usize>,
-    sums: &'a mut [f64],
-}
-
-impl WithSimd for BlockSums<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let query = self.query;
-        let mut pairs = PairSums::<S, 1>::new(simd, query, query.targets);
-        let mut by_sum = vec![EMPTY_ROW; query.sum_count()];
-        for targets in chunks(self.rows.clone(), Lanes::<S>::COUNT) {
-            let (first, last) =
-                (query.left_out_keys(targets.start), query.left_out_keys(targets.end - 1));
-            let shared = last.start..first.end.max(last.start);
-            pairs.start(targets.clone());
-            for (sources, keep) in [
-                (first.start..shared.start, Keep::LeftOut),
-                (shared.end..last.end, Keep::LeftOut),
-                (shared, Keep::All),
-            ] {
-                pairs.add(sources, keep);
-            }
-            pairs.store(&mut by_sum, targets.start - self.rows.start);
-        }
-        for (column, sums) in self.sums.chunks_mut(by_sum.len()).enumerate() {
-            for (sum, row) in sums.iter_mut().zip(&by_sum) {
-                *sum = row[column];
-            }
         }
     }
 }

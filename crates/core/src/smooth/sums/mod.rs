@@ -1,21 +1,30 @@
 //! Kernel-weighted moment sums: the one interface between the estimators and the engines.
 
+mod axis;
+mod blocks;
 mod boxes;
 mod direct;
+mod grid;
 mod left_out;
 mod pairs;
+mod powers;
+mod running;
 mod series;
+mod sliding;
 mod translate;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use direct::Direct;
-use left_out::Subtraction;
+use direct::{Direct, Nearby};
+use grid::Grid;
+use left_out::{Subtracted, Subtraction};
+use running::History;
 
 use super::basis::monomial_count;
 use super::query::Query;
+use super::tree::{Group, Tree};
 use crate::context::Context;
 use crate::error::Result;
 
@@ -106,34 +115,77 @@ pub(crate) fn fold<Scratch, Part: Default + Send>(
     scratch: impl Fn() -> Scratch + Sync + Send,
     take: impl Fn(&mut Scratch, &mut Part, &Moments) -> Result<()> + Sync,
 ) -> Result<Vec<Part>> {
-    let direct = Direct::new(query, context);
+    with_engine(query, engine, context, &|engine| {
+        let run_task = |(moments, scratch): &mut (Moments, Scratch), task| {
+            let mut part = Part::default();
+            engine.run(task, moments, &mut |moments| {
+                context.checkpoint()?;
+                if query.puts_own_row_back() {
+                    left_out::add_own_rows(query, moments, 1.0);
+                }
+                context.advance(moments.targets.len());
+                take(scratch, &mut part, moments)
+            })?;
+            Ok(part)
+        };
+        let buffers = || (Moments::new(query), scratch());
+        (0..engine.tasks()).into_par_iter().map_init(buffers, run_task).collect()
+    })
+}
+
+/// Runs `work` on the engine that should take the least time.
+fn with_engine<T>(
+    query: &Query,
+    engine: Engine,
+    context: &Context,
+    work: &dyn Fn(&dyn MomentSums) -> Result<T>,
+) -> Result<T> {
+    if query.basis.axes > 1 {
+        let (sources, scale) = (query.tree(), query.window.inverse_bandwidth);
+        let targets =
+            if query.is_at_sources() { sources } else { &Tree::new(query.targets, scale) };
+        return query.rearranged(&sources.order, &targets.points, |arranged| {
+            let nearby = Nearby::new(arranged, sources, targets, context);
+            Grid::new(query, &nearby, engine, context)?
+                .map_or_else(|| work(&nearby), |grid| work(&grid))
+        });
+    }
+    let direct = Direct::new(query, query.sources(), context);
     let budget = match engine {
         Engine::Fastest => direct.cost() - Subtraction::cost(query),
         Engine::Direct => 0.0,
         Engine::Linear => f64::INFINITY,
     };
-    let series = Subtraction::applies(query)
-        .then(|| series::within_budget(query, budget, context))
-        .flatten();
-    let (engine, subtraction): (&dyn MomentSums, _) = match &series {
-        Some(series) => (series.as_ref(), Subtraction::new(query, context)?),
-        None => (&direct, Subtraction::Nothing),
+    if let Some(history) = History::within_budget(query, budget, context) {
+        return work(&history);
+    }
+    let linear = || {
+        series::within_budget(query, budget, context)
+            .or_else(|| sliding::within_budget(query, budget, context))
     };
-    let run_task = |(moments, scratch): &mut (Moments, Scratch), task| {
-        let mut part = Part::default();
-        engine.run(task, moments, &mut |moments| {
-            context.checkpoint()?;
-            subtraction.apply(query, moments);
-            if query.puts_own_row_back() {
-                left_out::add_own_rows(query, moments, 1.0);
-            }
-            context.advance(moments.targets.len());
-            take(scratch, &mut part, moments)
-        })?;
-        Ok(part)
-    };
-    let buffers = || (Moments::new(query), scratch());
-    (0..engine.tasks()).into_par_iter().map_init(buffers, run_task).collect()
+    match Subtraction::applies(query).then(linear).flatten() {
+        Some(linear) => work(&Subtracted {
+            query,
+            engine: linear,
+            subtraction: Subtraction::new(query, engine, context)?,
+        }),
+        None => work(&direct),
+    }
+}
+
+/// Packs groups into blocks of at most `size` targets.
+fn batches(groups: impl IntoIterator<Item = Group>, size: usize) -> Vec<Vec<Group>> {
+    let (mut batches, mut room) = (Vec::new(), 0);
+    for group in groups {
+        if group.points.len() > room {
+            batches.push(Vec::new());
+            room = size;
+        }
+        room -= group.points.len();
+        let last = batches.len() - 1;
+        batches[last].push(group);
+    }
+    batches
 }
 
 pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {

@@ -65,9 +65,9 @@ impl<'a, S: Simd, const AXES: usize> PairSums<'a, S, AXES> {
     }
 
     #[inline(always)]
-    pub fn store(&self, rows: &mut [Row], column: usize) {
+    pub fn store(&self, rows: &mut [Row], columns: Range<usize>) {
         for (row, sum) in rows.iter_mut().zip(&self.sums) {
-            sum.store(&mut row[column..]);
+            sum.store(&mut row[columns.clone()]);
         }
     }
 

@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
-use super::boxes::{AxisBox, cut};
+use super::boxes::{AxisBox, cut, into_tasks, shift_origin};
 use super::translate::{SourceBoxes, TERMS, Truncation};
-use super::{BLOCK, Channel, EMPTY_ROW, MomentSums, Moments, Row, Sink, chunks};
+use super::{BLOCK, Channel, EMPTY_ROW, MomentSums, Moments, Row, Sink};
 use crate::context::Context;
 use crate::error::Result;
 use crate::simd::{INVERSE_FACTORIALS, Lanes, Simd, WithSimd};
 use crate::smooth::basis::MAX_ORDER;
 use crate::smooth::query::Query;
 
-const TARGETS_PER_TASK: usize = 4096;
 /// Measured costs, in kernel weights of the direct engine.
 const COST_PER_BOX: f64 = 1200.0;
 const COST_PER_POINT: f64 = 8.0;
@@ -31,7 +30,7 @@ pub(super) fn within_budget<'a>(
     context: &'a Context,
 ) -> Option<Box<dyn MomentSums + 'a>> {
     let window = query.window;
-    if query.basis.axes > 1 || window.kernel.is_compact() || !window.penalties.is_empty() {
+    if !query.is_plain_gaussian() {
         return None;
     }
     let (sources, targets) = (query.sources(), query.targets);
@@ -42,30 +41,14 @@ pub(super) fn within_budget<'a>(
         true => &target_boxes,
         false => &cut(&sources.x[0], window.inverse_bandwidth[0], limit.saturating_mul(8))?,
     };
-    let tasks = into_tasks(&target_boxes);
-    Some(if (2 * query.basis.degree).max(query.response_order) <= 2 {
+    let tasks = into_tasks(&target_boxes, |_| 0);
+    Some(if query.highest_order() <= 2 {
         let sources = SourceBoxes::<{ TERMS + 2 }>::new(query, source_boxes, context);
         Box::new(Series { query, context, sources, tasks })
     } else {
         let sources = SourceBoxes::<{ TERMS + MAX_ORDER }>::new(query, source_boxes, context);
         Box::new(Series { query, context, sources, tasks })
     })
-}
-
-fn into_tasks(boxes: &[AxisBox]) -> Vec<Vec<AxisBox>> {
-    let (mut tasks, mut load) = (Vec::new(), TARGETS_PER_TASK);
-    for whole in boxes {
-        for points in chunks(whole.points.clone(), TARGETS_PER_TASK) {
-            if load >= TARGETS_PER_TASK {
-                tasks.push(Vec::new());
-                load = 0;
-            }
-            load += points.len() + (COST_PER_BOX / COST_PER_POINT) as usize;
-            let last = tasks.len() - 1;
-            tasks[last].push(AxisBox { points, ..*whole });
-        }
-    }
-    tasks
 }
 
 impl<const COEFFICIENTS: usize> MomentSums for Series<'_, COEFFICIENTS> {
@@ -210,13 +193,6 @@ fn centre_on_targets<S: Simd>(simd: S, t: &Row, channels: &[Channel], moments: &
         }
     }
     for channel in channels {
-        let rows = &mut moments.sums[channel.sums.clone()];
-        for done in 0..channel.order {
-            for order in (done + 1..=channel.order).rev() {
-                let (lower, higher) = rows.split_at_mut(order);
-                let (lower, row) = (&lower[order - 1], &mut higher[0]);
-                (0..count).for_each(|i| row[i] -= t[i] * lower[i]);
-            }
-        }
+        shift_origin(&mut moments.sums[channel.sums.clone()], t, count);
     }
 }

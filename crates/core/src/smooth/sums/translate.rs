@@ -4,20 +4,17 @@
 //! `exp(-(s - t)²/2) = exp(-t²/2) Σ_m t^m/m! · s^m exp(-s²/2)`. So every local moment in the box is
 //! a short series in `t` whose coefficients are `A_m = Σ_rows s^m exp(-s²/2)`, and the same with y.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
 use super::boxes::AxisBox;
-use super::chunks;
+use super::powers::{ROWS_PER_TASK, power_sums};
 use crate::context::Context;
-use crate::simd::{INVERSE_FACTORIALS, Lanes, Mask, Simd, WithSimd};
+use crate::simd::{INVERSE_FACTORIALS, Lanes, Mask, Simd};
 use crate::smooth::basis::MAX_ORDER;
 use crate::smooth::query::Query;
 
 /// Terms of the series in `t`.
 pub(super) const TERMS: usize = 16;
-const ROWS_PER_TASK: usize = 4096;
 
 /// For each term of the basis, a bound on what the series and its reach leave out of its sums.
 pub(super) type Truncation = [f64; MAX_ORDER / 2 + 1];
@@ -38,15 +35,13 @@ impl<'a, const COEFFICIENTS: usize> SourceBoxes<'a, COEFFICIENTS> {
         let box_moments = |index: usize| {
             let source = &boxes[index / channels.len()];
             let response = channels[index % channels.len()].response;
-            let sum = |rows: Range<usize>| {
-                context.width.run(PowerSums { query, response, rows, centre: source.centre })
-            };
-            if source.points.len() <= ROWS_PER_TASK {
-                return with_gaussian_weight(sum(source.points.clone()));
-            }
-            let tasks: Vec<_> = chunks(source.points.clone(), ROWS_PER_TASK).collect();
-            let parts: Vec<[f64; COEFFICIENTS]> = tasks.into_par_iter().map(sum).collect();
-            with_gaussian_weight(std::array::from_fn(|l| parts.iter().map(|part| part[l]).sum()))
+            with_gaussian_weight(power_sums(
+                query,
+                response,
+                source.points.clone(),
+                source.centre,
+                context,
+            ))
         };
         let count = boxes.len() * channels.len();
         let per_task = (count * ROWS_PER_TASK / query.sources().len()).max(1);
@@ -184,49 +179,4 @@ fn with_gaussian_weight<const COEFFICIENTS: usize>(
         }
     }
     weighted
-}
-
-struct PowerSums<'a, const COEFFICIENTS: usize> {
-    query: &'a Query<'a>,
-    response: Option<&'a [f64]>,
-    rows: Range<usize>,
-    centre: f64,
-}
-
-impl<const COEFFICIENTS: usize> WithSimd for PowerSums<'_, COEFFICIENTS> {
-    type Output = [f64; COEFFICIENTS];
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        // Every third power, times 1, r or r², takes a third of the multiplications.
-        const STRIDE: usize = 3;
-        let x = &self.query.sources().x[0];
-        let scale = Lanes::splat(simd, self.query.window.inverse_bandwidth[0]);
-        let mut totals = [Lanes::splat(simd, 0.0); COEFFICIENTS];
-        for start in self.rows.clone().step_by(Lanes::<S>::COUNT) {
-            let present = Mask::first(simd, self.rows.end - start);
-            let r = Lanes::load(simd, &x[start..]) - Lanes::splat(simd, self.centre);
-            let r = present.keep(r * scale);
-            let mut power = present.keep(Lanes::splat(simd, 1.0));
-            if let Some(weights) = self.query.weights {
-                power = power * Lanes::load(simd, &weights[start..]);
-            }
-            if let Some(response) = self.response {
-                power = power * Lanes::load(simd, &response[start..]);
-            }
-            let (square, cube) = (r * r, r * r * r);
-            for totals in totals.as_chunks_mut::<STRIDE>().0 {
-                totals[0] = totals[0] + power;
-                totals[1] = power.mul_add(r, totals[1]);
-                totals[2] = power.mul_add(square, totals[2]);
-                power = power * cube;
-            }
-        }
-        const { assert!(COEFFICIENTS.is_multiple_of(STRIDE)) };
-        let mut sums = [0.0; COEFFICIENTS];
-        for l in 0..COEFFICIENTS {
-            sums[l] = totals[l].sum();
-        }
-        sums
-    }
 }
