@@ -165,15 +165,24 @@ impl<S: Simd> Lanes<S> {
             rests[i] = twos.mul_add(Self::splat(simd, -LN2_LOW), rest);
             scales[i] = twos.exp2_of_whole();
         }
-        let mut values = [Self::splat(simd, INVERSE_FACTORIALS[12]); N];
-        for power in (0..12).rev() {
+        // The even and odd terms are two chains of half the length.
+        let (mut squares, mut values) = (rests, rests);
+        let mut even = [Self::splat(simd, INVERSE_FACTORIALS[12]); N];
+        let mut odd = [Self::splat(simd, INVERSE_FACTORIALS[11]); N];
+        for i in 0..N {
+            squares[i] = rests[i] * rests[i];
+        }
+        for half in (1..6).rev() {
             for i in 0..N {
-                values[i] =
-                    values[i].mul_add(rests[i], Self::splat(simd, INVERSE_FACTORIALS[power]));
+                even[i] =
+                    even[i].mul_add(squares[i], Self::splat(simd, INVERSE_FACTORIALS[2 * half]));
+                odd[i] =
+                    odd[i].mul_add(squares[i], Self::splat(simd, INVERSE_FACTORIALS[2 * half - 1]));
             }
         }
         for i in 0..N {
-            values[i] = values[i] * scales[i];
+            let above_one = even[i].mul_add(rests[i], odd[i]) * rests[i];
+            values[i] = above_one.mul_add(scales[i], scales[i]);
         }
         values
     }

@@ -178,6 +178,9 @@ impl<S: Simd> Shares<S> {
         start: usize,
         amounts: &[f64],
     ) -> usize {
+        // Growing the line is a call, across which the sums would not stay in registers.
+        let first = first + start * Lanes::<S>::COUNT;
+        let nodes = line.cover(first..first + N * Lanes::<S>::COUNT);
         let mut sums = [Lanes::splat(self.simd, 0.0); N];
         let mut place = start;
         for &amount in amounts {
@@ -187,8 +190,6 @@ impl<S: Simd> Shares<S> {
             }
             place += self.stride;
         }
-        let first = first + start * Lanes::<S>::COUNT;
-        let nodes = line.cover(first..first + N * Lanes::<S>::COUNT);
         for i in 0..N {
             let nodes = &mut nodes[i * Lanes::<S>::COUNT..][..Lanes::<S>::COUNT];
             (Lanes::load(self.simd, nodes) + sums[i]).store(nodes);
