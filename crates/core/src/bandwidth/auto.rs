@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::f64::consts::PI;
 use std::sync::Mutex;
 
-use super::search::{self, Effort, GRID_STEP, Selection};
+use super::search::{self, DEFAULT_RANGE, Effort, GRID_STEP, Selection};
 use super::space::Space;
 use crate::data::{Observations, mean, variation};
 use crate::dependence::{Dependence, ErrorProcess, Pilot};
 use crate::error::Result;
-use crate::smooth::{Criterion, Smoother};
+use crate::smooth::{Criterion, Smoother, Spec};
 
 /// A cycle of up to 14 rows, such as the seasons of monthly data, is noise rather than mean.
 const HIGHEST_CUT_OFF: f64 = PI / 7.0;
@@ -19,6 +19,7 @@ const FEW_WAVES: f64 = 0.6;
 const SIGNAL: f64 = 5.0;
 /// Ends the climb where a cut-off never falls, as with a regressor that is nearly discrete.
 const MAX_PILOTS: usize = 30;
+const LONG_SERIES: usize = 1 << 16;
 
 /// Values by bandwidth, so that the climb and the search share their work.
 #[derive(Default)]
@@ -54,13 +55,56 @@ impl<'a> Auto<'a> {
 
     /// The process of the errors, from a pilot that starts where leave-one-out error is least.
     pub fn error_process(&self, may_widen: bool) -> Result<ErrorProcess> {
-        let start =
-            search::rough_minimum(self.smoother, self.space, &|h| self.error(h), may_widen)?;
-        self.error_process_from(&start)
+        let error = |h: &[f64]| self.error(h);
+        if may_widen && self.smoother.data().rows() >= LONG_SERIES {
+            let start = search::rough_minimum(self.smoother, self.space, &error, false)?;
+            if !search::falls_below(self.smoother, self.space, &error, &start)? {
+                return self.error_process_from(&start);
+            } else if let Some(start) = self.start_from_stretch(&start)? {
+                return self.error_process_from(&start);
+            }
+        }
+        self.error_process_from(&search::rough_minimum(
+            self.smoother,
+            self.space,
+            &error,
+            may_widen,
+        )?)
     }
 
-    /// Moves the pilot towards wider bandwidths while that only uncovers more of the errors.
     pub fn error_process_from(&self, start: &[f64]) -> Result<ErrorProcess> {
+        Ok(self.climb(start)?.map(|(_, process)| process).unwrap_or_default())
+    }
+
+    /// Passes far below the range are dear, and a stretch of a long series shows as well as all of
+    /// it how far a pilot may climb from there. This lowers `start` to a little below that point.
+    fn start_from_stretch(&self, start: &[f64]) -> Result<Option<Vec<f64>>> {
+        const MARGIN: f64 = 2.0;
+        let (whole, rows) = (self.smoother, self.smoother.data().rows());
+        let length = (rows / 16).min(LONG_SERIES / 4);
+        let data =
+            whole.data().select(&((rows - length) / 2..(rows + length) / 2).collect::<Vec<_>>());
+        let spec = Spec {
+            whitening: whole.sample.whitening.clone(),
+            ..Spec::new(whole.basis.degree, whole.kernel)
+        };
+        let Ok(smoother) = Smoother::new(&data, spec, whole.context) else { return Ok(None) };
+        let space = Space::new(&smoother, DEFAULT_RANGE)?;
+        let auto = Auto::new(&smoother, &space, 0);
+        let lowest = search::rough_minimum(&smoother, &space, &|h| auto.error(h), true)?;
+        let Some((reached, _)) = auto.climb(&lowest)? else { return Ok(None) };
+        let (mut point, reached) = (self.space.point(start), self.space.point(&reached));
+        for (coordinate, _) in self.space.continuous() {
+            // Whole steps keep the climb on the grid, whose errors are known.
+            let steps = ((point[coordinate] - reached[coordinate]) / GRID_STEP + MARGIN).round();
+            point[coordinate] -= GRID_STEP * steps.max(0.0);
+        }
+        Ok(Some(self.space.bandwidth(&point)))
+    }
+
+    /// Moves the pilot towards wider bandwidths while that only uncovers more of the errors, and
+    /// gives its last bandwidth. `None` if no pilot leaves enough of the errors to go by.
+    fn climb(&self, start: &[f64]) -> Result<Option<(Vec<f64>, ErrorProcess)>> {
         let path = Path::new(self.smoother.data(), self.space, start);
         let pilot_at = |step: usize| {
             let bandwidth = path.at(step);
@@ -69,7 +113,7 @@ impl<'a> Auto<'a> {
         let usable =
             (0..=path.steps).find_map(|step| Some(pilot_at(step).transpose()?.map(|p| (step, p))));
         let Some((mut step, mut pilot)) = usable.transpose()? else {
-            return Ok(ErrorProcess::default());
+            return Ok(None);
         };
         let rows = self.smoother.data().rows() as f64;
         // A long series pins its process down from far below the optimum.
@@ -84,7 +128,7 @@ impl<'a> Auto<'a> {
             }
             (step, pilot) = (next, wider);
         }
-        Ok(pilot.process)
+        Ok(Some((path.at(step), pilot.process)))
     }
 
     pub fn select(&self, process: &ErrorProcess, may_widen: bool) -> Result<Selection> {

@@ -77,6 +77,20 @@ pub(super) fn rough_minimum(
         .bandwidth)
 }
 
+/// Whether some bandwidth below the range beats this one.
+pub(super) fn falls_below(
+    smoother: &Smoother,
+    space: &Space,
+    objective: Objective,
+    bandwidth: &[f64],
+) -> Result<bool> {
+    let criterion = |point: &[f64]| objective(&space.bandwidth(point));
+    let noise = PERFECT_FIT * smoother.response_variance();
+    let mut search = Search::new(&criterion, space.low, space.high, noise);
+    let best = search.evaluate(space.point(bandwidth))?;
+    Ok(lowest_below(&mut search, space, &best)?.is_some())
+}
+
 /// Runs `find` and, if it may, again over a lower range as long as the criterion is lower there.
 fn widening(
     smoother: &Smoother,

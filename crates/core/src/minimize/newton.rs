@@ -61,8 +61,14 @@ impl Search<'_> {
                     .fold(0.0, f64::max);
                 let tried = self.evaluate(point)?;
                 if tried.value < best.value {
+                    let is_inside = length < 0.5 * radius;
                     let as_predicted = tried.value - best.value < 0.5 * change;
                     radius = if as_predicted { radius.max(2.0 * length) } else { 0.5 * length };
+                    // The next step would be about the square of this one, and gain nothing.
+                    let error = (tried.value - best.value - change).abs();
+                    if length < DIFFERENCE_STEP && error < -0.01 * change && is_inside {
+                        return Ok(tried);
+                    }
                     best = tried;
                     break;
                 }

@@ -9,6 +9,7 @@ mod kernel;
 pub(crate) mod neighbours;
 pub(crate) mod pass;
 pub(crate) mod points;
+mod pools;
 pub(crate) mod query;
 pub(crate) mod refit;
 mod residuals;

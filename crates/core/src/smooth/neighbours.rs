@@ -5,7 +5,7 @@ use super::query::{LeftOut, Query};
 use super::tree::Bounds;
 
 /// Rows whose squared distance exceeds the nearest one's by this much have weights below 1e-39.
-const NEGLIGIBLE_DISTANCE: f64 = 180.0;
+pub(super) const NEGLIGIBLE_DISTANCE: f64 = 180.0;
 /// The squared distance at which a Gaussian weight underflows.
 const UNDERFLOW_DISTANCE: f64 = 2.0 * 745.13;
 
@@ -26,9 +26,7 @@ pub(crate) struct Neighbours {
 impl Neighbours {
     /// Finds none only if no row is usable.
     pub fn find(&mut self, query: &Query, target: usize) {
-        self.sources.clear();
-        self.weights.clear();
-        (self.widened, self.out_of_reach) = (false, false);
+        self.clear();
         if query.window.kernel.is_compact() {
             self.in_window(query, target);
         } else {
@@ -37,6 +35,12 @@ impl Neighbours {
         for (weight, &source) in self.weights.iter_mut().zip(&self.sources) {
             *weight *= query.weight(source);
         }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.sources.clear();
+        self.weights.clear();
+        (self.widened, self.out_of_reach) = (false, false);
     }
 
     fn gaussian(&mut self, query: &Query, target: usize) {

@@ -1,7 +1,10 @@
 //! One pass over the targets: sums, a local fit from them, and a refit where they will not do.
 
+use std::sync::OnceLock;
+
 use super::columns::Visited;
 use super::functional::{Estimand, Functional};
+use super::pools::Pools;
 use super::query::Query;
 use super::refit::Refit;
 use super::solve::{Solved, Solver};
@@ -118,6 +121,7 @@ impl<'a> Pass<'a> {
     ) -> Result<(Vec<Part>, usize)> {
         let (query, functionals) = (&self.query, self.functionals.as_slice());
         let solver = Solver::new(query, functionals, self.context.width);
+        let pools = OnceLock::new();
         let scratch = || (Solved::new(query, functionals.len()), Refit::new(query, functionals));
         let fit_block =
             |(solved, refit): &mut (Solved, Refit), part: &mut (Part, usize), moments: &Moments| {
@@ -125,7 +129,7 @@ impl<'a> Pass<'a> {
                 for (column, &target) in moments.targets.iter().enumerate() {
                     if solved.doubtful[column] > 0.0 {
                         self.context.checkpoint()?;
-                        refit.move_to(target);
+                        refit.move_with(target, Some(pools.get_or_init(|| Pools::new(query))));
                         for (index, row) in solved.values.iter_mut().enumerate() {
                             row[column] =
                                 refit.value(index / functionals.len(), index % functionals.len());

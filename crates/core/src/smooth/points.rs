@@ -50,6 +50,16 @@ impl Points {
         keyed.into_iter().map(|(_, position)| position).collect()
     }
 
+    /// The positions, in ascending order, of each combination of the discrete regressors.
+    pub fn cells(&self) -> Vec<Vec<usize>> {
+        let mut cells = std::collections::BTreeMap::<Vec<u64>, Vec<usize>>::new();
+        for index in 0..self.len() {
+            let levels = self.discrete.iter().map(|column| column[index].to_bits());
+            cells.entry(levels.collect()).or_default().push(index);
+        }
+        cells.into_values().collect()
+    }
+
     /// At most `count` positions, evenly spread.
     pub fn spread(&self, count: usize) -> Vec<usize> {
         let count = count.min(self.len());

@@ -6,6 +6,7 @@
 use super::basis::{MAX_TERMS, monomial_count};
 use super::functional::Functional;
 use super::neighbours::Neighbours;
+use super::pools::Pools;
 use super::query::{LeftOut, Query};
 
 /// A term is dependent if the earlier terms leave less than this share of its second moment.
@@ -29,6 +30,8 @@ pub(crate) struct Refit<'a> {
     coefficients: Vec<Vec<f64>>,
     /// For each functional, the columns that it uses: those of the highest degree that it can.
     used_terms: Vec<usize>,
+    /// Where neighbours are pools, their mean of each response.
+    means: Vec<Vec<f64>>,
 }
 
 impl<'a> Refit<'a> {
@@ -44,19 +47,25 @@ impl<'a> Refit<'a> {
             norms: Vec::new(),
             coefficients: Vec::new(),
             used_terms: Vec::new(),
+            means: Vec::new(),
         }
     }
 
-    #[inline(never)]
     pub fn move_to(&mut self, target: usize) {
+        self.move_with(target, None);
+    }
+
+    /// With `pools` a neighbour may stand for many rows, so only `value` and `leverage` hold.
+    #[inline(never)]
+    pub(super) fn move_with(&mut self, target: usize, pools: Option<&Pools>) {
         let query = self.query;
         let Some(previous) = self.target.replace(target) else {
             self.tied_variances = query.tied_variances();
             self.columns = vec![Vec::new(); query.basis.terms()];
-            return self.fit(target);
+            return self.fit(target, pools);
         };
         if query.left_out != LeftOut::Nothing || !query.targets.coincide(previous, target) {
-            self.fit(target);
+            self.fit(target, pools);
         }
     }
 
@@ -96,9 +105,13 @@ impl<'a> Refit<'a> {
         kept.map(move |term| (term, self.columns[term][entry]))
     }
 
-    fn fit(&mut self, target: usize) {
+    fn fit(&mut self, target: usize, pools: Option<&Pools>) {
         let (query, basis) = (self.query, self.query.basis);
-        self.neighbours.find(query, target);
+        let pooled =
+            pools.is_some_and(|pools| pools.find(target, &mut self.neighbours, &mut self.means));
+        if !pooled {
+            self.neighbours.find(query, target);
+        }
         let unreachable = self.neighbours.out_of_reach && query.left_out == LeftOut::Nothing;
         let possible = !(self.neighbours.sources.is_empty() || unreachable);
         self.used_terms = vec![if possible { basis.terms() } else { 0 }; self.functionals.len()];
@@ -118,14 +131,19 @@ impl<'a> Refit<'a> {
             self.used_terms.fill(0);
         }
         let weights = &self.neighbours.weights;
-        let regress = |response: &&[f64]| {
-            self.residuals =
-                self.neighbours.sources.iter().map(|&source| response[source]).collect();
+        let regress = |(index, response): (usize, &&[f64])| {
+            self.residuals.clear();
+            match pooled {
+                true => self.residuals.extend(&self.means[index]),
+                false => {
+                    self.residuals.extend(self.neighbours.sources.iter().map(|&s| response[s]))
+                }
+            }
             let each = self.columns.iter().zip(&self.norms);
             each.map(|(column, &norm)| project_out(weights, column, norm, &mut self.residuals))
                 .collect()
         };
-        self.coefficients = query.responses.iter().map(regress).collect();
+        self.coefficients = query.responses.iter().enumerate().map(regress).collect();
     }
 
     fn fill_columns(&mut self, target: usize) {

@@ -1,5 +1,6 @@
 //! The training rows, sorted and standardized once for fits at any bandwidth.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::basis::MAX_REGRESSORS;
@@ -24,6 +25,7 @@ pub(crate) struct Sample<'a> {
     positions: OnceLock<Vec<usize>>,
     in_time: OnceLock<Points>,
     by_stamp: OnceLock<Vec<usize>>,
+    cells: OnceLock<Vec<Vec<usize>>>,
     sorted: [OnceLock<Vec<f64>>; MAX_REGRESSORS],
     ties: [OnceLock<Vec<Tie>>; MAX_REGRESSORS],
 }
@@ -32,6 +34,8 @@ pub(crate) struct Sample<'a> {
 pub(crate) struct Tie {
     pub value: f64,
     pub gap: f64,
+    /// Its places among the sorted values.
+    pub ranks: Range<usize>,
 }
 
 impl<'a> Sample<'a> {
@@ -57,6 +61,7 @@ impl<'a> Sample<'a> {
             positions: OnceLock::new(),
             in_time: OnceLock::new(),
             by_stamp: OnceLock::new(),
+            cells: OnceLock::new(),
             sorted: Default::default(),
             ties: Default::default(),
         }
@@ -82,6 +87,10 @@ impl<'a> Sample<'a> {
         self.by_stamp.get_or_init(|| self.points.by_stamp())
     }
 
+    pub fn cells(&self) -> &[Vec<usize>] {
+        self.cells.get_or_init(|| self.points.cells())
+    }
+
     /// The values on one axis, in ascending order.
     pub fn sorted(&self, axis: usize) -> &[f64] {
         let sort = || {
@@ -100,7 +109,11 @@ impl<'a> Sample<'a> {
                 let before = end.checked_sub(1).map_or(f64::INFINITY, |last| run[0] - values[last]);
                 end += run.len();
                 let gap = values.get(end).map_or(before, |next| before.min(next - run[0]));
-                (run.len() >= MANY).then_some(Tie { value: run[0], gap })
+                (run.len() >= MANY).then_some(Tie {
+                    value: run[0],
+                    gap,
+                    ranks: end - run.len()..end,
+                })
             };
             values.chunk_by(|a, b| a == b).filter_map(tie).collect()
         })

@@ -3,13 +3,14 @@
 use rayon::prelude::*;
 use tsecon_core::bandwidth::scott_reference;
 use tsecon_core::context::Context;
+use tsecon_core::data::Regressor;
 use tsecon_core::smooth::{Criterion, Engine, Kernel, LeftOut, Smoother, Spec};
 
 use crate::assert_close;
 use crate::designs::{Design, Shape};
 use crate::engines::three_shapes;
 use crate::plain::Plain;
-use crate::smoother::{COMPACT, fit, gaussian, without_block};
+use crate::smoother::{COMPACT, ENGINES, fit, gaussian, without_block};
 
 /// At the ends of the first regressor, where sums cancel most, and at a few rows between.
 fn compare_some_rows(shapes: &[Shape], rows: usize, spec: &Spec, multiple: f64) {
@@ -78,6 +79,43 @@ fn criteria_from_the_chosen_engines_match_direct_sums() {
             );
         }
     });
+}
+
+#[test]
+fn cells_of_discrete_regressors_match_direct_sums() {
+    for (axes, kernel) in [
+        (0, Kernel::Gaussian),
+        (1, Kernel::Gaussian),
+        (1, Kernel::Triangular),
+        (2, Kernel::Gaussian),
+    ] {
+        let shapes = [Shape::Tied, Shape::Tied, Shape::Normal, Shape::Skewed];
+        let kinds = [
+            Regressor::Categorical { levels: 5 },
+            Regressor::Ordered,
+            Regressor::Continuous,
+            Regressor::Continuous,
+        ];
+        let data = Design::draw(&shapes[..axes + 2], 200, 4).observations();
+        let data = data.with_regressors(kinds[..axes + 2].to_vec()).unwrap();
+        let context = Context::default();
+        for (bandwidth, block, stamps) in [
+            ([0.3, 0.6, 0.7, 4.0], 0, None),
+            ([0.0, 1.0, 0.9, 9.0], 4, None),
+            ([0.5, 0.2, 1.5, 9.0], 0, Some((0..200).collect())),
+        ] {
+            let (spec, bandwidth) =
+                (Spec { stamps, ..Spec::new(1, kernel) }, &bandwidth[..axes + 2]);
+            let [direct, by_cell] = ENGINES.map(|engine| {
+                let smoother =
+                    Smoother::new(&data, spec.clone(), &context).unwrap().with_engine(engine);
+                let mut values = fit(&smoother, bandwidth).values.remove(0);
+                values.push(smoother.criterion(without_block(block), bandwidth).unwrap());
+                values
+            });
+            assert_close(&by_cell, &direct, 1e-9, &format!("{kernel:?} {bandwidth:?}"));
+        }
+    }
 }
 
 #[test]

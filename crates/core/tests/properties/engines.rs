@@ -176,3 +176,18 @@ fn the_grid_matches_plain_sums() {
         check(&three, 1, &across_the_search_range(&three, Kernel::Gaussian, seed)[3 + first % 4]);
     });
 }
+
+#[test]
+fn crowded_ties_match_plain_sums_at_high_degrees() {
+    let design = Design::draw(&[Shape::Tied], 120, 2);
+    let weights: Vec<f64> = (0..120).map(|row| 1.0 + f64::from(row % 7)).collect();
+    let cases = [0.1, 0.14, 0.18, 0.24].map(|h| (Kernel::Gaussian, h));
+    for (kernel, h) in cases.into_iter().chain([(Kernel::Quartic, 1.5), (Kernel::Uniform, 1.0)]) {
+        for degree in [1, 3] {
+            let bandwidth = [h];
+            let plain =
+                Plain { kernel, weights: &weights, ..Plain::new(&design, degree, &bandwidth) };
+            compare_with_plain(plain, &ENGINES, 1e-9, "ties");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod axis;
 mod blocks;
 mod boxes;
+mod cohorts;
 mod direct;
 mod grid;
 mod left_out;
@@ -115,22 +116,28 @@ pub(crate) fn fold<Scratch, Part: Default + Send>(
     scratch: impl Fn() -> Scratch + Sync + Send,
     take: impl Fn(&mut Scratch, &mut Part, &Moments) -> Result<()> + Sync,
 ) -> Result<Vec<Part>> {
-    with_engine(query, engine, context, &|engine| {
-        let run_task = |(moments, scratch): &mut (Moments, Scratch), task| {
-            let mut part = Part::default();
-            engine.run(task, moments, &mut |moments| {
-                context.checkpoint()?;
-                if query.puts_own_row_back() {
-                    left_out::add_own_rows(query, moments, 1.0);
-                }
-                context.advance(moments.targets.len());
-                take(scratch, &mut part, moments)
-            })?;
-            Ok(part)
+    let run_tasks =
+        |engine: &dyn MomentSums, restore: &(dyn Fn(&mut Moments) + Sync)| -> Result<Vec<Part>> {
+            let run_task = |(moments, scratch): &mut (Moments, Scratch), task| {
+                let mut part = Part::default();
+                engine.run(task, moments, &mut |moments| {
+                    context.checkpoint()?;
+                    restore(moments);
+                    if query.puts_own_row_back() {
+                        left_out::add_own_rows(query, moments, 1.0);
+                    }
+                    context.advance(moments.targets.len());
+                    take(scratch, &mut part, moments)
+                })?;
+                Ok(part)
+            };
+            let buffers = || (Moments::new(query), scratch());
+            (0..engine.tasks()).into_par_iter().map_init(buffers, run_task).collect()
         };
-        let buffers = || (Moments::new(query), scratch());
-        (0..engine.tasks()).into_par_iter().map_init(buffers, run_task).collect()
-    })
+    let parts = cohorts::each(query, engine, context, &|cohort, restore| {
+        with_engine(cohort, engine, context, &|engine| run_tasks(engine, restore))
+    })?;
+    Ok(parts.into_iter().flatten().collect())
 }
 
 /// Runs `work` on the engine that should take the least time.

@@ -7,7 +7,8 @@ use super::{BLOCK, Channel, MomentSums, Moments, Row, Sink};
 use crate::context::Context;
 use crate::data::extent;
 use crate::error::Result;
-use crate::simd::{Lanes, Simd, WithSimd, exp_all};
+use crate::simd::{Lanes, Simd, WithSimd};
+use crate::smooth::basis::MAX_ORDER;
 use crate::smooth::query::{LeftOut, Query};
 
 /// Measured costs, in kernel weights of the direct engine.
@@ -22,8 +23,8 @@ pub(super) struct Running<'a, S: Simd> {
     channels: Vec<Channel<'a>>,
     /// For each channel.
     nodes: Vec<Vec<Lanes<S>>>,
-    /// The offsets from a target, and then its factors of each order.
-    scratch: Vec<Vec<Lanes<S>>>,
+    /// Between a row or target and each vector of nodes near it.
+    factors: Vec<Lanes<S>>,
 }
 
 impl<'a, S: Simd> Running<'a, S> {
@@ -31,15 +32,15 @@ impl<'a, S: Simd> Running<'a, S> {
     pub fn new(simd: S, query: &'a Query<'a>, axis: &'a Axis) -> Self {
         let channels = query.channels();
         let empty = vec![Lanes::splat(simd, 0.0); axis.len().div_ceil(Lanes::<S>::COUNT)];
-        let scratch = vec![Vec::new(); query.highest_order() + 2];
-        Self { simd, query, axis, nodes: vec![empty; channels.len()], channels, scratch }
+        let factors = empty.clone();
+        Self { simd, query, axis, nodes: vec![empty; channels.len()], channels, factors }
     }
 
     /// `row` indexes the query's weights and responses. A `sign` of -1 drops it again.
     #[inline(always)]
     pub fn add(&mut self, x: f64, row: usize, sign: f64) {
-        let (vectors, shares) = (self.vectors(Side::Source, x), &mut self.scratch[0]);
-        shares.resize(vectors.len(), Lanes::splat(self.simd, 0.0));
+        let vectors = self.vectors(Side::Source, x);
+        let shares = &mut self.factors[..vectors.len()];
         self.axis.shares(self.simd, x, vectors.start * Lanes::<S>::COUNT, shares);
         for (channel, nodes) in self.channels.iter().zip(&mut self.nodes) {
             let amount = sign * self.query.weight(row) * channel.response.map_or(1.0, |y| y[row]);
@@ -51,33 +52,44 @@ impl<'a, S: Simd> Running<'a, S> {
 
     #[inline(always)]
     pub fn read(&mut self, x: f64, sums: &mut [Row], column: usize) {
-        let (simd, axis, vectors) = (self.simd, self.axis, self.vectors(Side::Target, x));
-        let zero = Lanes::splat(simd, 0.0);
-        for row in &mut self.scratch {
-            row.resize(vectors.len(), zero);
-        }
-        let (offsets, factors) = self.scratch.split_at_mut(1);
-        for ((offset, factor), vector) in
-            offsets[0].iter_mut().zip(&mut factors[0]).zip(vectors.clone())
-        {
-            let difference = axis.nodes(simd, vector * Lanes::<S>::COUNT) - Lanes::splat(simd, x);
-            (*offset, *factor) = axis.offset_and_exponent(simd, difference);
-        }
-        exp_all(&mut factors[0]);
-        for order in 0..factors.len() - 1 {
-            let (known, next) = factors.split_at_mut(order + 1);
-            let pairs = known[order.saturating_sub(1)].iter().zip(&known[order]);
-            for ((next, offset), (lower, last)) in next[0].iter_mut().zip(&offsets[0]).zip(pairs) {
-                *next = axis.next_order(simd, *offset, order, [*lower, *last]);
+        let vectors = self.vectors(Side::Target, x);
+        let factors = &mut self.factors[..vectors.len()];
+        self.axis.exponentials(self.simd, x, vectors.start * Lanes::<S>::COUNT, factors);
+        for (channel, nodes) in self.channels.iter().zip(&self.nodes) {
+            let (nodes, rows) = (&nodes[vectors.clone()], &mut sums[channel.sums.clone()]);
+            match channel.order {
+                0..=1 => self.read_channel::<2>(x, vectors.start, nodes, rows, column),
+                2 => self.read_channel::<3>(x, vectors.start, nodes, rows, column),
+                _ => self.read_channel::<{ MAX_ORDER + 1 }>(x, vectors.start, nodes, rows, column),
             }
         }
-        for (channel, nodes) in self.channels.iter().zip(&self.nodes) {
-            for (row, factors) in sums[channel.sums.clone()].iter_mut().zip(&*factors) {
-                let mut sum = zero;
-                for (node, factor) in nodes[vectors.clone()].iter().zip(factors) {
-                    sum = node.mul_add(*factor, sum);
-                }
-                row[column] = sum.sum();
+    }
+
+    #[inline(always)]
+    fn read_channel<const ORDERS: usize>(
+        &self,
+        x: f64,
+        first: usize,
+        nodes: &[Lanes<S>],
+        rows: &mut [Row],
+        column: usize,
+    ) {
+        let (simd, axis) = (self.simd, self.axis);
+        let mut sums = [Lanes::splat(simd, 0.0); ORDERS];
+        for vector in 0..nodes.len().min(self.factors.len()) {
+            let difference =
+                axis.nodes(simd, (first + vector) * Lanes::<S>::COUNT) - Lanes::splat(simd, x);
+            let offset = axis.offset_and_exponent(simd, difference).0;
+            let (mut lower, mut last) =
+                (Lanes::splat(simd, 0.0), nodes[vector] * self.factors[vector]);
+            for order in 0..ORDERS {
+                sums[order] = sums[order] + last;
+                (lower, last) = (last, axis.next_order(simd, offset, order, [lower, last]));
+            }
+        }
+        for order in 0..ORDERS {
+            if let Some(row) = rows.get_mut(order) {
+                row[column] = sums[order].sum();
             }
         }
     }
