@@ -1,7 +1,7 @@
 //! The rows that a fit at one target draws on, found one by one.
 
 use super::basis::Point;
-use super::query::{LeftOut, Query};
+use super::query::Query;
 use super::tree::Bounds;
 
 /// Rows whose squared distance exceeds the nearest one's by this much have weights below 1e-39.
@@ -144,7 +144,7 @@ fn distance_to_nearest(query: &Query, target: usize, count: usize) -> f64 {
 
 /// The sources that a one-sided fit may use, if they are at most `few`.
 fn short_history(query: &Query, target: usize, few: usize) -> Option<Vec<usize>> {
-    let is_one_sided = matches!(query.left_out, LeftOut::FromEarlier(_) | LeftOut::Later);
+    let is_one_sided = query.left_out.is_one_sided();
     let history = is_one_sided.then(|| query.history(target)).filter(|rows| rows.len() <= few)?;
     Some(history.iter().copied().chain(query.puts_own_row_back().then_some(target)).collect())
 }

@@ -43,11 +43,13 @@ impl Points {
         }
     }
 
-    /// The positions in the order of time. It uses no threads, so it may run under a lock.
-    pub fn by_stamp(&self) -> Vec<usize> {
+    /// The positions and the points in the order of time. It uses no threads either.
+    pub fn by_stamp(&self) -> (Vec<usize>, Self) {
         let mut keyed: Vec<(usize, usize)> = self.stamps.iter().copied().zip(0..).collect();
         keyed.sort_unstable();
-        keyed.into_iter().map(|(_, position)| position).collect()
+        let order: Vec<usize> = keyed.into_iter().map(|(_, position)| position).collect();
+        let points = self.select(&order);
+        (order, points)
     }
 
     /// The positions, in ascending order, of each combination of the discrete regressors.

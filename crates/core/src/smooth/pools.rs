@@ -1,7 +1,7 @@
 //! Rows that share a value of the only regressor, taken as one, so that a refit among ties is short.
 
 use super::neighbours::{NEGLIGIBLE_DISTANCE, Neighbours};
-use super::query::{LeftOut, Query};
+use super::query::Query;
 use super::sample::Tie;
 
 /// A pool is used only if this share of its weight is left, since the rest is subtracted.
@@ -19,7 +19,7 @@ impl<'a> Pools<'a> {
     pub fn new(query: &'a Query<'a>) -> Self {
         let applies = query.basis.axes == 1
             && query.window.penalties.is_empty()
-            && !matches!(query.left_out, LeftOut::FromEarlier(_) | LeftOut::Later);
+            && !query.left_out.is_one_sided();
         let ties = if applies { query.sample.ties(0) } else { &[] };
         let total = |tie: &Tie| {
             let mut total = vec![0.0; 2 + query.responses.len()];

@@ -31,6 +31,10 @@ pub enum LeftOut {
 
 impl LeftOut {
     pub const OWN_ROW: Self = Self::Block(0);
+
+    pub(crate) fn is_one_sided(self) -> bool {
+        matches!(self, Self::FromEarlier(_) | Self::Later)
+    }
 }
 
 /// A discrete regressor multiplies a weight by `exp(-rate · min(distance, cap))`.
@@ -128,8 +132,8 @@ impl<'a> Query<'a> {
 
     /// In a one-sided fit, the sources before those that `target` leaves out, in the order of time.
     pub fn history(&self, target: usize) -> &'a [usize] {
-        let (by_stamp, end) = (self.sample.by_stamp(), self.left_out_keys(target).start);
-        &by_stamp[..by_stamp.partition_point(|&source| self.sources().stamps[source] < end)]
+        let ((order, points), end) = (self.sample.by_stamp(), self.left_out_keys(target).start);
+        &order[..points.stamps.partition_point(|&stamp| stamp < end)]
     }
 
     /// Runs `work` on the same question for other `targets`, with the weights and responses of

@@ -24,7 +24,7 @@ pub(crate) struct Sample<'a> {
     pub whitening: Option<Whitening>,
     positions: OnceLock<Vec<usize>>,
     in_time: OnceLock<Points>,
-    by_stamp: OnceLock<Vec<usize>>,
+    by_stamp: OnceLock<(Vec<usize>, Points)>,
     cells: OnceLock<Vec<Vec<usize>>>,
     sorted: [OnceLock<Vec<f64>>; MAX_REGRESSORS],
     ties: [OnceLock<Vec<Tie>>; MAX_REGRESSORS],
@@ -82,8 +82,8 @@ impl<'a> Sample<'a> {
         self.in_time.get_or_init(|| self.points.select(self.positions()))
     }
 
-    /// For a one-sided fit, the positions of `points` in the order of time.
-    pub fn by_stamp(&self) -> &[usize] {
+    /// For a one-sided fit, the positions and the points in the order of their stamps.
+    pub fn by_stamp(&self) -> &(Vec<usize>, Points) {
         self.by_stamp.get_or_init(|| self.points.by_stamp())
     }
 

@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::simd::{Lanes, MAX_LANES, Simd, WithSimd};
 use crate::smooth::query::Query;
 
-/// A row is added, read at and dropped.
-const RUNNING_COST: f64 = 2.0 * running::COST_PER_ROW + running::COST_PER_TARGET;
+/// A row is added, dropped at a third of that cost, and read at.
+const RUNNING_COST: f64 = 1.3 * running::COST_PER_ROW + running::COST_PER_TARGET;
 
 /// In kernel weights.
 pub(super) fn cost_per_row(query: &Query) -> f64 {
@@ -33,7 +33,7 @@ pub(super) fn running_axis(query: &Query, engine: Engine) -> Option<Axis> {
 /// All the sums of one row after those of another.
 pub(super) fn sums(query: &Query, axis: Option<&Axis>, context: &Context) -> Result<Vec<f64>> {
     // Running sums start each task by adding a whole block to empty nodes.
-    let rows = axis.map_or(BLOCK, |axis| (4 * usual_length(query)).max(axis.len()).max(2048));
+    let rows = axis.map_or(BLOCK, |axis| (4 * usual_length(query)).max(axis.len()).max(4096));
     let (sample, count) = (query.sample, query.sum_count());
     let mut sums = vec![0.0; sample.points.len() * count];
     query.rearranged(sample.positions(), sample.in_time(), |query| {
@@ -81,7 +81,8 @@ impl Task<'_> {
     #[inline(always)]
     fn by_running<S: Simd>(mut self, simd: S, axis: &Axis) -> Result<()> {
         let (query, x) = (self.query, &self.query.targets.x[0]);
-        let mut running = Running::new(simd, query, axis);
+        let mut running =
+            Running::new(simd, query, axis, query.left_out_keys(self.rows().end - 1).len() * 2);
         let mut by_sum = vec![EMPTY_ROW; query.sum_count()];
         let start = query.left_out_keys(self.first).start;
         let mut held = start..start;
@@ -96,7 +97,7 @@ impl Task<'_> {
                     }
                 }
                 held = block;
-                running.read(x[row], &mut by_sum, row - rows.start);
+                running.read(x[row], Some(row), &mut by_sum, row - rows.start);
             }
             self.write(rows, &by_sum);
         }

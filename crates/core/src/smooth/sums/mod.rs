@@ -6,6 +6,7 @@ mod boxes;
 mod cohorts;
 mod direct;
 mod grid;
+mod history;
 mod left_out;
 mod pairs;
 mod powers;
@@ -21,7 +22,6 @@ use rayon::prelude::*;
 use direct::{Direct, Nearby};
 use grid::Grid;
 use left_out::{Subtracted, Subtraction};
-use running::History;
 
 use super::basis::monomial_count;
 use super::query::Query;
@@ -163,8 +163,8 @@ fn with_engine<T>(
         Engine::Direct => 0.0,
         Engine::Linear => f64::INFINITY,
     };
-    if let Some(history) = History::within_budget(query, budget, context) {
-        return work(&history);
+    if let Some(result) = history::within_budget(query, budget, context, work) {
+        return result;
     }
     let linear = || {
         series::within_budget(query, budget, context)

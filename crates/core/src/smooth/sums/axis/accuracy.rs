@@ -41,10 +41,10 @@ impl Accuracy {
         for (index, axis) in axes.iter().enumerate() {
             match axis.kind {
                 Kind::Levels => {}
-                Kind::Lattice { .. } => (aliasing, size[index]) = (self.aliasing, 2.0),
+                Kind::Lattice { .. } => (aliasing, size[index]) = (self.aliasing, 1.5),
                 Kind::Interpolated(_) => {
                     unevenness *= (2.0 * axis.radius * axis.radius).exp();
-                    (size[index], far[index]) = (2.0 * axis.radius, 2.0 * axis.radius);
+                    (size[index], far[index]) = (axis.radius, 2.0 * axis.radius);
                 }
             }
         }

@@ -81,6 +81,21 @@ impl Axis {
         matches!(self.kind, Kind::Interpolated(_))
     }
 
+    /// Whether a row's shares are also the factors of order zero of a target at the same place.
+    #[inline(always)]
+    pub fn is_symmetric(&self) -> bool {
+        matches!(self.kind, Kind::Lattice { .. })
+    }
+
+    /// What every share must be multiplied by.
+    #[inline(always)]
+    pub fn unit(&self) -> f64 {
+        match self.kind {
+            Kind::Lattice { step, .. } => step * self.inverse_bandwidth * (2.0 / PI).sqrt(),
+            _ => 1.0,
+        }
+    }
+
     /// The nodes that points in `low..=high` spread to, or gather from.
     #[inline(always)]
     pub fn window(&self, side: Side, low: f64, high: f64) -> Range<usize> {
@@ -132,12 +147,11 @@ impl Axis {
         let (zero, one, x) =
             (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0), Lanes::splat(simd, at));
         let places = (first..).step_by(Lanes::<S>::COUNT);
-        let factor = match &self.kind {
+        match &self.kind {
             Kind::Levels => {
                 for (share, place) in shares.iter_mut().zip(places) {
                     *share = zero.below((self.nodes(simd, place) - x).abs()).select(zero, one);
                 }
-                return;
             }
             Kind::Interpolated(weights) => {
                 let scale = Lanes::splat(simd, self.inverse_bandwidth / self.radius);
@@ -149,15 +163,12 @@ impl Axis {
                     *share = Lanes::load(simd, &weights[place..]) / difference;
                     total = total + *share;
                 }
-                1.0 / total.sum()
+                let factor = Lanes::splat(simd, 1.0 / total.sum());
+                for share in shares {
+                    *share = *share * factor;
+                }
             }
-            Kind::Lattice { step, .. } => {
-                self.exponentials(simd, at, first, shares);
-                step * self.inverse_bandwidth * (2.0 / PI).sqrt()
-            }
-        };
-        for share in shares {
-            *share = *share * Lanes::splat(simd, factor);
+            Kind::Lattice { .. } => self.exponentials(simd, at, first, shares),
         }
     }
 

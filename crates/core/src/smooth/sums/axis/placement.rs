@@ -20,8 +20,7 @@ pub(super) fn levels(mut values: &[f64], most: usize, window: f64) -> Option<Vec
 
 /// The `p`th derivative of `u^m K(u)` is at most about `√(p + m)!`.
 pub(super) fn interpolation_nodes(radius: f64, order: usize) -> usize {
-    let mut error =
-        (1..=order).map(|m| (m as f64).sqrt() / (2.0 * radius.max(1e-12))).product::<f64>();
+    let mut error = (1..=order).map(|m| (m as f64).sqrt() / radius.max(1e-12)).product::<f64>();
     let mut count = 0;
     while error > 4.0 * f64::EPSILON {
         count += 1;
@@ -48,8 +47,8 @@ pub(super) fn lattice(
     inverse_bandwidth: f64,
     accuracy: Accuracy,
 ) -> Option<(Kind, Vec<f64>)> {
-    // The rule's error at the frequency `ω = π / step` is `2 ω^m exp(-ω²/2)`, beside a size of 2^m.
-    let needed = (2.0 / (accuracy.aliasing * f64::EPSILON)).ln() + 1.45 * accuracy.order as f64;
+    // The rule's error at the frequency `ω = π / step` is `2 ω^m exp(-ω²/2)`, beside a size of 1.5^m.
+    let needed = (2.0 / (accuracy.aliasing * f64::EPSILON)).ln() + 1.75 * accuracy.order as f64;
     let step = PI / (2.0 * needed).sqrt() / inverse_bandwidth;
     // With only eight bits in the step, its multiples are exact.
     let step = f64::from_bits(step.to_bits() >> 45 << 45);

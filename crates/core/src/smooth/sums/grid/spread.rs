@@ -68,6 +68,7 @@ impl WithSimd for Task<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
         let Spread { query, groups, layout, context, .. } = self.spread;
         let (channels, mut shares) = (query.channels(), Shares::new(simd));
+        let unit: f64 = layout.axes.iter().map(|axis| axis.unit()).product();
         for (group, window) in groups.iter().zip(self.windows) {
             let own = window.start.max(self.first)..window.end.min(self.first + self.planes.len());
             if own.is_empty() {
@@ -79,7 +80,7 @@ impl WithSimd for Task<'_> {
             for (index, channel) in channels.iter().enumerate() {
                 let mut amounts = [0.0; LEAF];
                 for (amount, row) in amounts.iter_mut().zip(group.points.clone()) {
-                    *amount = query.weight(row) * channel.response.map_or(1.0, |y| y[row]);
+                    *amount = unit * query.weight(row) * channel.response.map_or(1.0, |y| y[row]);
                 }
                 for plane in own.clone() {
                     let amounts = product(&amounts, &shares.across[0][plane - own.start]);
