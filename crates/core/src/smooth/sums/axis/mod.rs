@@ -77,10 +77,6 @@ impl Axis {
         self.nodes.len() - PADDING
     }
 
-    pub fn is_interpolated(&self) -> bool {
-        matches!(self.kind, Kind::Interpolated(_))
-    }
-
     /// Whether a row's shares are also the factors of order zero of a target at the same place.
     #[inline(always)]
     pub fn is_symmetric(&self) -> bool {

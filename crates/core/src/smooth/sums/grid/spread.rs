@@ -76,14 +76,14 @@ impl WithSimd for Task<'_> {
             }
             context.checkpoint()?;
             let footprint = layout.footprint(Side::Source, &group.bounds);
-            shares.measure(&self.spread, group, [&own, &footprint.nodes[1], &footprint.nodes[2]]);
+            shares.measure(&self.spread, group, &footprint.nodes);
             for (index, channel) in channels.iter().enumerate() {
                 let mut amounts = [0.0; LEAF];
                 for (amount, row) in amounts.iter_mut().zip(group.points.clone()) {
                     *amount = unit * query.weight(row) * channel.response.map_or(1.0, |y| y[row]);
                 }
                 for plane in own.clone() {
-                    let amounts = product(&amounts, &shares.across[0][plane - own.start]);
+                    let amounts = product(&amounts, &shares.across[0][plane - window.start]);
                     let lines = &mut self.planes[plane - self.first][index];
                     shares.add_to_plane(lines, &footprint, plane - window.start, &amounts);
                 }
@@ -111,28 +111,27 @@ impl<S: Simd> Shares<S> {
     }
 
     #[inline(always)]
-    fn measure(&mut self, spread: &Spread, group: &Group, nodes: [&Range<usize>; 3]) {
+    fn measure(&mut self, spread: &Spread, group: &Group, nodes: &[Range<usize>; 3]) {
         self.rows = group.points.len();
         for (a, axis) in spread.layout.axes.iter().enumerate() {
             let Some(x) = spread.sources.x.get(spread.layout.regressors[a]) else {
                 self.across[a].resize(1, [1.0; LEAF]);
                 continue;
             };
-            // Interpolation weights are normalised over all the nodes, so none may be skipped.
-            let wanted = if axis.is_interpolated() { 0..axis.len() } else { nodes[a].clone() };
+            let wanted = &nodes[a];
             self.stride = wanted.len().div_ceil(Lanes::<S>::COUNT);
             self.along.resize(self.rows * self.stride, Lanes::splat(self.simd, 0.0));
             for (shares, &x) in self.along.chunks_mut(self.stride).zip(&x[group.points.clone()]) {
                 axis.shares(self.simd, x, wanted.start, shares);
             }
             let Some(across) = self.across.get_mut(a) else { continue };
-            across.resize(nodes[a].len(), [0.0; LEAF]);
+            across.resize(wanted.len(), [0.0; LEAF]);
             let mut flat = vec![0.0; self.stride * Lanes::<S>::COUNT];
             for (row, shares) in self.along.chunks(self.stride).enumerate().take(LEAF) {
                 for (share, place) in shares.iter().zip(flat.chunks_exact_mut(Lanes::<S>::COUNT)) {
                     share.store(place);
                 }
-                for (node, share) in across.iter_mut().zip(&flat[nodes[a].start - wanted.start..]) {
+                for (node, share) in across.iter_mut().zip(&flat) {
                     node[row] = *share;
                 }
             }
