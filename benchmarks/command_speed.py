@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from ridge_speed import Row, Run
-from smoother_speed import Data, in_own_process, peak_bytes
 
 from kernelts.tables.read import read_table
 from kernelts.tables.source import read_bytes
 from kernelts.tables.table import Conventions
+from ridge_speed import Row, Run
+from smoother_speed import Data, in_own_process, peak_bytes
 
 ENGEL = Path(__file__).resolve().parent.parent / "examples" / "data" / "engel.csv"
 

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ridge_speed import Row, Run
 
 import kernelts
+from ridge_speed import Row, Run
 
 Job = Callable[..., np.ndarray]
 CHECKED_ROWS = 20

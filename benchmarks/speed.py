@@ -9,8 +9,9 @@ import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import command_speed
 import numpy as np
+
+import command_speed
 import ridge_speed
 import smoother_speed
 

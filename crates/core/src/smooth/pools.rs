@@ -34,9 +34,10 @@ impl<'a> Pools<'a> {
     pub fn find(&self, target: usize, found: &mut Neighbours, means: &mut Vec<Vec<f64>>) -> bool {
         let (query, kernel) = (self.query, self.query.window.kernel);
         let (at, usable) = (query.targets.point(target), query.usable_at(target));
-        let Ok(own) = self.ties.binary_search_by(|tie| tie.value.total_cmp(&at[0])) else {
+        let own = self.ties.partition_point(|tie| tie.value < at[0]);
+        if self.ties.get(own).is_none_or(|tie| tie.value != at[0]) {
             return false;
-        };
+        }
         let reach = if kernel.is_compact() { query.reach(0.0) } else { NEGLIGIBLE_DISTANCE.sqrt() };
         let mut run = query.sources_near(at[0], at[0], reach);
         let first = self.ties.partition_point(|tie| tie.ranks.start < run.start);

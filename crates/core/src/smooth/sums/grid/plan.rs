@@ -10,8 +10,8 @@ use crate::smooth::tree::{Bounds, Group, LEAF, Tree};
 
 /// Measured costs, in multiply-adds of the grid's inner loops.
 const COST_PER_LINE: f64 = 8.0;
-const COST_PER_FACTOR: f64 = 30.0;
-const COST_PER_WEIGHT: f64 = 26.0;
+const COST_PER_FACTOR: f64 = 80.0;
+const COST_PER_WEIGHT: f64 = 14.0;
 const COST_PER_SUM: f64 = 1.2;
 
 #[derive(Default)]
