@@ -7,10 +7,27 @@ from kernelts._core import VERSION
 from kernelts.errors import DataError, KerneltsError, UsageError
 
 if TYPE_CHECKING:
-    from kernelts.api import kernel_regression, kernel_ridge, krls
+    from kernelts.api import (
+        kernel_regression,
+        kernel_ridge,
+        krls,
+        partial_linear,
+        single_index,
+        varying_coef,
+    )
 
 __version__ = VERSION
-__all__ = ["DataError", "KerneltsError", "UsageError", "kernel_regression", "kernel_ridge", "krls"]
+__all__ = [
+    "DataError",
+    "KerneltsError",
+    "UsageError",
+    "kernel_regression",
+    "kernel_ridge",
+    "krls",
+    "partial_linear",
+    "single_index",
+    "varying_coef",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 from kernelts.folder.parts import Frame, Landmarks, Moments
 from kernelts.models.engine import Arrays, Floats, Rows
 from kernelts.models.ridge import RidgeSettings
+from kernelts.models.semiparametric import SemiparametricSettings
 from kernelts.models.smoother_settings import SmootherSettings
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "part_sums",
     "predict_part",
     "ridge",
+    "semiparametric",
     "smooth",
     "solve_parts",
 ]
@@ -36,6 +38,12 @@ class CoreError(Exception):
     """Its arguments are a code, a message and a dict of details."""
 
 def available_cores() -> int: ...
+def semiparametric(
+    arrays: Arrays,
+    settings: SemiparametricSettings,
+    threads: int,
+    progress: Callable[[float | None], None] | None,
+) -> dict[str, Any]: ...
 def smooth(
     arrays: Arrays,
     settings: SmootherSettings,

@@ -16,11 +16,22 @@ from kernelts.commands.option_groups import with_option_groups
 from kernelts.commands.predict import predict
 from kernelts.commands.ridge import ridge
 from kernelts.commands.select_bandwidth import select_bandwidth
+from kernelts.commands.semiparametric import partial_linear, single_index, varying_coef
 from kernelts.commands.smooth import smooth
 from kernelts.errors import KerneltsError, printable
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (smooth, select_bandwidth, ridge, krls, predict, backtest):
+for command in (
+    smooth,
+    select_bandwidth,
+    ridge,
+    krls,
+    partial_linear,
+    varying_coef,
+    single_index,
+    predict,
+    backtest,
+):
     app.command()(with_option_groups(command))
 
 

@@ -105,7 +105,7 @@ def test_clusters_are_left_out_whole():
 
 
 def test_a_straight_line_is_an_ordinary_outcome(run):
-    write_csv("line.csv", x=TIME, y=2 * TIME + np.resize([0.1, -0.1], 400))
+    write_csv("line.csv", x=TIME, y=2 * TIME + 1)
     outcome = run("select-bandwidth", "line.csv", "-y", "y", "-x", "x", "--strict")
     assert outcome.json["boundary_sides"] == ["upper"]
     assert "straight line" in outcome.stderr

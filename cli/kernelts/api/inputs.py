@@ -27,6 +27,8 @@ SomeResult = TypeVar("SomeResult", bound=Result)
 class Inputs:
     sample: Sample
     x_test: Floats | None
+    # So many of the last regressors came from `linear`.
+    n_linear: int = 0
 
     def fit(
         self,
@@ -62,6 +64,8 @@ def read_inputs(
     independent: bool = False,
     categorical: Selection = None,
     ordered: Selection = None,
+    linear: Data | None = None,
+    linear_test: Data | None = None,
 ) -> Inputs:
     if independent and cluster is not None:
         raise UsageError("independent=True and cluster contradict each other. Use one of them.")
@@ -69,8 +73,12 @@ def read_inputs(
     if not columns:
         raise DataError("x has no columns. Give at least one regressor.")
     names = [column.name or f"x{index + 1}" for index, column in enumerate(columns)]
-    is_ordered = _find_discrete(columns, names, categorical, ordered)
-    regressors = _regressors(columns, names, is_ordered, is_new=False)
+    added = [] if linear is None else _same_rows("linear", columns_of("linear", linear), columns)
+    names += [column.name or f"linear{index + 1}" for index, column in enumerate(added)]
+    if added and (x_test is None) != (linear_test is None):
+        raise UsageError("x_test and linear_test describe the same rows. Give both, or neither.")
+    is_ordered = _find_discrete([*columns, *added], names, categorical, ordered)
+    regressors = _regressors([*columns, *added], names, is_ordered, is_new=False)
     rows = len(regressors.values)
     response = _one_column("y", y, rows).numbers()
     units = np.zeros(rows) if panel is None else _one_column("panel", panel, rows).distinct()[0]
@@ -84,9 +92,19 @@ def read_inputs(
     )
     sample = draw_sample(regressors, response, layout)
     if x_test is None:
-        return Inputs(sample, None)
-    new = _regressors(_matching(x_test, columns), names, is_ordered, is_new=True)
-    return Inputs(sample, sample.code(new, lambda row: f"x_test, row {row}"))
+        return Inputs(sample, None, len(added))
+    tests = _matching("x", x_test, columns)
+    if added:
+        tests += _same_rows("linear_test", _matching("linear", linear_test, added), tests)
+    new = _regressors(tests, names, is_ordered, is_new=True)
+    return Inputs(sample, sample.code(new, lambda row: f"x_test, row {row}"), len(added))
+
+
+def _same_rows(argument: str, columns: list[Column], beside: Sequence[Column]) -> list[Column]:
+    rows = len(beside[0].cells)
+    if columns and len(columns[0].cells) != rows:
+        raise DataError(f"{argument} must have {rows} rows, not {len(columns[0].cells)}.")
+    return columns
 
 
 def _one_column(argument: str, values: Data, rows: int) -> Column:
@@ -105,17 +123,20 @@ def _weights(values: Data, rows: int) -> Floats:
     return weights
 
 
-def _matching(x_test: Data, trained: Sequence[Column]) -> list[Column]:
+def _matching(argument: str, test: Data, trained: Sequence[Column]) -> list[Column]:
     """Columns match by name if both sides have names, and otherwise by position."""
-    columns = columns_of("x_test", x_test)
+    columns = columns_of(f"{argument}_test", test)
     by_name = {column.name: column for column in columns}
     named = all(column.name for column in (*columns, *trained))
     if named and max(len(columns), len(trained)) > 1:
         if absent := [column.name for column in trained if column.name not in by_name]:
-            raise DataError(f"x_test must have the columns of x, and lacks {listed(absent)}.")
+            raise DataError(f"{argument}_test lacks {listed(absent)}, which {argument} has.")
         return [by_name[column.name] for column in trained]
     if len(columns) != len(trained):
-        raise DataError(f"x_test must have the {len(trained)} columns of x, not {len(columns)}.")
+        raise DataError(
+            f"{argument}_test must have the {len(trained)} columns of {argument}, "
+            f"not {len(columns)}."
+        )
     return columns
 
 

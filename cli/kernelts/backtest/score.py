@@ -1,7 +1,7 @@
 """A group's forecasts side by side, and the report of their accuracy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,15 +52,6 @@ class Race:
         return (self.columns["actual"] - self.columns[name])[self.scored]
 
 
-@dataclass
-class _RaceReport(Report):
-    table: list[list[str]] = field(default_factory=list)
-
-    def summary_lines(self) -> list[str]:
-        note = "  A ratio below 1, or a negative Diebold-Mariano statistic, favours the model."
-        return [*super().summary_lines(), "", *aligned(self.table), note]
-
-
 def report_race(
     race: Race, made: Sequence[Forecasts], labels: Sequence[str], schedule: Schedule
 ) -> Report:
@@ -72,7 +63,7 @@ def report_race(
     }
     best = scores.pop("predicted")
     window = schedule.window or "expanding"
-    report = _RaceReport(
+    report = Report(
         f"Backtest: {made[0].report.title}",
         {
             "horizon": schedule.horizon,
@@ -101,11 +92,10 @@ def report_race(
             counted(len(made), "window"),
         ),
     )
-    report.table = [
-        ["", *_SHOWN],
-        ["predicted", figure(best["rmse"]), figure(best["mae"]), *[""] * 4],
-    ]
-    report.table += [[name, *(figure(it[key]) for key in _SHOWN)] for name, it in scores.items()]
+    rows = [["", *_SHOWN], ["predicted", figure(best["rmse"]), figure(best["mae"]), *[""] * 4]]
+    rows += [[name, *(figure(it[key]) for key in _SHOWN)] for name, it in scores.items()]
+    note = "  A ratio below 1, or a negative Diebold-Mariano statistic, favours the model."
+    report.table = [*aligned(rows), note]
     if empty := int(np.isnan(race.columns["predicted"]).sum()):
         message = (
             f"no forecast for {counted(empty, 'row')} with a new level, or far from all earlier "

@@ -49,6 +49,7 @@ def read_inputs(job: Job) -> Inputs:
         sample.independent,
         sample.categorical or (),
         job.ordered,
+        job.linear,
     )
     groups, codes = find_groups(table, job.groups.by or ())
     evaluator = Evaluator(table, model.time, model.panel, MICROSECONDS_PER_UNIT[unit], codes)
@@ -70,7 +71,7 @@ def with_grid(job: Job, inputs: Inputs, fits: Sequence[Fit]) -> Inputs:
 def _wanted(job: Job) -> list[str]:
     model, sample = job.model, job.sample
     columns = (model.time, model.panel, sample.weights, sample.cluster)
-    return [*model.y, *model.x, *filter(None, columns), *(job.groups.by or ())]
+    return [*model.y, *model.x, *job.linear, *filter(None, columns), *(job.groups.by or ())]
 
 
 def _new_rows(job: Job, design: Design) -> NewRows | None:

@@ -122,6 +122,7 @@ class Job:
     threads: int
     sample: SampleOptions
     ordered: Sequence[str]
+    linear: Sequence[str]
     groups: GroupOptions
     scheduler: str | None
 
@@ -135,12 +136,13 @@ def run_fit(
     other_inputs: Sequence[str | None] = (),
     *,
     ordered: Sequence[str] | None = None,
+    linear: Sequence[str] = (),
 ) -> None:
     """The whole of a fitting command, once it has checked its own options."""
     if shared.cluster.scheduler is not None and not shared.groups.by:
         users = "--by, a backtest, or an approximate ridge fit to a folder"
         COMMAND_LINE.refuse_unused("scheduler", "a single fit to one table", users)
-    job = start(command, shared, tables, outputs, other_inputs, ordered=ordered)
+    job = start(command, shared, tables, outputs, other_inputs, ordered=ordered, linear=linear)
     from kernelts.commands.fitting import run
 
     run(job, model)
@@ -154,6 +156,7 @@ def start(
     other_inputs: Sequence[str | None] = (),
     *,
     ordered: Sequence[str] | None = None,
+    linear: Sequence[str] = (),
 ) -> Job:
     plot, summary = shared.plot.plot, shared.groups.summary
     outputs = replace(
@@ -171,6 +174,7 @@ def start(
         COMMAND_LINE.threads(shared.run.threads),
         shared.sample,
         ordered or (),
+        linear,
         shared.groups,
         shared.cluster.scheduler,
     )

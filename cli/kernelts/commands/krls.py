@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 from kernelts.commands.intervals import IntervalOptions
@@ -158,24 +158,20 @@ class Krls(Model):
         return references, terms_of(sample.names, sample.discrete, references)
 
 
-@dataclass
-class _EffectsReport(Report):
-    effects: list[dict[str, Any]] = field(default_factory=list)
-
-    def summary_lines(self) -> list[str]:
-        rows = [["", *_SHOWN]]
-        for effect in self.effects:
-            term = printable(effect["term"]) + " *" * (effect["type"] == "difference")
-            rows.append([term, *(figure(effect[key]) for key in _SHOWN)])
-        note = "  Average marginal effects. The interval and p-value belong to debiased."
-        if any(effect["type"] == "difference" for effect in self.effects):
-            note += " * is a difference."
-        return [*super().summary_lines(), "", *aligned(rows), note]
+def _table(effects: list[dict[str, Any]]) -> list[str]:
+    rows = [["", *_SHOWN]]
+    for effect in effects:
+        term = printable(effect["term"]) + " *" * (effect["type"] == "difference")
+        rows.append([term, *(figure(effect[key]) for key in _SHOWN)])
+    note = "  Average marginal effects. The interval and p-value belong to debiased."
+    if any(effect["type"] == "difference" for effect in effects):
+        note += " * is a difference."
+    return [*aligned(rows), note]
 
 
 def _report(result: KrlsResult, settings: KrlsSettings, effects: list[dict[str, Any]]) -> Report:
     is_tuned = settings.ridge.alpha is None
-    report = _EffectsReport(
+    report = Report(
         title="Kernel regularized least squares",
         sidecar={
             "lambda": result["lambda"],
@@ -191,7 +187,7 @@ def _report(result: KrlsResult, settings: KrlsSettings, effects: list[dict[str, 
             ("sigma2", figure(result["sigma2"]) + " (tuned)" * settings.ridge.tunes_gamma),
             *(("reference", f"{name}={level}") for name, level in result["references"].items()),
         ],
-        effects=effects,
+        table=_table(effects),
     )
     report_solving(report, result, settings.ridge)
     warn_of_penalty(report, "lambda", result["lambda_boundary_side"])

@@ -1,14 +1,19 @@
 """The options of the commands that smooth."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from kernelts.commands.job import TableOutput
 from kernelts.commands.option_groups import option
+from kernelts.models.arguments import COMMAND_LINE
+from kernelts.models.intervals import IntervalSettings
+from kernelts.models.smoother_settings import SmootherSettings, check_settings
 
 
 @dataclass(frozen=True)
-class SmootherOptions:
+class LocalOptions:
+    """The local fit and its bandwidth, in every command that smooths."""
+
     kind: Annotated[
         str | None,
         option(
@@ -31,28 +36,12 @@ class SmootherOptions:
         list[str] | None,
         option("Model", metavar="COLS", help="Discrete regressors whose values have an order."),
     ] = None
-    whiten: Annotated[
-        bool,
-        option("Smoother", "--whiten", help="Shape the kernel by the regressors' correlation."),
-    ] = False
-    one_sided: Annotated[
-        bool,
-        option("Smoother", "--one-sided", help="Fit each row from itself and earlier rows alone."),
-    ] = False
     bandwidth: Annotated[
         str | None,
         option(
             "Bandwidth",
             metavar="H[,H...]",
             help="One for all regressors or one for each, in their units. 0 to 1 if discrete.",
-        ),
-    ] = None
-    bandwidth_from: Annotated[
-        str | None,
-        option(
-            "Bandwidth",
-            metavar="FILE",
-            help="Reuse the bandwidths of a sidecar or a select-bandwidth result.",
         ),
     ] = None
     method: Annotated[
@@ -81,6 +70,40 @@ class SmootherOptions:
             "Bandwidth",
             metavar="LO,HI",
             help="The range searched, in multiples of Scott's rule. Default: 0.05,20.",
+        ),
+    ] = None
+
+    def settings(self, intervals: IntervalSettings, **further: Any) -> SmootherSettings:
+        return check_settings(
+            COMMAND_LINE,
+            bandwidth=None if self.bandwidth is None else self.bandwidth.split(","),
+            kind=self.kind,
+            degree=self.degree,
+            kernel=self.kernel,
+            method=self.method,
+            block=self.block,
+            search_range=None if self.search_range is None else self.search_range.split(","),
+            intervals=intervals,
+            **further,
+        )
+
+
+@dataclass(frozen=True)
+class SmootherOptions(LocalOptions):
+    whiten: Annotated[
+        bool,
+        option("Smoother", "--whiten", help="Shape the kernel by the regressors' correlation."),
+    ] = False
+    one_sided: Annotated[
+        bool,
+        option("Smoother", "--one-sided", help="Fit each row from itself and earlier rows alone."),
+    ] = False
+    bandwidth_from: Annotated[
+        str | None,
+        option(
+            "Bandwidth",
+            metavar="FILE",
+            help="Reuse the bandwidths of a sidecar or a select-bandwidth result.",
         ),
     ] = None
     curve: Annotated[

@@ -156,19 +156,8 @@ class Smoothing:
 def smoother_settings(
     options: SmootherOptions, intervals: IntervalOptions, curves: CurveOptions
 ) -> SmootherSettings:
-    settings = check_settings(
-        COMMAND_LINE,
-        bandwidth=None if options.bandwidth is None else options.bandwidth.split(","),
-        kind=options.kind,
-        degree=options.degree,
-        kernel=options.kernel,
-        method=options.method,
-        block=options.block,
-        search_range=None if options.search_range is None else options.search_range.split(","),
-        whiten=options.whiten,
-        one_sided=options.one_sided,
-        intervals=intervals.settings(),
-        **asdict(curves),
+    settings = options.settings(
+        intervals.settings(), whiten=options.whiten, one_sided=options.one_sided, **asdict(curves)
     )
     if options.curve is not None:
         _refuse_without_search("curve", settings)

@@ -37,6 +37,7 @@ class Roles:
     independent: bool = False
     categorical: Sequence[str] = ()
     ordered: Sequence[str] = ()
+    linear: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Design:
     x: Regressors
     y: Floats
     layout: Layout
+    # So many of the last regressors came from --linear.
+    n_linear: int = 0
 
     @property
     def table(self) -> Table:
@@ -118,7 +121,9 @@ class Design:
         )
 
 
-def parse_model(table: Table, y: str, x: Sequence[str]) -> tuple[Term, list[Term]]:
+def parse_model(
+    table: Table, y: str, x: Sequence[str], option: str = "-x"
+) -> tuple[Term, list[Term]]:
     def is_column(name: str) -> bool:
         return bool(table.matches(name))
 
@@ -130,20 +135,22 @@ def parse_model(table: Table, y: str, x: Sequence[str]) -> tuple[Term, list[Term
     for term in terms:
         identity = (table.find(term.column), term.steps)
         if identity in seen:
-            raise UsageError(f"-x names {quoted(term.name)} twice. Give each regressor once.")
+            raise UsageError(f"{option} names {quoted(term.name)} twice. Give each regressor once.")
         seen.add(identity)
     return responses[0], terms
 
 
 def build_design(evaluator: Evaluator, roles: Roles, groups: Groups) -> Design:
     response, terms = parse_model(evaluator.table, roles.y, roles.x)
+    linear = parse_model(evaluator.table, roles.y, roles.linear, "--linear")[1]
+    terms += linear
     evaluator.dated = _dated_regressor(evaluator, response, terms)
     if evaluator.times(response) and not response.looks_back:
         raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
     y = evaluator.values(response)
     is_ordered = find_discrete(evaluator, terms, roles.categorical, roles.ordered)
     x = read_regressors(evaluator, terms, is_ordered)
-    return Design(evaluator, response, terms, groups, x, y, _layout(evaluator, roles))
+    return Design(evaluator, response, terms, groups, x, y, _layout(evaluator, roles), len(linear))
 
 
 def _dated_regressor(evaluator: Evaluator, response: Term, terms: Sequence[Term]) -> str | None:

@@ -21,7 +21,7 @@ from kernelts.tables.table import Table
 
 def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> NewRows:
     """A grid for each group that has a sample. The last regressor varies fastest."""
-    shapes = {group: _shape(sample, steps) for group, sample in samples.items()}
+    shapes = {group: _shape(design, sample, steps) for group, sample in samples.items()}
     counts = [math.prod(shapes.get(group, [0])) for group in range(len(design.groups.keys))]
     if sum(counts) > MAX_GRID_POINTS:
         raise DataError(
@@ -44,17 +44,20 @@ def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> New
     return NewRows(table, Regressors(design.names, x, {}), rows)
 
 
-def _shape(sample: Sample, steps: int) -> list[int]:
-    codings, axes = sample.codings, range(len(sample.names))
-    return [len(codings[axis].codes) if axis in codings else steps for axis in axes]
+def _shape(design: Design, sample: Sample, steps: int) -> list[int]:
+    codings, axes = sample.codings, range(len(sample.names) - design.n_linear)
+    shape = [len(codings[axis].codes) if axis in codings else steps for axis in axes]
+    return shape + [1] * design.n_linear
 
 
 def _axis(design: Design, sample: Sample, axis: int, steps: int) -> tuple[pl.Series, Floats]:
-    """One regressor's steps, as they are written and as the core takes them."""
+    """One regressor's steps, as they are written and as the core takes them. A linear term stays
+    at its mean, or at its first level."""
     if coding := sample.codings.get(axis):
         return pl.Series(coding.levels.labels), np.array(coding.codes, np.float64)
     used = sample.x[sample.used, axis]
-    values = np.linspace(used.min(), used.max(), steps)
+    is_linear = axis >= len(sample.names) - design.n_linear
+    values = used.mean(keepdims=True) if is_linear else np.linspace(used.min(), used.max(), steps)
     if times := design.dates(axis):
         return _as_times(values, times, design.evaluator.microseconds_per_unit)
     return pl.Series(values), values

@@ -62,7 +62,7 @@ def fit(arrays: Arrays, settings: SmootherSettings, execution: Execution) -> Smo
     caller = execution.caller
     settings = for_data(caller, settings, arrays)
     names = settings.columns(arrays.names, arrays.discrete)
-    explained = partial(explaining, arrays, lambda code, _: _fix(code, settings, caller))
+    explained = partial(explaining, arrays, lambda code, _: remedy(code, settings, caller))
     with explained():
         result = _core.smooth(arrays, settings, execution.threads, execution.progress)
     if kept := result.get("predictor"):
@@ -82,7 +82,7 @@ def select_common(
     """The keys of a result that tell of the bandwidth, for one that all the samples share."""
     caller = execution.caller
     settings = for_data(caller, settings, samples[0])
-    with explaining(samples[0], lambda code, _: _fix(code, settings, caller)):
+    with explaining(samples[0], lambda code, _: remedy(code, settings, caller)):
         found = _core.common_bandwidth(samples, settings, execution.threads, execution.progress)
     del found["process"], found["n_set_aside"]
     return found | {
@@ -137,7 +137,7 @@ def _dependence(
     )
 
 
-def _fix(code: str, settings: SmootherSettings, caller: Caller) -> str:
+def remedy(code: str, settings: SmootherSettings, caller: Caller) -> str:
     if code == "insufficient_data" and settings.method == "block_cv":
         loo = caller.setting("bandwidth_method", "loo_cv")
         return f"Give more complete rows, a smaller {caller.name('block')}, or {loo}."

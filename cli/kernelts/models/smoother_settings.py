@@ -45,9 +45,13 @@ class SmootherSettings:
         for prefix in ("d", "d2")[: self.derivative_order]:
             for name in (name for column, name in enumerate(names) if column not in discrete):
                 columns += [f"{prefix}_{name}", *(f"{prefix}_{name}_{band}" for band in bands)]
-        if repeated := [name for name in columns if columns.count(name) > 1]:
-            raise UsageError(f"two results would be named {quoted(repeated[0])}. Rename a column.")
-        return columns
+        return distinct(columns)
+
+
+def distinct(columns: list[str]) -> list[str]:
+    if repeated := [name for name in columns if columns.count(name) > 1]:
+        raise UsageError(f"two results would be named {quoted(repeated[0])}. Rename a column.")
+    return columns
 
 
 def check_settings(

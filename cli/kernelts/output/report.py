@@ -15,6 +15,8 @@ class Report:
     summary: list[tuple[str, str]]
     # Each is a code and a message.
     warnings: list[tuple[str, str]] = field(default_factory=list)
+    # Lines to follow the summary.
+    table: list[str] = field(default_factory=list)
 
     def record(self) -> dict[str, object]:
         """The entries with the warnings, as strict JSON allows them."""
@@ -26,7 +28,8 @@ class Report:
 
     def summary_lines(self) -> list[str]:
         width = max(len(label) for label, _ in self.summary)
-        return [self.title, *(f"  {label:<{width}}  {text}" for label, text in self.summary)]
+        lines = (f"  {label:<{width}}  {text}" for label, text in self.summary)
+        return [self.title, *lines, *[""] * bool(self.table), *self.table]
 
 
 def _strict(value: object) -> object:

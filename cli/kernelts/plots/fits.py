@@ -121,16 +121,12 @@ def one_sided_panels(fit: Fit) -> Layout:
     return [[Panel(partial(draw, name))] for name in ("predicted", *slopes)]
 
 
-def profile_panels(
-    fit: Fit,
-    *,
-    with_slopes: bool = False,
-    with_bands: bool = False,
-    most: int = MOST_PROFILES,
-) -> Layout:
-    """A row for the mean and each derivative, with the other regressors held at typical values."""
+def profiles(
+    fit: Fit, count: int, *, with_bands: bool = False
+) -> list[tuple[Floats, dict[str, Floats]]]:
+    """Steps along each of the first regressors, and the results with the others typical."""
     x = fit.sample.x[fit.sample.used]
-    steps = [_steps(fit, x[:, column], column) for column in range(min(x.shape[1], most))]
+    steps = [_steps(fit, x[:, column], column) for column in range(count)]
     ends = np.cumsum([0, *map(len, steps)])
     typical = [_typical(fit, x[:, column], column) for column in range(x.shape[1])]
     points = np.tile(typical, (ends[-1], 1))
@@ -141,6 +137,19 @@ def profile_panels(
         {name: values[start:stop] for name, values in whole.items()}
         for start, stop in pairwise(ends)
     ]
+    return list(zip(steps, parts, strict=True))
+
+
+def profile_panels(
+    fit: Fit,
+    *,
+    with_slopes: bool = False,
+    with_bands: bool = False,
+    most: int = MOST_PROFILES,
+) -> Layout:
+    """A row for the mean and each derivative, with the other regressors held at typical values."""
+    x = fit.sample.x[fit.sample.used]
+    steps, parts = zip(*profiles(fit, min(x.shape[1], most), with_bands=with_bands), strict=True)
     common = [part for columns in parts for part in Curve(columns).extent()]
 
     def draw(column: int, name: str, axes: Axes) -> None:

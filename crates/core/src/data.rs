@@ -173,6 +173,14 @@ impl Observations {
         products.sum::<f64>() / a.len() as f64
     }
 
+    /// The same rows with other regressors.
+    pub(crate) fn with_x(&self, x: Columns, regressors: Vec<Regressor>) -> Result<Self> {
+        require(x.rows() == self.rows(), "x and y must have the same number of rows")?;
+        let (y, weights, unit_bounds) =
+            (self.y.clone(), self.weights.clone(), self.unit_bounds.clone());
+        Ok(Self { x, y, weights, regressors, arrangement: self.arrangement, unit_bounds })
+    }
+
     /// These rows alone. They must keep the order of the units.
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
         let pick = |values: &[f64]| -> Vec<f64> { rows.iter().map(|&row| values[row]).collect() };

@@ -1,6 +1,6 @@
 //! Fitted values with the residual summaries that every model reports.
 
-use crate::data::{Observations, mean, variation};
+use crate::data::{Columns, Observations, mean, variation};
 
 /// Further results with one value for each row, under the names that users know them by.
 pub type NamedColumns = Vec<(String, Vec<f64>)>;
@@ -47,4 +47,12 @@ impl Fitted {
 pub struct Predicted {
     pub values: Vec<f64>,
     pub extrapolated: Vec<bool>,
+}
+
+impl Predicted {
+    /// Flags the new rows that lie outside the range of any regressor too.
+    pub(crate) fn flag_outside(&mut self, data: &Observations, new_rows: &Columns) {
+        let outside = data.x.outside_range(new_rows);
+        self.extrapolated.iter_mut().zip(outside).for_each(|(flag, outside)| *flag |= outside);
+    }
 }

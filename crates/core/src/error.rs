@@ -16,6 +16,12 @@ pub enum Error {
     SingleCluster,
     #[error("a prediction interval at this level needs at least {required} rows, not {rows}")]
     TooFewRowsForLevel { rows: usize, required: usize },
+    #[error("regressor {column} is a function of the smoothed regressors")]
+    ExplainedTerm { column: usize },
+    #[error("regressors {columns:?} are collinear")]
+    CollinearTerms { columns: Vec<usize> },
+    #[error("no regressor of the index is continuous")]
+    DiscreteIndex,
     #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]
     ValueOutOfRange,
     #[error("the kernel matrix overflows")]

@@ -18,5 +18,6 @@ mod minimize;
 mod python;
 pub mod regression;
 pub mod ridge;
+pub mod semiparametric;
 pub mod simd;
 pub mod smooth;

@@ -58,6 +58,19 @@ pub struct Further {
     pub prediction_interval: Option<[Vec<f64>; 2]>,
 }
 
+impl Further {
+    /// The mean's band and the prediction interval, then each derivative with its band.
+    pub fn into_columns(self) -> Vec<Vec<f64>> {
+        let mut bands = self.bands.into_iter().map(Band::into_columns);
+        let mut columns = bands.next().unwrap_or_default();
+        columns.extend(self.prediction_interval.into_iter().flatten());
+        for derivative in self.derivatives {
+            columns.extend([derivative].into_iter().chain(bands.next().unwrap_or_default()));
+        }
+        columns
+    }
+}
+
 impl KernelRegression {
     pub fn fit<'a>(&self, data: &'a Observations, context: &'a Context) -> Result<Regression<'a>> {
         let smoother = Smoother::new(data, self.spec(data)?, context)?;

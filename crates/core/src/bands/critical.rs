@@ -8,7 +8,7 @@ use crate::inference::Level;
 const STEPS: usize = 32;
 const FEWEST_FREEDOM: f64 = 2.0;
 
-pub(super) struct Critical {
+pub(crate) struct Critical {
     level: Level,
     table: [OnceLock<f64>; STEPS + 1],
 }

@@ -3,20 +3,43 @@
 use std::f64::consts::PI;
 use std::ops::Range;
 
+use super::noise::Noise;
 use crate::error::Result;
+use crate::smooth::Smoother;
+use crate::smooth::points::Points;
+
+/// The `functions` positive results of `evaluate` at the targets. Along a Gaussian curve, variances
+/// are so smooth that a few points for each bandwidth give all the rest.
+pub(crate) fn along_curve(
+    smoother: &Smoother,
+    bandwidth: &[f64],
+    noise: &Noise,
+    targets: &Points,
+    functions: usize,
+    evaluate: impl Fn(&Points) -> Result<Vec<Vec<f64>>>,
+) -> Result<Vec<Vec<f64>>> {
+    if !smoother.is_one_curve() || smoother.kernel.is_compact() {
+        return evaluate(targets);
+    }
+    // An autoregression's variance is a rough estimate, whose last digits mean nothing.
+    let (nodes, tolerance) =
+        if matches!(noise, Noise::Serial { .. }) { (12, 1e-4) } else { (24, 1e-10) };
+    let panels = Panels { width: 2.0 * bandwidth[0], nodes, tolerance };
+    panels.interpolate(&targets.x[0], functions, |x| evaluate(&Points::sorted(&[x], &[], &[])))
+}
 
 /// Chebyshev interpolation in panels. A panel is halved until its series converges, and one with
 /// few targets is evaluated at those.
-pub(super) struct Panels {
-    pub width: f64,
-    pub nodes: usize,
+struct Panels {
+    width: f64,
+    nodes: usize,
     /// For the last coefficients, as a share of the least value in the panel.
-    pub tolerance: f64,
+    tolerance: f64,
 }
 
 impl Panels {
     /// `x` ascends. `evaluate` takes ascending points, and returns `functions` values for each.
-    pub fn interpolate(
+    fn interpolate(
         &self,
         x: &[f64],
         functions: usize,

@@ -13,7 +13,7 @@ struct Tie {
     sum: f64,
 }
 
-pub(super) struct Matching {
+pub(crate) struct Matching {
     ties: Vec<Tie>,
 }
 

@@ -4,6 +4,7 @@
 //! With one bandwidth for the fit and for its bias, the corrected estimate is the fit of one
 //! degree more, and its own standard error allows for the correction.
 
+mod band;
 mod critical;
 mod interpolate;
 mod matching;
@@ -12,8 +13,10 @@ mod prediction;
 mod spread;
 mod uniform;
 
-use critical::Critical;
-use noise::Noise;
+pub use band::Band;
+pub(crate) use critical::Critical;
+pub(crate) use interpolate::along_curve;
+pub(crate) use noise::Noise;
 pub use prediction::PredictionIntervals;
 use spread::Estimator;
 
@@ -32,21 +35,21 @@ pub struct Bands<'a> {
     uniform: Vec<Critical>,
 }
 
-/// One estimand at some rows.
-pub struct Band {
-    pub se: Vec<f64>,
-    pub debiased: Vec<f64>,
-    pub debiased_se: Vec<f64>,
-    pub pointwise: [Vec<f64>; 2],
-    pub uniform: Option<[Vec<f64>; 2]>,
-}
-
 pub struct BandRequest<'a> {
     pub errors: ErrorKind,
     /// The serial correlation of the errors, if it is known already.
     pub process: Option<&'a ErrorProcess>,
     pub level: Level,
     pub uniform: bool,
+}
+
+impl Smoother<'_> {
+    /// The smoother whose fit is this one's, corrected for its bias.
+    pub(crate) fn one_degree_more(&self) -> Self {
+        self.with_degree(
+            self.basis.degree + usize::from(!self.data().continuous_columns().is_empty()),
+        )
+    }
 }
 
 impl<'a> Bands<'a> {
@@ -57,9 +60,7 @@ impl<'a> Bands<'a> {
         request: &BandRequest,
     ) -> Result<Self> {
         let data = smoother.data();
-        let raised = smoother.with_degree(
-            smoother.basis.degree + usize::from(!data.continuous_columns().is_empty()),
-        );
+        let raised = smoother.one_degree_more();
         require_rows(data.rows(), raised.basis.terms() + 1)?;
         // Borrowing from other levels is a bias too, of the order of the parameter.
         let sharpened =
@@ -89,28 +90,11 @@ impl<'a> Bands<'a> {
         self.fit.smoother.context.plan(4 * targets.len());
         let plain = self.fit.spread(&self.noise, targets)?.standard_errors;
         let spread = self.debiased.spread(&self.noise, targets)?;
-        let each =
-            plain.into_iter().zip(spread.values).zip(spread.standard_errors).zip(spread.freedoms);
-        let band = |(index, (((se, debiased), debiased_se), freedoms)): (
-            usize,
-            (((_, Vec<f64>), Vec<f64>), Vec<f64>),
-        )| {
-            let ends = |critical: &Critical| {
-                let rows = debiased.iter().zip(&debiased_se).zip(&freedoms);
-                let margins =
-                    rows.map(|((centre, se), &freedom)| (centre, se * critical.value(freedom)));
-                <[Vec<f64>; 2]>::from(
-                    margins.map(|(centre, margin)| (centre - margin, centre + margin)).unzip(),
-                )
-            };
-            Band {
-                pointwise: ends(&self.pointwise),
-                uniform: self.uniform.get(index).map(ends),
-                se,
-                debiased,
-                debiased_se,
-            }
+        let each = plain.into_iter().zip(spread.values).zip(spread.standard_errors).enumerate();
+        let band = |(index, ((se, debiased), debiased_se)): (usize, _)| {
+            let freedoms = &spread.freedoms[index];
+            Band::new(se, debiased, debiased_se, freedoms, &self.pointwise, self.uniform.get(index))
         };
-        Ok(each.enumerate().map(band).collect())
+        Ok(each.map(band).collect())
     }
 }

@@ -11,7 +11,7 @@ use crate::smooth::Smoother;
 use crate::smooth::refit::Refit;
 
 /// In units of the standardized response. What is per row is in the order of the sample's points.
-pub(super) enum Noise {
+pub(crate) enum Noise {
     Independent {
         variances: Vec<f64>,
         /// Set if the variances come from nearest neighbours.
@@ -31,11 +31,17 @@ pub(super) enum Noise {
 }
 
 /// Uncorrelated parts of an estimate's error: the variance is the sum of their squares.
-pub(super) struct Scores {
+pub(crate) struct Scores {
     /// The row or cluster that each belongs to.
     pub parts: Vec<usize>,
     pub values: Vec<f64>,
     pub freedom: f64,
+}
+
+impl Scores {
+    pub fn variance(&self) -> f64 {
+        self.values.iter().map(|score| score * score).sum()
+    }
 }
 
 impl Noise {
@@ -110,9 +116,30 @@ impl Noise {
     }
 
     /// For a functional of the fit that `refit` has just made.
-    pub fn scores(&self, smoother: &Smoother, refit: &Refit, functional: usize) -> Scores {
-        let (sample, sources, weights) =
-            (&smoother.sample, &refit.neighbours.sources, refit.weights(functional));
+    pub(super) fn scores_of(
+        &self,
+        smoother: &Smoother,
+        refit: &Refit,
+        functional: usize,
+    ) -> Scores {
+        self.scores(
+            smoother,
+            &refit.neighbours.sources,
+            &refit.weights(functional),
+            &refit.residuals,
+        )
+    }
+
+    /// For an estimate with these weights on these sources. `residuals` are the sources' distances
+    /// from its local polynomial.
+    pub fn scores(
+        &self,
+        smoother: &Smoother,
+        sources: &[usize],
+        weights: &[f64],
+        residuals: &[f64],
+    ) -> Scores {
+        let sample = &smoother.sample;
         let rows_counted = effective_count(weights.iter().map(|weight| weight * weight));
         match self {
             Self::Independent { variances, .. } => Scores {
@@ -121,7 +148,7 @@ impl Noise {
                     .zip(sources)
                     .map(|(weight, &row)| weight * variances[row].sqrt())
                     .collect(),
-                parts: sources.clone(),
+                parts: sources.to_vec(),
                 freedom: rows_counted,
             },
             Self::Serial { model, memory } => {
@@ -142,9 +169,7 @@ impl Noise {
             Self::Clustered { labels, count } => {
                 // Each cluster's score, and its share of the variance if the rows were independent.
                 let mut totals = vec![(0.0, 0.0); *count];
-                for ((weight, &source), residual) in
-                    weights.iter().zip(sources).zip(&refit.residuals)
-                {
+                for ((weight, &source), residual) in weights.iter().zip(sources).zip(residuals) {
                     totals[labels[source]].0 += weight * residual;
                     totals[labels[source]].1 += weight * weight;
                 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::interpolate::Panels;
+use super::interpolate::along_curve;
 use super::matching::Matching;
 use super::noise::Noise;
 use crate::error::Result;
@@ -83,27 +83,16 @@ impl Estimator<'_> {
             .collect()
     }
 
-    /// Variances and degrees of freedom from the weight of every row, target by target. Along a
-    /// Gaussian curve they are so smooth that a few targets for each bandwidth give all the rest.
+    /// Variances and degrees of freedom from the weight of every row.
     fn under_dependence(
         &self,
         noise: &Noise,
         pass: &Pass,
     ) -> Result<(Vec<Vec<f64>>, Vec<Vec<f64>>)> {
         let (count, targets) = (self.estimands.len(), pass.query.targets);
-        let is_smooth = self.smoother.is_one_curve() && !self.smoother.kernel.is_compact();
-        let mut variances = if is_smooth {
-            // An autoregression's variance is a rough estimate, whose last digits mean nothing.
-            let (nodes, tolerance) =
-                if matches!(noise, Noise::Serial { .. }) { (12, 1e-4) } else { (24, 1e-10) };
-            let panels =
-                Panels { width: 2.0 / pass.query.window.inverse_bandwidth[0], nodes, tolerance };
-            panels.interpolate(&targets.x[0], 2 * count, |x| {
-                self.one_by_one(noise, &Points::sorted(&[x], &[], &[]))
-            })?
-        } else {
-            self.one_by_one(noise, targets)?
-        };
+        let evaluate = |points: &Points| self.one_by_one(noise, points);
+        let mut variances =
+            along_curve(&self.smoother, &self.bandwidth, noise, targets, 2 * count, evaluate)?;
         let freedoms = variances.split_off(count);
         if let Noise::Clustered { labels, count: clusters } = noise {
             let factors = small_sample_factors(pass, labels, *clusters);
@@ -126,8 +115,8 @@ impl Estimator<'_> {
                 refit.move_to(target);
                 let mut results = vec![f64::NAN; 2 * count];
                 for functional in (0..count).filter(|&functional| refit.is_determined(functional)) {
-                    let scores = noise.scores(&self.smoother, refit, functional);
-                    results[functional] = scores.values.iter().map(|score| score * score).sum();
+                    let scores = noise.scores_of(&self.smoother, refit, functional);
+                    results[functional] = scores.variance();
                     results[count + functional] = scores.freedom;
                 }
                 Ok(results)

@@ -36,7 +36,7 @@ pub(super) fn simultaneous_levels(
         let direction = |refit: &mut Refit, target: usize| {
             pass.context.checkpoint()?;
             refit.move_to(target);
-            let scores = noise.scores(&estimator.smoother, refit, functional);
+            let scores = noise.scores_of(&estimator.smoother, refit, functional);
             Ok(sketch(&scores.parts, &scores.values, points.len().min(SKETCH)))
         };
         let refit = || Refit::new(&pass.query, &pass.functionals);

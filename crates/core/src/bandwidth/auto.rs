@@ -17,6 +17,8 @@ const HIGHEST_CUT_OFF: f64 = PI / 7.0;
 const FEW_WAVES: f64 = 0.6;
 /// It stops earlier at a band with this many times the power that the errors explain.
 const SIGNAL: f64 = 5.0;
+/// A peak this high is the mean even if the process, which it may have leaked into, says otherwise.
+const CLEAR_SIGNAL: f64 = 20.0;
 /// Ends the climb where a cut-off never falls, as with a regressor that is nearly discrete.
 const MAX_PILOTS: usize = 30;
 const LONG_SERIES: usize = 1 << 16;
@@ -120,10 +122,15 @@ impl<'a> Auto<'a> {
         let stride = 3 + (rows / 2000.0).log2() as usize;
         for _ in 0..MAX_PILOTS {
             let wanted = self.best_step(&path, &pilot, step..=path.steps.min(step + stride))?;
-            let absorbs_much = pilot.cut_off / PI * rows > FEW_WAVES * rows.sqrt();
+            let absorbs_much = pilot.process.cut_off / PI * rows > FEW_WAVES * rows.sqrt();
             let next = wanted.max(step + usize::from(absorbs_much && step < path.steps));
             let Some(wider) = (if next > step { pilot_at(next)? } else { None }) else { break };
-            if wanted == step && self.dependence.surprise(&pilot, &wider) > SIGNAL {
+            let (mean, peak) = self.dependence.surprise(&pilot, &wider);
+            if peak > CLEAR_SIGNAL {
+                pilot.process.widest = path.limit(step + 1);
+                break;
+            }
+            if wanted == step && mean > SIGNAL {
                 break;
             }
             (step, pilot) = (next, wider);
@@ -138,9 +145,12 @@ impl<'a> Auto<'a> {
 
     pub fn corrected(&self, process: &ErrorProcess) -> impl Fn(&[f64]) -> Result<f64> + Sync {
         let optimism = (!process.is_independent()).then(|| self.dependence.optimism(process));
-        move |bandwidth| match &optimism {
-            Some(optimism) => Ok(self.error(bandwidth)? + optimism(&self.profile(bandwidth)?)),
-            None => self.error(bandwidth),
+        let widest = process.widest.clone();
+        move |bandwidth| {
+            let Some(optimism) = &optimism else { return self.error(bandwidth) };
+            let mut limited = bandwidth.to_vec();
+            limited.iter_mut().zip(&widest).for_each(|(h, widest)| *h = h.min(*widest));
+            Ok(self.error(bandwidth)? + optimism(&self.profile(&limited)?))
         }
     }
 
@@ -188,6 +198,16 @@ impl<'a> Path<'a> {
         let room =
             widened.iter().map(|&coordinate| space.high - start[coordinate]).fold(0.0, f64::max);
         Self { space, start, widened, steps: (room / GRID_STEP).round() as usize }
+    }
+
+    /// The bandwidths of the widened regressors at this step, and infinity for the others.
+    fn limit(&self, step: usize) -> Vec<f64> {
+        let own = self.at(step);
+        let mut limit = vec![f64::INFINITY; own.len()];
+        let widened =
+            self.space.continuous().filter(|(coordinate, _)| self.widened.contains(coordinate));
+        widened.for_each(|(_, column)| limit[column] = own[column]);
+        limit
     }
 
     fn at(&self, step: usize) -> Vec<f64> {

@@ -134,6 +134,17 @@ pub fn chased_noise(
     Ok(process.persistence() > 1.0 && corrected(&wider)? < corrected(bandwidth)?)
 }
 
+/// The search, for a model that has the smoother's regressors and a criterion of its own.
+pub(crate) fn minimizing(
+    smoother: &Smoother,
+    criterion: &(dyn Fn(&[f64]) -> Result<f64> + Sync),
+    range: Option<(f64, f64)>,
+    may_widen: bool,
+) -> Result<Selection> {
+    let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
+    search::minimize(smoother, &space, criterion, Effort::Smooth, may_widen)
+}
+
 /// Whether the order of the rows can say anything about their errors.
 pub(crate) fn may_be_serial(data: &Observations) -> bool {
     data.rows() >= FEWEST_FOR_DEPENDENCE

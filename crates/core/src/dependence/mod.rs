@@ -11,6 +11,7 @@ mod whittle;
 pub use process::ErrorProcess;
 use whittle::Whittle;
 
+use crate::data::{Observations, extent};
 use crate::error::Result;
 use crate::smooth::{LeftOut, Smoother};
 
@@ -23,12 +24,13 @@ pub(crate) struct Dependence<'a> {
     whittle: Whittle,
     /// For each band, the weights that turn a profile into the share of a wave that a fit keeps.
     waves: Vec<Vec<f64>>,
+    /// Two fits leave `(1 - kept)^4` of a wave's power if the regressor is time itself. Otherwise
+    /// they take a part of it whole and leave the rest, so the exponent is nearer 1.
+    loss_exponent: f64,
 }
 
 /// What the residuals at one bandwidth show.
 pub(crate) struct Pilot {
-    /// In radians for each row.
-    pub cut_off: f64,
     first_band: usize,
     /// The errors' power in each band, restored for what the fit took.
     powers: Vec<f64>,
@@ -43,7 +45,8 @@ impl<'a> Dependence<'a> {
         let lags = profile::measured_lags(data.units().map(|unit| unit.len()).fold(0, usize::max));
         let whittle = Whittle::new(data.rows(), least_order);
         let wave = |band: &spectrum::Band| profile::spread_over_wave(&lags, band.frequency);
-        Self { smoother, waves: whittle.spectrum.bands.iter().map(wave).collect(), whittle, lags }
+        let waves = whittle.spectrum.bands.iter().map(wave).collect();
+        Self { smoother, waves, whittle, lags, loss_exponent: 1.0 + 3.0 * steadiness(data).powi(2) }
     }
 
     pub fn profile(&self, bandwidth: &[f64]) -> Result<Vec<f64>> {
@@ -70,20 +73,23 @@ impl<'a> Dependence<'a> {
             sample.points.unsort(twice.iter().enumerate().map(|(row, e)| sample.weight(row) * e));
         let mut powers = self.whittle.spectrum.powers(&series);
         for (power, kept) in powers.iter_mut().zip(by_others) {
-            *power /= ((1.0 - own) * (1.0 - kept)).max(1.0 - ABSORBED).powi(4);
+            *power /= ((1.0 - own) * (1.0 - kept)).max(1.0 - ABSORBED).powf(self.loss_exponent);
         }
-        let process = self.whittle.fit(&powers, first_band);
-        Ok(Some(Pilot { cut_off: bands[first_band].frequency, first_band, powers, process }))
+        let cut_off = bands[first_band].frequency;
+        let process = ErrorProcess { cut_off, ..self.whittle.fit(&powers, first_band) };
+        Ok(Some(Pilot { first_band, powers, process }))
     }
 
-    /// The power in the bands that only the `wider` pilot sees, over what `pilot` expects there.
-    pub fn surprise(&self, pilot: &Pilot, wider: &Pilot) -> f64 {
-        let bands = wider.first_band..pilot.first_band;
-        if bands.is_empty() {
-            1.0
-        } else {
-            self.whittle.excess(&pilot.process, &wider.powers, bands)
+    /// The power in the bands that only the `wider` pilot sees, over what `pilot` expects there:
+    /// its mean, and its peak.
+    pub fn surprise(&self, pilot: &Pilot, wider: &Pilot) -> (f64, f64) {
+        let (mut total, mut shares, mut peak) = (0.0, f64::MIN_POSITIVE, 0.0);
+        for band in wider.first_band..pilot.first_band {
+            let ratio = wider.powers[band] / self.whittle.expected(&pilot.process, band);
+            let share = self.whittle.spectrum.bands[band].share;
+            (total, shares, peak) = (total + share * ratio, shares + share, ratio.max(peak));
         }
+        (total / shares, peak)
     }
 
     /// Correlated neighbours make leave-one-out errors too small by `2 Σ weight · covariance`.
@@ -110,6 +116,16 @@ impl<'a> Dependence<'a> {
             self.smoother.residuals_of(response, bandwidth, LeftOut::Nothing)?;
         Ok((residuals, trace / response.len() as f64))
     }
+}
+
+/// From 0 to 1: how nearly some regressor only rises, or only falls, over the long run.
+fn steadiness(data: &Observations) -> f64 {
+    let of = |x: &[f64]| {
+        let x: Vec<f64> = x.iter().step_by(x.len().div_ceil(32)).copied().collect();
+        let (low, high) = extent(&x);
+        (high - low) / x.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>()
+    };
+    data.x.iter().map(of).fold(0.0, f64::max)
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -10,6 +10,10 @@ pub struct ErrorProcess {
     pub autoregression: Autoregression,
     /// Of the weighted errors, in units of the standardized response.
     pub variance: f64,
+    /// In radians for each row. Slower variation was taken for the mean.
+    pub cut_off: f64,
+    /// If not empty, the bandwidths beyond which a fit is known to lose the mean, not the errors.
+    pub widest: Vec<f64>,
 }
 
 impl ErrorProcess {
@@ -57,9 +61,11 @@ impl ErrorProcess {
         correlations
     }
 
-    /// The last lag at which the errors are more than faintly correlated, up to an eighth of `rows`.
+    /// The last lag at which the errors are more than faintly correlated. A longer gap than the
+    /// mean takes to turn would hide the mean, so it stops there, or at the root of `rows`.
     pub fn reach(&self, rows: usize) -> usize {
-        self.autocorrelations(rows / 8)
+        let longest = rows.isqrt().min(self.cut_off.recip() as usize).max(1);
+        self.autocorrelations(longest)
             .iter()
             .rposition(|c| c.abs() > FAINT_CORRELATION)
             .unwrap_or(0)

@@ -68,17 +68,9 @@ impl Whittle {
         best.1
     }
 
-    /// The mean, over some bands, of their power as a multiple of what `process` expects.
-    pub fn excess(
-        &self,
-        process: &ErrorProcess,
-        powers: &[f64],
-        bands: std::ops::Range<usize>,
-    ) -> f64 {
-        let (density, share) = (density(process), |band: usize| self.spectrum.bands[band].share);
-        let ratios =
-            bands.clone().map(|band| share(band) * powers[band] / density(&self.cosines[band]));
-        ratios.sum::<f64>() / bands.map(share).sum::<f64>()
+    /// The power of `process` in a band.
+    pub fn expected(&self, process: &ErrorProcess, band: usize) -> f64 {
+        density(process)(&self.cosines[band])
     }
 
     /// Expectation-maximisation: the process itself fills in the bands that were not observed.

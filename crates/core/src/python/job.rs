@@ -81,6 +81,15 @@ fn to_python(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
             details.set_item("column", column)?;
             "constant_regressor"
         }
+        Error::ExplainedTerm { column } => {
+            details.set_item("column", column)?;
+            "explained_term"
+        }
+        Error::CollinearTerms { ref columns } => {
+            details.set_item("columns", columns)?;
+            "collinear_terms"
+        }
+        Error::DiscreteIndex => "discrete_index",
         Error::ConstantResponse => "constant_response",
         Error::SingleCluster => "single_cluster",
         Error::TooFewRowsForLevel { .. } => "too_few_rows_for_level",

@@ -9,6 +9,7 @@ mod parts;
 mod predictor;
 mod restored;
 mod ridge;
+mod semiparametric;
 mod smooth;
 
 use pyo3::prelude::*;
@@ -28,6 +29,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(available_cores, module)?)?;
     parts::register(module)?;
     module.add_function(wrap_pyfunction!(smooth::common_bandwidth, module)?)?;
+    module.add_function(wrap_pyfunction!(semiparametric::semiparametric, module)?)?;
     module.add_function(wrap_pyfunction!(smooth::smooth, module)?)?;
     module.add_function(wrap_pyfunction!(forecast::compare_forecasts, module)?)?;
     module.add_function(wrap_pyfunction!(forecast::least_squares, module)?)?;

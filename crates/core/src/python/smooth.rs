@@ -36,7 +36,7 @@ enum BlockSetting {
 }
 
 impl Settings {
-    fn model(self, stamps: Option<Vec<usize>>) -> Result<KernelRegression> {
+    pub(super) fn model(self, stamps: Option<Vec<usize>>) -> Result<KernelRegression> {
         let kernel = match self.kernel.as_str() {
             "gaussian" => Kernel::Gaussian,
             "epanechnikov" => Kernel::Epanechnikov,
@@ -135,17 +135,27 @@ fn of_fit(
     Box::new(move |py| {
         let widened = summary.widened + new.as_ref().map_or(0, |new| new.2);
         let (predicted, new) = new.map(|(predicted, further, _)| (predicted, further)).unzip();
-        let result = fit_to_dict(py, summary.fitted, predicted)?;
-        result.set_item("effective_df", summary.effective_df)?;
-        result.set_item("chased_noise", summary.chased_noise)?;
-        result.set_item("whitening", summary.correlation)?;
-        result.set_item("se_type", summary.errors.map(ErrorKind::name))?;
+        let result = summary_to_dict(py, summary, predicted)?;
         result.set_item("n_widened", widened)?;
         result.set_item("training_columns", training.map(|further| columns(py, further)))?;
         result.set_item("new_columns", new.map(|further| columns(py, further)))?;
-        describe(&result, summary.selection)?;
         Ok(result)
     })
+}
+
+pub(super) fn summary_to_dict(
+    py: Python<'_>,
+    summary: Summary,
+    predicted: Option<Predicted>,
+) -> PyResult<Bound<'_, PyDict>> {
+    let result = fit_to_dict(py, summary.fitted, predicted)?;
+    result.set_item("effective_df", summary.effective_df)?;
+    result.set_item("chased_noise", summary.chased_noise)?;
+    result.set_item("whitening", summary.correlation)?;
+    result.set_item("se_type", summary.errors.map(ErrorKind::name))?;
+    result.set_item("n_widened", summary.widened)?;
+    describe(&result, summary.selection)?;
+    Ok(result)
 }
 
 fn of_new_rows((predicted, further, _): (Predicted, Further, usize)) -> Answer {
@@ -159,16 +169,7 @@ fn of_new_rows((predicted, further, _): (Predicted, Further, usize)) -> Answer {
 
 /// In the order in which `SmootherSettings.columns` names them.
 fn columns(py: Python<'_>, further: Further) -> Vec<Bound<'_, PyAny>> {
-    let mut bands = further.bands.into_iter().map(|band| {
-        let ends = band.pointwise.into_iter().chain(band.uniform.into_iter().flatten());
-        [band.se, band.debiased, band.debiased_se].into_iter().chain(ends)
-    });
-    let mut columns: Vec<Vec<f64>> = bands.next().into_iter().flatten().collect();
-    columns.extend(further.prediction_interval.into_iter().flatten());
-    for derivative in further.derivatives {
-        columns.extend([derivative].into_iter().chain(bands.next().into_iter().flatten()));
-    }
-    columns.into_iter().map(|column| column.into_pyarray(py).into_any()).collect()
+    further.into_columns().into_iter().map(|column| column.into_pyarray(py).into_any()).collect()
 }
 
 fn describe(result: &Bound<'_, PyDict>, selection: Selection) -> PyResult<()> {

@@ -195,12 +195,12 @@ impl<'a> Refit<'a> {
     }
 }
 
-fn dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
     weights.iter().zip(a).zip(b).map(|((weight, a), b)| weight * a * b).sum()
 }
 
 /// Removes from `column` its projection on `basis`, and returns the coefficient.
-fn project_out(weights: &[f64], basis: &[f64], norm: f64, column: &mut [f64]) -> f64 {
+pub(crate) fn project_out(weights: &[f64], basis: &[f64], norm: f64, column: &mut [f64]) -> f64 {
     if norm == 0.0 {
         return 0.0;
     }
