@@ -16,12 +16,13 @@ MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run([sys.executable, "-m", "kernelts", *sys.argv[1:], "--quiet"], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss / 1e3, used.ru_utime + used.ru_stime)
 """
 
 
 def command(arguments: str) -> list[float]:
-    """The seconds and the peak megabytes of a whole process."""
+    """The seconds, peak megabytes and processor seconds of a whole process."""
     printed = subprocess.check_output([sys.executable, "-c", MEASURE, *arguments.split()])
     return [float(figure) for figure in printed.split()]
 
@@ -47,11 +48,13 @@ def statsmodels_loop(data: pl.DataFrame) -> float:
 def groups() -> None:
     data = draw(GROUPS * ROWS)
     data.write_parquet("groups.parquet")
-    own, peak = command("smooth groups.parquet -y y -x x --by g --method loo_cv -o fit.parquet")
+    own, peak, busy = command(
+        "smooth groups.parquet -y y -x x --by g --method loo_cv -o fit.parquet"
+    )
     peer = statsmodels_loop(data)
     print(
-        f"{GROUPS:,} groups of {ROWS} rows: {own:.1f} s and {peak:.0f} MB; statsmodels "
-        f"{peer:,.0f} s, {peer / own:.0f} times as long (target: 200)"
+        f"{GROUPS:,} groups of {ROWS} rows: {own:.1f} s ({busy:.1f} s of processor) and "
+        f"{peak:.0f} MB; statsmodels {peer:,.0f} s, {peer / own:.0f} times as long (target: 200)"
     )
 
 
@@ -60,7 +63,7 @@ def predictions() -> None:
     command("smooth train.csv -y y -x x --bands --save-model model -o fit.csv")
     for rows in (500_000, 5_000_000):
         draw(rows).write_csv("new.csv")
-        seconds, peak = command("predict model new.csv -o /dev/null")
+        seconds, peak, _ = command("predict model new.csv -o /dev/null")
         print(f"predict with bands, {rows:,} rows of CSV: {seconds:.1f} s and {peak:.0f} MB")
 
 
