@@ -16,7 +16,7 @@ ROWS = 1000
 # Its first and last points are the edges of the data.
 GRID = np.linspace(-3, 3, 25)
 # nprobust takes seconds for each sample, so it sees only the first few.
-PEER_REPLICATIONS = 100
+PEER_REPLICATIONS = 20
 
 
 def heteroskedastic(rng, n):

@@ -31,8 +31,9 @@ R_CALLS = {
     "KernSmooth": "KernSmooth::locpoly(x, y, degree = 1, bandwidth = KernSmooth::dpill(x, y))",
 }
 R_JOB = """
-given <- commandArgs(TRUE); n <- as.integer(given[2]); data <- readBin(given[1], "double", 2 * n)
-x <- data[1:n]; y <- data[-(1:n)]; invisible(loadNamespace(given[3])); times <- c()
+given <- commandArgs(TRUE); n <- as.integer(given[2]); data <- readBin(given[1], "double", 4 * n)
+x <- drop(matrix(head(data, -n), n, byrow = TRUE)); y <- tail(data, n)
+suppressMessages(library(given[3], character.only = TRUE)); options(np.messages = FALSE); times <- c()
 while (sum(times) < 2) {{
   start <- Sys.time(); fit <- {call}
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
@@ -93,8 +94,8 @@ def search(x: np.ndarray, y: np.ndarray, weighted: bool = False, **options: Any)
     return np.concatenate([result["bandwidth"], result["fitted"][:CHECKED_ROWS]])
 
 
-def ours(data: Data, **options: Any) -> Run:
-    return in_own_process(_measure, search, data, options)
+def ours(data: Data, job: Job = search, **options: Any) -> Run:
+    return in_own_process(_measure, job, data, options)
 
 
 def statsmodels(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -123,16 +124,21 @@ def python_peer(job: Job, data: Data) -> Run | None:
     return in_own_process(_measure, job, data, {}) if found else None
 
 
-def r_peer(package: str, data: Data) -> Run | None:
+def r_peer(package: str, call: str, data: Data, patience: float | None = None) -> Run | None:
+    """A job that outlasts `patience` is stopped, and that is its time."""
     finds = ["Rscript", "-e", f"library({package})"]
     if not shutil.which("Rscript") or subprocess.run(finds, capture_output=True).returncode:
         return None
     with tempfile.TemporaryDirectory() as folder:
         script, values = Path(folder, "job.R"), Path(folder, "values")
-        script.write_text(R_JOB.format(call=R_CALLS[package]))
+        script.write_text(R_JOB.format(call=call))
         np.concatenate([column.ravel() for column in data.draw()]).tofile(values)
         command = ["Rscript", str(script), str(values), str(data.rows), package]
-        return Run(float(subprocess.check_output(command, text=True)), None, np.zeros(0))
+        try:
+            seconds = float(subprocess.check_output(command, text=True, timeout=patience))
+        except subprocess.TimeoutExpired as stopped:
+            seconds = stopped.timeout
+        return Run(seconds, None, np.zeros(0))
 
 
 def accuracy(data: Data, run: Run) -> str:
@@ -166,7 +172,11 @@ def peer_rows() -> Iterator[Row]:
         own = ours(data)
         checked = accuracy(data, own)
         for peer, name, target in rivals:
-            theirs = r_peer(peer, data) if isinstance(peer, str) else python_peer(peer, data)
+            theirs = (
+                r_peer(peer, R_CALLS[peer], data)
+                if isinstance(peer, str)
+                else python_peer(peer, data)
+            )
             yield Row(f"Leave-one-out, {data}", own, name, theirs, target, checked)
 
 
@@ -197,3 +207,9 @@ def auto_rows() -> Iterator[Row]:
             work = f"`auto`, x {shape}, errors AR({autocorrelation:g}), n = {rows:,}"
             own = ours(data, bandwidth_method="auto")
             yield Row(work, own, "leave-one-out", ours(data), "at most 3", accuracy(data, own))
+
+
+def band_rows() -> Iterator[Row]:
+    data, fixed = Data(10**6), {"bandwidth": 0.07, "bandwidth_method": "fixed"}
+    own = ours(data, bands=True, **fixed)
+    yield Row(f"`--bands`, {data}", own, "the fit alone", ours(data, **fixed), "at most 5", "")

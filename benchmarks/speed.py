@@ -13,6 +13,7 @@ import numpy as np
 
 import command_speed
 import ridge_speed
+import semiparametric_speed
 import smoother_speed
 
 SECTIONS: dict[str, Callable[[], Iterator[ridge_speed.Row]]] = {
@@ -20,6 +21,8 @@ SECTIONS: dict[str, Callable[[], Iterator[ridge_speed.Row]]] = {
     "ridge": ridge_speed.rows,
     "commands": command_speed.rows,
     "auto": smoother_speed.auto_rows,
+    "bands": smoother_speed.band_rows,
+    "semiparametric": semiparametric_speed.rows,
     **{f"growth-{k}": partial(smoother_speed.growth_rows, k) for k in (1, 2, 3)},
 }
 HEADER = "| Work | kernelts | Against | Its cost | Ratio | Target | Accuracy |\n" + "|---" * 7 + "|"

@@ -205,38 +205,6 @@ impl Observations {
         }
     }
 
-    /// Whether the rows are a cross-section sorted by y, perhaps within groups or ties in x.
-    ///
-    /// A series can rise at every step too. But then its regressors move smoothly as well, while
-    /// in a cross-section they jump from row to row.
-    pub(crate) fn looks_sorted_by_y(&self) -> bool {
-        let steps = |include: &dyn Fn(usize) -> bool| {
-            let (mut rises, mut falls, mut all) = (0usize, 0usize, 0usize);
-            for row in
-                self.units().flat_map(|unit| unit.start + 1..unit.end).filter(|&row| include(row))
-            {
-                rises += usize::from(self.y[row] > self.y[row - 1]);
-                falls += usize::from(self.y[row] < self.y[row - 1]);
-                all += 1;
-            }
-            (rises.min(falls), all)
-        };
-        let same_x = |row: usize| self.x.iter().all(|x| x[row] == x[row - 1]);
-        let (against, tied) = steps(&same_x);
-        if against == 0 && tied >= 10 && 4 * tied >= self.rows() {
-            return true;
-        }
-        // White noise turns at two rows in three, and a random walk at one in two.
-        let jumps = |x: &[f64]| {
-            let moves: Vec<bool> =
-                x.windows(2).filter(|p| p[0] != p[1]).map(|p| p[1] > p[0]).collect();
-            let turns = moves.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
-            turns > 0.63 * moves.len() as f64 - (moves.len() as f64).sqrt()
-        };
-        let (against, all) = steps(&|_| true);
-        10 * against <= all && self.x.iter().any(jumps)
-    }
-
     pub(crate) fn units(&self) -> impl Iterator<Item = Range<usize>> {
         self.unit_bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
     }

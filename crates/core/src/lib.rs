@@ -16,6 +16,7 @@ mod memory;
 mod minimize;
 #[cfg(feature = "python")]
 mod python;
+mod random;
 pub mod regression;
 pub mod ridge;
 pub mod semiparametric;

@@ -46,7 +46,7 @@ impl Estimator<'_> {
     pub fn spread(&self, noise: &Noise, targets: &Points) -> Result<Spread> {
         self.with_pass(targets, |pass| {
             let kernels = EquivalentKernels::new(pass)?;
-            let (variances, freedoms) = match noise {
+            let [variances, freedoms] = match noise {
                 Noise::Independent { variances, matching, pooled_freedom } => {
                     let mut totals = kernels.variances(variances)?;
                     if let Some(matching) =
@@ -55,7 +55,7 @@ impl Estimator<'_> {
                         match_within_windows(&kernels, matching, variances, &mut totals);
                     }
                     let freedom = self.freedom_by_leverage(&kernels, *pooled_freedom);
-                    (totals, vec![freedom; self.estimands.len()])
+                    [totals, vec![freedom; self.estimands.len()]]
                 }
                 _ => self.under_dependence(noise, pass)?,
             };
@@ -84,11 +84,7 @@ impl Estimator<'_> {
     }
 
     /// Variances and degrees of freedom from the weight of every row.
-    fn under_dependence(
-        &self,
-        noise: &Noise,
-        pass: &Pass,
-    ) -> Result<(Vec<Vec<f64>>, Vec<Vec<f64>>)> {
+    fn under_dependence(&self, noise: &Noise, pass: &Pass) -> Result<[Vec<Vec<f64>>; 2]> {
         let (count, targets) = (self.estimands.len(), pass.query.targets);
         let evaluate = |points: &Points| self.one_by_one(noise, points);
         let mut variances =
@@ -101,7 +97,7 @@ impl Estimator<'_> {
                 .flat_map(|column| column.iter_mut().zip(&factors))
                 .for_each(|(v, factor)| *v *= factor);
         }
-        Ok((variances, freedoms))
+        Ok([variances, freedoms])
     }
 
     /// Each estimand's variances, then each one's degrees of freedom.

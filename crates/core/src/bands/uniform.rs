@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use faer::{Mat, Side};
-use rand_philox::Philox;
 use rayon::prelude::*;
-use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::noise::Noise;
 use super::spread::Estimator;
 use crate::error::{Error, Result};
 use crate::inference::{Level, p_value};
+use crate::random::Random;
 use crate::smooth::pass::Pass;
 use crate::smooth::refit::Refit;
 
@@ -101,10 +100,8 @@ fn quantile_of_maximum(directions: &[Vec<f64>], level: Level) -> Result<f64> {
     let scores = Mat::from_fn(length, count, |part, target| directions[target][part]);
     let correlation = scores.transpose() * &scores + Mat::<f64>::identity(count, count) * 1e-8;
     let root = correlation.llt(Side::Lower).map_err(|_| Error::NotPositiveDefinite)?;
-    let mut random = Philox::from_u64_seed(0);
-    let mut uniform = || ((random.next_u64() >> 11) as f64 + 0.5) / (1u64 << 53) as f64;
-    let errors =
-        root.L() * Mat::from_fn(count, DRAWS, |_, _| Normal::standard().inverse_cdf(uniform()));
+    let mut random = Random::new(0);
+    let errors = root.L() * Mat::from_fn(count, DRAWS, |_, _| random.normal());
     let mut maxima: Vec<f64> = errors.col_iter().map(|draw| draw.norm_max()).collect();
     let rank = ((level.probability() * DRAWS as f64).ceil() as usize).clamp(1, DRAWS);
     let quantile = *maxima.select_nth_unstable_by(rank - 1, f64::total_cmp).1;

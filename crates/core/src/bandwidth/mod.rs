@@ -20,7 +20,7 @@ use crate::data::{Arrangement, Observations};
 use crate::dependence::ErrorProcess;
 use crate::diagnostics::Fitted;
 use crate::error::{Result, require};
-use crate::inference::is_serially_correlated;
+use crate::inference::{is_in_time_order, is_serially_correlated};
 pub use crate::minimize::{Evaluation, Wall};
 use crate::smooth::{Criterion, LeftOut, Smoother, Spec};
 
@@ -145,14 +145,8 @@ pub(crate) fn minimizing(
     search::minimize(smoother, &space, criterion, Effort::Smooth, may_widen)
 }
 
-/// Whether the order of the rows can say anything about their errors.
 pub(crate) fn may_be_serial(data: &Observations) -> bool {
-    data.rows() >= FEWEST_FOR_DEPENDENCE
-        && match data.arrangement {
-            Arrangement::InTime => true,
-            Arrangement::AsFound => !data.looks_sorted_by_y(),
-            Arrangement::Independent | Arrangement::Clustered => false,
-        }
+    data.rows() >= FEWEST_FOR_DEPENDENCE && is_in_time_order(data)
 }
 
 /// Cross-validation without the rows within `block` steps: for a one-sided fit, a forecast's error.

@@ -8,6 +8,7 @@ mod student;
 pub use conformal::conformal_quantile;
 pub(crate) use errors::effective_count;
 pub use errors::{Carry, ErrorKind, ErrorModel, StandardError};
+pub(crate) use serial::is_in_time_order;
 pub use serial::{Autoregression, correlation_length, is_serially_correlated};
 pub use student::{Level, p_value};
 

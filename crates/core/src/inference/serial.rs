@@ -37,12 +37,19 @@ fn standardized(values: &[f64]) -> Vec<f64> {
     values.iter().map(|value| if spread > 0.0 { (value - centre) / spread } else { 0.0 }).collect()
 }
 
+/// Whether the order of the rows can say anything about their errors.
+pub(crate) fn is_in_time_order(data: &Observations) -> bool {
+    match data.arrangement {
+        Arrangement::InTime => true,
+        Arrangement::AsFound => !looks_sorted_by_y(data),
+        Arrangement::Independent | Arrangement::Clustered => false,
+    }
+}
+
 /// A test with about 1% of false alarms. It is false where the order of the rows means nothing.
 pub fn is_serially_correlated(data: &Observations, residuals: &[f64]) -> bool {
-    match data.arrangement {
-        Arrangement::Independent | Arrangement::Clustered => return false,
-        Arrangement::AsFound if was_sorted_by_y(data, residuals) => return false,
-        Arrangement::AsFound | Arrangement::InTime => {}
+    if !is_in_time_order(data) {
+        return false;
     }
     let centred = standardized(residuals);
     (1..=TESTED_LAGS).any(|lag| {
@@ -53,27 +60,35 @@ pub fn is_serially_correlated(data: &Observations, residuals: &[f64]) -> bool {
     })
 }
 
-/// A series can rise at every step too. But in a sorted cross-section the regressors still jump
-/// from row to row, so the residuals are a drift plus white noise, and their differences have a
-/// correlation near -1/2.
-fn was_sorted_by_y(data: &Observations, residuals: &[f64]) -> bool {
-    let steps = |values: &[f64]| -> Vec<f64> {
-        data.units()
-            .flat_map(|unit| values[unit].windows(2))
-            .map(|pair| pair[1] - pair[0])
-            .collect()
+/// Whether the rows are a cross-section sorted by y, perhaps within groups or ties in x.
+///
+/// A series can rise at every step too. But then its regressors move smoothly as well, while
+/// in a cross-section they jump from row to row.
+fn looks_sorted_by_y(data: &Observations) -> bool {
+    let steps = |include: &dyn Fn(usize) -> bool| {
+        let (mut rises, mut falls, mut all) = (0usize, 0usize, 0usize);
+        for row in
+            data.units().flat_map(|unit| unit.start + 1..unit.end).filter(|&row| include(row))
+        {
+            rises += usize::from(data.y[row] > data.y[row - 1]);
+            falls += usize::from(data.y[row] < data.y[row - 1]);
+            all += 1;
+        }
+        (rises.min(falls), all)
     };
-    let rises = steps(&data.y);
-    if rises.iter().any(|&rise| rise > 0.0) && rises.iter().any(|&rise| rise < 0.0) {
-        return false;
+    let same_x = |row: usize| data.x.iter().all(|x| x[row] == x[row - 1]);
+    let (against, tied) = steps(&same_x);
+    if against == 0 && tied >= 10 && 4 * tied >= data.rows() {
+        return true;
     }
-    let mostly_tied = 2 * rises.iter().filter(|&&rise| rise == 0.0).count() >= rises.len();
-    // Signs, because the gaps in the tails of a sorted y would outweigh all the other steps.
     // White noise turns at two rows in three, and a random walk at one in two.
-    let changes = steps(residuals);
-    let turns = changes.windows(2).filter(|pair| (pair[0] > 0.0) != (pair[1] > 0.0)).count();
-    let count = changes.len() as f64;
-    mostly_tied || turns as f64 > 0.63 * count - count.sqrt()
+    let jumps = |x: &[f64]| {
+        let moves: Vec<bool> = x.windows(2).filter(|p| p[0] != p[1]).map(|p| p[1] > p[0]).collect();
+        let turns = moves.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
+        turns > 0.63 * moves.len() as f64 - (moves.len() as f64).sqrt()
+    };
+    let (against, all) = steps(&|_| true);
+    10 * against <= all && data.x.iter().any(jumps)
 }
 
 /// The first lag, up to `longest`, at which the residuals' correlation has died out.

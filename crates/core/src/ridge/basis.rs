@@ -10,11 +10,11 @@ use faer::{Mat, MatMut, MatRef};
 use super::kernel::Kernel;
 use super::matrix::{entries, in_order, pieces};
 use super::points::Points;
-use super::random::Random;
 use super::thin::{add_product, add_transposed};
 use super::tile::{Shape, Tile};
 use crate::context::Context;
 use crate::error::Result;
+use crate::random::Random;
 
 /// A tile stays in the second-level cache between being filled and being multiplied.
 const TILE_ROWS: usize = 256;

@@ -13,9 +13,9 @@ use super::decompose::Eigen;
 use super::kernel::Kernel;
 use super::matrix::{Dense, STRIP, largest_entry, row_squares, scale_rows, threads, times};
 use super::points::Points;
-use super::random::Random;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::random::Random;
 
 /// Pivots proposed at a time.
 const CANDIDATES: usize = 160;

@@ -10,10 +10,10 @@ use super::basis::Basis;
 use super::factor::{EXHAUSTED, Factor};
 use super::kernel::Kernel;
 use super::matrix::{Dense, STRIP, dot, in_order, pieces, product, scale_rows, threads, times};
-use super::random::Random;
 use super::sample::Sample;
 use crate::context::Context;
 use crate::error::Result;
+use crate::random::Random;
 
 /// Landmarks are chosen among this many times their number of rows.
 const CANDIDATES_PER_LANDMARK: usize = 10;

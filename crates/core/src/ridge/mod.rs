@@ -12,7 +12,6 @@ mod model;
 pub mod parts;
 pub(crate) mod points;
 mod problem;
-mod random;
 mod sample;
 mod solvers;
 mod thin;

@@ -10,7 +10,6 @@ use super::decompose::{Cholesky, Eigen};
 use super::features::{Features, Sums};
 use super::matrix::{Dense, column, product, times};
 use super::points::{Points, Scaling};
-use super::random::Random;
 use super::sample::Sample;
 use super::tuning::{
     FOLDS, Fidelity, Path, across_folds, doubles_for_folds, generalized_criterion,
@@ -21,6 +20,7 @@ use crate::data::{Columns, Observations, extent};
 use crate::error::{Error, Result, require, require_rows};
 use crate::memory::Budget;
 use crate::minimize::Wall;
+use crate::random::Random;
 
 /// Of some rows: their number, their total weight and, for each regressor and then y, the mean,
 /// the weighted sum of squares about it, the least value and the greatest.

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use rand_philox::Philox;
 
-pub(super) struct Random(Philox);
+pub(crate) struct Random(Philox);
 
 impl Random {
     pub fn new(seed: u64) -> Self {
