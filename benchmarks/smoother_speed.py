@@ -33,7 +33,8 @@ R_CALLS = {
 R_JOB = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); data <- readBin(given[1], "double", 4 * n)
 x <- drop(matrix(head(data, -n), n, byrow = TRUE)); y <- tail(data, n)
-suppressMessages(library(given[3], character.only = TRUE)); options(np.messages = FALSE); times <- c()
+suppressMessages(library(given[3], character.only = TRUE)); options(np.messages = FALSE)
+times <- c()
 while (sum(times) < 2) {{
   start <- Sys.time(); fit <- {call}
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

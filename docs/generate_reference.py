@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from importlib.resources import files
-from itertools import groupby
 from typing import Any
 
 import typer
@@ -20,11 +19,15 @@ def option_row(option: Any) -> str:
 def command_sections() -> Iterator[str]:
     first_shown: dict[str, str] = {}
     for name, command in typer.main.get_command(app).commands.items():
-        argument, *options = command.params
-        yield f"## {name}\n\n    kernelts {name} DATA -y TERM -x TERMS [OPTIONS]"
-        yield f"{command.help}\n\nDATA: {argument.help}"
-        for panel, members in groupby(options, lambda option: option.rich_help_panel):
-            rows = "\n".join(map(option_row, members))
+        arguments = [own for own in command.params if own.param_type_name == "argument"]
+        options = [own for own in command.params if own not in arguments]
+        required = (f"{own.opts[0]} {own.metavar}" for own in options if own.required)
+        usage = " ".join([name, *(own.metavar for own in arguments), *required, "[OPTIONS]"])
+        yield f"## {name}\n\n    kernelts {usage}"
+        yield command.help
+        yield from (f"{own.metavar}: {own.help}" for own in arguments)
+        for panel in dict.fromkeys(option.rich_help_panel for option in options):
+            rows = "\n".join(option_row(own) for own in options if own.rich_help_panel == panel)
             owner = first_shown.setdefault(rows, name)
             if owner == name:
                 yield f"| {panel} | |\n|---|---|\n{rows}"

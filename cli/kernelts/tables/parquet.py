@@ -1,6 +1,7 @@
 """Parquet through pyarrow, which keeps every column's exact type. Imported only when needed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import BinaryIO
 
@@ -18,10 +19,17 @@ _ROWS_PER_GROUP = 1 << 18
 
 
 def read_parquet(data: Bytes, label: str, conventions: Conventions) -> Table:
-    try:
+    with reading_parquet(label):
         file = pq.ParquetFile(pa.BufferReader(data))
         check_size(label, file.metadata.num_rows, file.metadata.num_columns)
         arrow = pa.Table.from_batches(_batches(file, label), file.schema_arrow)
+    return table_of(arrow, label, conventions)
+
+
+@contextmanager
+def reading_parquet(label: str) -> Iterator[None]:
+    try:
+        yield
     except MemoryError:
         raise
     except (pa.ArrowException, OSError, UnicodeError):
@@ -29,6 +37,8 @@ def read_parquet(data: Bytes, label: str, conventions: Conventions) -> Table:
             f"{label} is a damaged or truncated Parquet file. Write or fetch it again."
         ) from None
 
+
+def table_of(arrow: pa.Table, label: str, conventions: Conventions) -> Table:
     @cache
     def column(index: int) -> pl.Series:
         try:

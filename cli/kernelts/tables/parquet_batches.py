@@ -5,7 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from typing import IO, BinaryIO
 
@@ -14,9 +14,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kernelts.errors import DataError, quoted
-from kernelts.tables.arrow_types import as_series
 from kernelts.tables.cells import present_cells
+from kernelts.tables.parquet import reading_parquet, table_of
 from kernelts.tables.standard import with_number_type
 from kernelts.tables.table import Conventions, Table, check_size
 
@@ -28,7 +27,7 @@ def read_parquet_batches(
     stream: IO[bytes] | str, label: str, conventions: Conventions
 ) -> Iterator[Table]:
     passed = 0
-    try:
+    with reading_parquet(label):
         file = pq.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
         check_size(label, 1, file.metadata.num_columns)
         rows = min(CELLS_PER_BATCH // max(file.metadata.num_columns, 1) + 1, _MOST_ROWS)
@@ -36,31 +35,6 @@ def read_parquet_batches(
             table = table_of(pa.Table.from_batches([batch], file.schema_arrow), label, conventions)
             yield replace(table, locate=partial(_locate, passed))
             passed += table.height
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, UnicodeError):
-        raise DataError(
-            f"{label} is a damaged or truncated Parquet file. Write or fetch it again."
-        ) from None
-
-
-def table_of(arrow: pa.Table, label: str, conventions: Conventions) -> Table:
-    @cache
-    def column(index: int) -> pl.Series:
-        try:
-            return as_series(arrow.schema.field(index), arrow.column(index))
-        except (
-            TypeError,
-            pa.ArrowException,
-            pl.exceptions.PolarsError,
-            pl.exceptions.PanicException,
-        ):
-            raise DataError(
-                f"{label}: column {quoted(arrow.column_names[index])} has the type "
-                f"{quoted(arrow.column(index).type)}, which can only be copied to Parquet output."
-            ) from None
-
-    return Table(label, arrow.column_names, arrow.num_rows, column, conventions, arrow=arrow)
 
 
 def _locate(passed: int, row: int) -> str:
