@@ -47,8 +47,8 @@ docs: $(INSTALLED)
 	$(BIN)/python docs/generate_reference.py > docs/reference.md
 
 figure: $(INSTALLED)
-	$(BIN)/kernelts smooth examples/data/macrodata.csv -y infl -x unemp --time date --bands \
-		-o /dev/null --plot docs/phillips.png
+	$(BIN)/kernelts smooth examples/data/nile.csv -y volume -x year --bands \
+		-o /dev/null --plot docs/nile.png
 
 peers: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --editable '.[peers]'

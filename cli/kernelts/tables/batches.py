@@ -119,7 +119,7 @@ def _text_batches(
 def part_of(table: Table, rows: Rows | list[int], columns: Sequence[int]) -> Table:
     names = [table.names[index] for index in columns]
     if table.arrow is not None:
-        from kernelts.tables.parquet_batches import table_of
+        from kernelts.tables.parquet import table_of
 
         places = pl.Series(rows, dtype=pl.Int64).to_arrow()
         return table_of(table.arrow.select(columns).take(places), table.label, table.conventions)
