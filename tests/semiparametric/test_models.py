@@ -191,3 +191,18 @@ def test_an_index_needs_a_continuous_regressor_first():
         single_index(LINEAR > 0, Y)
     with pytest.raises(UsageError, match="'x1' is discrete"):
         single_index(np.column_stack([A > 0, B]), Y, categorical=0)
+
+
+def test_varying_coefficients_resist_small_samples_repeats_and_far_rows():
+    for seed in range(10):
+        z, idle, noise = np.random.default_rng(seed).normal(size=(3, 30))
+        assert varying_coef(z, np.sin(2 * z) + 0.3 * noise, idle)["effective_df"] < 20
+    expected = varying_coef(Z, Y, A)["bandwidth"]
+    close(varying_coef(*(np.tile(values, 2) for values in (Z, Y, A)))["bandwidth"], expected)
+    close(varying_coef(np.append(Z, 1e5), np.append(Y, 0), np.append(A, 0))["bandwidth"], expected)
+
+
+def test_an_empty_window_widens_to_a_row_for_each_coefficient():
+    result = varying_coef(Z, Y, LINEAR, bandwidth=0.01, kernel="epanechnikov")
+    assert result["n_widened"] == 80
+    assert np.isfinite(result["coef_linear2"]).all()

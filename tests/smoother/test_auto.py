@@ -120,3 +120,9 @@ def test_plain_cross_validation_warns_when_it_chases_noise(run, method):
         assert ("correlated_errors" in [warning["code"] for warning in sidecar["warnings"]]) == (
             rho > 0
         )
+
+
+def test_a_small_noisy_sample_is_never_interpolated_from_below_the_range():
+    for seed in range(25):
+        x, y = cross_section(seed, n=20)
+        assert kernel_regression(x, y)["search_range"][0] > 0.049

@@ -111,3 +111,13 @@ def test_too_few_rows_for_the_level_give_the_minimum():
     x = np.arange(15.0)
     with pytest.raises(DataError, match=r"19.*level"):
         kernel_regression(x, np.sin(x), 2, prediction_interval=True)
+
+
+def test_a_binary_response_keeps_a_band_where_it_is_all_zeros():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(20):
+        x = rng.uniform(-3, 3, 300)
+        chance = 1 / (1 + np.exp(-2 * x))
+        band = kernel_regression(x, rng.random(300) < chance, bands=True)
+        covered.append((band["lower"] <= chance) & (chance <= band["upper"]))
+    assert np.mean(covered) > 0.92

@@ -75,3 +75,10 @@ def test_a_slope_over_dates_is_per_time_unit(run):
     yearly = run(*job, "--bandwidth", 4, "--time-unit", "year").numbers("d_date")
     close(yearly, 365.25 * run(*job, "--bandwidth", 4 * 365.25).numbers("d_date"))
     assert 1 < yearly[1] < 2
+
+
+def test_a_band_that_rests_on_one_cluster_is_empty_with_a_warning(run):
+    job = ("smooth", *FIRMS, "-x", "value", "--cluster", "firm", "--bandwidth", 600, "--bands")
+    outcome = run(*job, "--grid", 9)
+    assert [bool(cell) for cell in outcome.cells("lower")[::8]] == [True, False]
+    assert "'lower'" in outcome.stderr

@@ -1,5 +1,6 @@
 """What every command adds to its model's report."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from kernelts.commands.job import Job
 from kernelts.commands.model import Fit
 from kernelts.design.sample import Sample
 from kernelts.design.terms import in_brief
-from kernelts.errors import counted, quoted
+from kernelts.errors import counted, listed, quoted
 from kernelts.models.engine import Result
 from kernelts.output.report import Report, figure
 
@@ -105,7 +106,23 @@ def _of_one_fit(job: Job, fit: Fit) -> Report:
         report.summary.append(("one lag", str(calendar)))
     if "predicted" in result:
         warn_of_empty(report, int(np.isnan(result["predicted"]).sum()))
+    if not result.get("one_sided"):
+        _warn_of_gaps(report, result)
     return report
+
+
+def _warn_of_gaps(report: Report, result: Result) -> None:
+    """Of further columns that are empty beside a fitted value."""
+    counts: Counter[str] = Counter()
+    for fits, further in (("fitted", "training_columns"), ("predicted", "new_columns")):
+        for name, values in (result.get(further) or {}).items():
+            counts[name] += int((np.isnan(values) & ~np.isnan(result[fits])).sum())
+    if counts := +counts:
+        message = (
+            f"{listed(counts, most=3)}: no value in up to {counted(max(counts.values()), 'row')}, "
+            "where the nearby rows or clusters are too few. A larger bandwidth reaches more."
+        )
+        report.warnings.append(("undetermined", message))
 
 
 def _n_missing(sample: Sample) -> int:

@@ -10,7 +10,7 @@ from kernelts.commands.intervals import report_intervals
 from kernelts.commands.model import Fit, Model
 from kernelts.commands.saved_bandwidths import regressor_types
 from kernelts.commands.smoother_report import smoother_report
-from kernelts.errors import printable
+from kernelts.errors import counted, printable
 from kernelts.models import semiparametric
 from kernelts.models.engine import Arrays, Execution, Result
 from kernelts.models.semiparametric import COEFFICIENT_KEYS, SemiparametricSettings
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kernelts.design.sample import Sample
     from kernelts.plots.figure import Layout
 
+_OF_ONE_CURVE = ("errors", "shape", "set aside")
 _TITLES = {
     "partial_linear": "Partially linear regression",
     "varying_coef": "Varying-coefficient regression",
@@ -47,6 +48,10 @@ class Semiparametric(Model):
         types = regressor_types(len(names), discrete)
         report = smoother_report(result, settings.smoother, names, types)
         report.title = _TITLES[settings.model]
+        # These lines are worded for a single curve.
+        report.summary = [line for line in report.summary if line[0] not in _OF_ONE_CURVE]
+        if count := result["n_set_aside"]:
+            report.summary.append(("set aside", f"{counted(count, 'row')}, in the search alone"))
         report_intervals(report, settings.smoother.intervals, result["se_type"])
         if settings.n_linear:
             report.sidecar.update(x=list(names), linear=list(sample.names[len(names) :]))

@@ -72,7 +72,7 @@ def _found(dependence: Dependence | None) -> str | None:
 
 def _add_notes(report: Report, result: SmootherResult) -> None:
     if count := result["n_set_aside"]:
-        rows = counted(count, "repeated or outlying row")
+        rows = counted(count, "repeated or far-out row")
         report.summary.append(
             ("set aside", f"{rows}, in choosing the bandwidth but not in the fit")
         )

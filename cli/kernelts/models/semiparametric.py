@@ -105,6 +105,8 @@ def _check(
         )
     if settings.model != "single_index":
         return
+    if len(bandwidth := settings.smoother.bandwidth or []) > 1:
+        caller.reject("bandwidth", ",".join(map(str, bandwidth)), "one value, for the index")
     if len(names) < 2:
         raise UsageError(
             f"an index needs two regressors or more. For {quoted(names[0])} alone, smooth."

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use crate::inference::Level;
 
 /// Steps in 1/freedom up to the fewest degrees of freedom. The values are nearly linear in it.
-const STEPS: usize = 32;
-const FEWEST_FREEDOM: f64 = 2.0;
+const STEPS: usize = 64;
+const FEWEST_FREEDOM: f64 = 1.0;
 
 pub(crate) struct Critical {
     level: Level,
@@ -19,6 +19,9 @@ impl Critical {
     }
 
     pub fn value(&self, freedom: f64) -> f64 {
+        if freedom.is_nan() {
+            return f64::NAN;
+        }
         let span = FEWEST_FREEDOM * STEPS as f64;
         let position = span / freedom.max(FEWEST_FREEDOM);
         let below = (position as usize).min(STEPS - 1);

@@ -7,8 +7,8 @@ use crate::bandwidth;
 use crate::dependence::ErrorProcess;
 use crate::error::{Error, Result};
 use crate::inference::{Carry, ErrorKind, ErrorModel, effective_count};
-use crate::smooth::Smoother;
 use crate::smooth::refit::Refit;
+use crate::smooth::{Estimand, Smoother};
 
 /// In units of the standardized response. What is per row is in the order of the sample's points.
 pub(crate) enum Noise {
@@ -65,13 +65,25 @@ impl Noise {
                     .map(|row| variance / smoother.response_variance() / sample.weight(row));
                 independent(each.collect(), None, Some(freedom))
             }
-            ErrorKind::Robust if smoother.is_one_curve() => {
-                let matching = Matching::new(&sample.points.x[0], &sample.y);
-                independent(matching.squared_residuals(&sample.y), Some(matching), None)
-            }
             ErrorKind::Robust => {
-                let held_out = smoother.held_out_residuals(bandwidth, smoother.leaving_out(0))?;
-                independent(held_out.iter().map(|e| e * e).collect(), None, None)
+                let matching =
+                    smoother.is_one_curve().then(|| Matching::new(&sample.points.x[0], &sample.y));
+                let variances = match &matching {
+                    Some(matching) => matching.squared_residuals(&sample.y),
+                    None => smoother
+                        .held_out_residuals(bandwidth, smoother.leaving_out(0))?
+                        .iter()
+                        .map(|e| e * e)
+                        .collect(),
+                };
+                match least_variances(smoother, bandwidth)? {
+                    Some(least) => independent(
+                        variances.iter().zip(least).map(|(own, least)| own.max(least)).collect(),
+                        None,
+                        None,
+                    ),
+                    None => independent(variances, matching, None),
+                }
             }
             ErrorKind::Hac => match process {
                 Some(process) => Self::serial(smoother, bandwidth, process)?,
@@ -113,6 +125,16 @@ impl Noise {
             };
         }
         Ok(Self::Serial { model, memory: process.autocorrelations(data.rows()).len() })
+    }
+
+    /// The degrees of freedom of an interval, from those of its scores. NaN if there are none, as
+    /// where one cluster all but makes the fit and so leaves no residual to speak of.
+    pub fn freedom(&self, of_scores: f64) -> f64 {
+        match self {
+            Self::Clustered { .. } if of_scores < 1.5 => f64::NAN,
+            Self::Clustered { .. } => of_scores - 1.0,
+            _ => of_scores.max(2.0),
+        }
     }
 
     /// For a functional of the fit that `refit` has just made.
@@ -183,4 +205,22 @@ impl Noise {
             }
         }
     }
+}
+
+/// Where y often repeats, as a binary one does, a window of m equal values has no residuals, and yet
+/// the chance of another value may be 3/m. `None` for any other y.
+fn least_variances(smoother: &Smoother, bandwidth: &[f64]) -> Result<Option<Vec<f64>>> {
+    const OFTEN: f64 = 0.25;
+    let (sample, window) = (&smoother.sample, smoother.window(bandwidth)?);
+    let jumps =
+        sample.y.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).filter(|&jump| jump > 0.0);
+    let count = jumps.clone().count() as f64;
+    if count == 0.0 || count > (1.0 - OFTEN) * (sample.y.len() - 1) as f64 {
+        return Ok(None);
+    }
+    let usual_jump = jumps.sum::<f64>() / count;
+    let pass =
+        smoother.pass(&window, &sample.points, smoother.left_out_of_fit(), &[], &[Estimand::Mean]);
+    let own_weights = pass.estimates(false)?.own_weights;
+    Ok(Some(own_weights.iter().map(|own| usual_jump * (2.0 * own).clamp(0.0, 0.25)).collect()))
 }

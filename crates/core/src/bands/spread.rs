@@ -69,7 +69,12 @@ impl Estimator<'_> {
             Ok(Spread {
                 values: pass.in_users_terms(&kernels.estimates),
                 standard_errors: standard_errors.collect(),
-                freedoms: freedoms.into_iter().map(|freedom| targets.unsort(freedom)).collect(),
+                freedoms: freedoms
+                    .into_iter()
+                    .map(|freedom| {
+                        targets.unsort(freedom.into_iter().map(|own| noise.freedom(own)))
+                    })
+                    .collect(),
             })
         })
     }

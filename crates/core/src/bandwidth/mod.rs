@@ -11,6 +11,7 @@ mod space;
 use auto::Auto;
 pub use common::select_common;
 pub(crate) use common::those_able;
+pub(crate) use ordinary::{distinct_rows, ordinary_rows};
 pub use rules::{default_block, scott_reference, silverman};
 use search::Effort;
 pub use search::{DEFAULT_RANGE, Selection};
@@ -228,7 +229,7 @@ fn automatically(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selec
 
 /// The smoother's makings without its repeated and far-out rows, if it has any.
 fn ordinary_part(smoother: &Smoother) -> Option<(Observations, Spec)> {
-    let rows = ordinary::ordinary_rows(smoother)?;
+    let rows = ordinary_rows(smoother)?;
     let data = smoother.data().select(&rows);
     let stamps = smoother.is_one_sided().then(|| {
         let by_row = smoother.stamps();

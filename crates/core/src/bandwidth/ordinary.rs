@@ -16,7 +16,7 @@ const GAP: f64 = 0.5;
 const FEWEST_ROWS: usize = 10;
 
 /// The rows to select a bandwidth on, or `None` if they are all the rows.
-pub(super) fn ordinary_rows(smoother: &Smoother) -> Option<Vec<usize>> {
+pub(crate) fn ordinary_rows(smoother: &Smoother) -> Option<Vec<usize>> {
     let data = smoother.data();
     let mut keep = vec![true; data.rows()];
     if smoother.sample.points.x[0].windows(2).any(|pair| pair[0] == pair[1]) {
@@ -28,8 +28,19 @@ pub(super) fn ordinary_rows(smoother: &Smoother) -> Option<Vec<usize>> {
             bulk(x.iter().zip(&keep).filter(|(_, kept)| **kept).map(|(x, _)| *x).collect());
         keep.iter_mut().zip(x).for_each(|(kept, x)| *kept &= (low..=high).contains(x));
     }
-    let rows: Vec<usize> = (0..data.rows()).filter(|&row| keep[row]).collect();
-    (FEWEST_ROWS..data.rows()).contains(&rows.len()).then_some(rows)
+    if_fewer(&keep)
+}
+
+/// One copy of each row, or `None` if no row is repeated.
+pub(crate) fn distinct_rows(data: &Observations) -> Option<Vec<usize>> {
+    let mut keep = vec![true; data.rows()];
+    repeats(data).into_iter().for_each(|row| keep[row] = false);
+    if_fewer(&keep)
+}
+
+fn if_fewer(keep: &[bool]) -> Option<Vec<usize>> {
+    let rows: Vec<usize> = (0..keep.len()).filter(|&row| keep[row]).collect();
+    (FEWEST_ROWS..keep.len()).contains(&rows.len()).then_some(rows)
 }
 
 /// Every copy of a row but the first, unless a y with few values explains the copies.

@@ -13,6 +13,8 @@ const GRID_POINTS: usize = 21;
 pub(super) const GRID_STEP: f64 = 0.299_573_227_355_399_1;
 /// A search that may widen its range looks this many steps below it, and at most so often.
 const PROBES: [f64; 2] = [4.0, 9.0];
+/// For each row.
+const MOST_DF_BELOW: f64 = 0.4;
 const MAX_WIDENINGS: usize = 5;
 /// Up to this many rows the criterion often has several minima, and a wider search costs little.
 const SMALL_SAMPLE: usize = 1000;
@@ -88,7 +90,7 @@ pub(super) fn falls_below(
     let noise = PERFECT_FIT * smoother.response_variance();
     let mut search = Search::new(&criterion, space.low, space.high, noise);
     let best = search.evaluate(space.point(bandwidth))?;
-    Ok(lowest_below(&mut search, space, &best)?.is_some())
+    Ok(lowest_below(smoother, &mut search, space, &best)?.is_some())
 }
 
 /// Runs `find` and, if it may, again over a lower range as long as the criterion is lower there.
@@ -106,7 +108,8 @@ fn widening(
         let noise = PERFECT_FIT * smoother.response_variance();
         let mut search = Search::new(&criterion, space.low, space.high, noise);
         let best = find(&mut search)?;
-        let lowest = if widenings > 0 { lowest_below(&mut search, &space, &best)? } else { None };
+        let lowest =
+            if widenings > 0 { lowest_below(smoother, &mut search, &space, &best)? } else { None };
         let in_units = |tried: &Evaluation| Evaluation {
             point: space.bandwidth(&tried.point),
             value: tried.value,
@@ -129,7 +132,19 @@ fn widening(
 
 /// A coordinate below the range at which the criterion beats `best`. The criterion can be flat
 /// at the wall though the mean has finer detail, so the probes go well beyond it.
-fn lowest_below(search: &mut Search, space: &Space, best: &Evaluation) -> Result<Option<f64>> {
+fn lowest_below(
+    smoother: &Smoother,
+    search: &mut Search,
+    space: &Space,
+    best: &Evaluation,
+) -> Result<Option<f64>> {
+    // Nearest neighbours can win by luck in a small sample, and are no finer detail.
+    let smooths = |point: &[f64]| -> Result<bool> {
+        let df = smoother
+            .residuals_of(&smoother.sample.y, &space.bandwidth(point), smoother.left_out_of_fit())?
+            .1;
+        Ok(df < MOST_DF_BELOW * smoother.data().rows() as f64)
+    };
     let mut lowest = (None, best.value);
     for (coordinate, _) in space.continuous() {
         let at_wall = search.wall(best.point[coordinate]) == Some(Wall::Lower);
@@ -140,7 +155,7 @@ fn lowest_below(search: &mut Search, space: &Space, best: &Evaluation) -> Result
             point
         }))?;
         for probe in probes {
-            if search.improves(probe.value, lowest.1) {
+            if search.improves(probe.value, lowest.1) && smooths(&probe.point)? {
                 lowest = (Some(probe.point[coordinate]), probe.value);
             }
         }

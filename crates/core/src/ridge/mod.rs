@@ -30,9 +30,11 @@ use points::Scaling;
 use sample::Sample;
 pub use uncertainty::{Inference, RowColumns};
 
+use crate::bandwidth::distinct_rows;
 use crate::context::Context;
 use crate::data::{Arrangement, Observations};
 use crate::error::{Error, Result, require, require_rows};
+use crate::inference::ErrorKind;
 use crate::memory::Budget;
 
 /// Doubles for each row, beside its regressors: copies of y, weights, residuals and results.
@@ -96,7 +98,36 @@ impl Ridge {
     pub fn fit<'a>(&self, data: &'a Observations, context: &'a Context) -> Result<RidgeFit<'a>> {
         self.check_settings()?;
         self.check_data(data)?;
-        self.fit_unchecked(data, context)
+        let may_see_copies = self.alpha.is_none()
+            && self.holdout.is_none()
+            && data.arrangement != Arrangement::Clustered;
+        match may_see_copies.then(|| distinct_rows(data)).flatten() {
+            Some(rows) => self.fit_tuned_on(&data.select(&rows), data, context),
+            None => self.fit_unchecked(data, context),
+        }
+    }
+
+    /// A held-out row would be predicted from its own copy, so the tuning sees one copy of each.
+    fn fit_tuned_on<'a>(
+        &self,
+        distinct: &Observations,
+        data: &'a Observations,
+        context: &'a Context,
+    ) -> Result<RidgeFit<'a>> {
+        let tuned = Self { wants_errors: false, wants_bands: false, ..*self }
+            .fit_unchecked(distinct, context)?;
+        let given = Self {
+            kernel: tuned.kernel,
+            tunes_gamma: false,
+            alpha: Some(tuned.alpha * data.rows() as f64 / distinct.rows() as f64),
+            found_serial: tuned.dependence() == ErrorKind::Hac,
+            ..*self
+        };
+        let mut fit = given.fit_unchecked(data, context)?;
+        (fit.alpha_wall, fit.gamma_wall, fit.holdout) =
+            (tuned.alpha_wall, tuned.gamma_wall, tuned.holdout);
+        (fit.criterion, fit.evaluations) = (tuned.criterion, tuned.evaluations);
+        Ok(fit)
     }
 
     fn fit_unchecked<'a>(

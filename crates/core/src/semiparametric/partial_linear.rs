@@ -84,6 +84,13 @@ pub fn partial_linear(
     let predicted = wanted.new_rows.map(predict).transpose()?;
 
     let mut summary = curve.summary;
+    summary.chased_noise = matches!(model.method, Method::LeaveOneOut | Method::Generalized)
+        && bandwidth::chased_noise(
+            &smoother.with_response(&partial.y),
+            bandwidth,
+            &summary.fitted,
+            summary.effective_df,
+        )?;
     summary.fitted = Fitted::new(data, difference(&data.y, &robinson.residuals));
     summary.selection = Selection { criterion: summary.selection.criterion, ..selection.clone() };
     (summary.effective_df, summary.errors) = (absorbed, intervals.errors);

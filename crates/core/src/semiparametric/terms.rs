@@ -154,7 +154,15 @@ pub(super) fn check_unexplained(smoother: &Smoother, terms: &Terms) -> Result<()
     let freedom = 1.0 - trace / data.rows() as f64;
     for ((term, values), means) in terms.each.iter().zip(&terms.values).zip(means) {
         let rest = difference(values, &means);
-        if freedom > 0.1 && data.covariance(&rest, &rest) < EXPLAINED_SHARE * freedom * freedom {
+        // One wild value would make all the others look explained, so the yardstick is robust.
+        let mut steps: Vec<f64> =
+            values.iter().zip(&values[values.len() / 2..]).map(|(a, b)| (a - b).powi(2)).collect();
+        let middle = steps.len() / 2;
+        let spread = Some(*steps.select_nth_unstable_by(middle, f64::total_cmp).1)
+            .filter(|&s| s > 0.0)
+            .unwrap_or(1.0);
+        let left = rest.iter().map(|r| r * r).sum::<f64>() / rest.len() as f64;
+        if freedom > 0.1 && left < EXPLAINED_SHARE * spread.min(1.0) * freedom * freedom {
             return Err(Error::ExplainedTerm { column: term.column });
         }
     }

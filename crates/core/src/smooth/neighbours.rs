@@ -26,9 +26,14 @@ pub(crate) struct Neighbours {
 impl Neighbours {
     /// Finds none only if no row is usable.
     pub fn find(&mut self, query: &Query, target: usize) {
+        self.find_for(query, target, query.basis.terms());
+    }
+
+    /// For a fit with this many coefficients, which a compact window must have rows for.
+    pub fn find_for(&mut self, query: &Query, target: usize, terms: usize) {
         self.clear();
         if query.window.kernel.is_compact() {
-            self.in_window(query, target);
+            self.in_window(query, target, terms);
         } else {
             self.gaussian(query, target);
         }
@@ -73,14 +78,14 @@ impl Neighbours {
         });
     }
 
-    fn in_window(&mut self, query: &Query, target: usize) {
+    fn in_window(&mut self, query: &Query, target: usize, terms: usize) {
         let (at, kernel) = (query.targets.point(target), query.window.kernel);
         self.collect(query, target, query.reach(0.0), |u| {
             u.iter().map(|&u| kernel.weight(u)).product()
         });
-        if self.sources.len() < query.basis.terms() {
+        if self.sources.len() < terms {
             // As many rows as terms are interpolated whatever their weights, so these are equal.
-            let edge = distance_to_nearest(query, target, query.basis.terms()) * (1.0 + 1e-12);
+            let edge = distance_to_nearest(query, target, terms) * (1.0 + 1e-12);
             self.collect(query, target, edge, |offset| f64::from(longest_side(offset) <= edge));
             self.widened = true;
         }

@@ -4,13 +4,13 @@ mod sandwich;
 mod search;
 mod starts;
 
-use search::{LARGEST_COEFFICIENT, Problem, is_continuous, narrowest_bandwidth};
+use search::{Problem, is_continuous, narrowest_bandwidth};
 
-use super::terms::Terms;
+use super::terms::{Term, Terms};
 use super::{Coefficient, Outcome, Wanted};
 use crate::bandwidth::{Method, Selection};
 use crate::context::Context;
-use crate::data::{Columns, Observations, Regressor};
+use crate::data::{Columns, Observations, Regressor, variation};
 use crate::error::{Error, Result, require};
 use crate::inference::Intervals;
 use crate::regression::{Further, KernelRegression};
@@ -24,6 +24,9 @@ pub fn single_index(
 ) -> Result<Outcome> {
     data.check_new_rows(wanted.new_rows)?;
     let terms = Terms::new(data, 0..data.x.width())?;
+    if variation(&data.y) == 0.0 {
+        return Err(Error::ConstantResponse);
+    }
     if !terms.values.iter().any(|term| is_continuous(term)) {
         return Err(Error::DiscreteIndex);
     }
@@ -73,12 +76,12 @@ pub fn single_index(
     summary.effective_df += (terms.each.len() - 1) as f64;
     summary.errors = intervals.errors;
     let first = Coefficient { estimate: 1.0, se: 0.0, lower: 1.0, upper: 1.0, p_value: f64::NAN };
-    let others =
-        sandwich.coefficients(&point.slopes[1..], intervals).into_iter().zip(&terms.each[1..]);
-    let others =
-        others.map(|(coefficient, term)| coefficient.scaled(terms.each[0].unit / term.unit));
-    let converged =
-        point.converged && point.slopes.iter().all(|slope| slope.abs() < LARGEST_COEFFICIENT);
+    let standardized = sandwich.coefficients(&point.slopes[1..], intervals);
+    // Huge and uncertain coefficients say that the first regressor is not in the index.
+    let is_adrift = |c: &Coefficient| c.estimate.abs() > 10.0 && c.se > c.estimate.abs() / 2.0;
+    let converged = point.converged && !standardized.iter().any(is_adrift);
+    let in_units = |(own, term): (Coefficient, &Term)| own.scaled(terms.each[0].unit / term.unit);
+    let others = standardized.into_iter().zip(&terms.each[1..]).map(in_units);
     Ok(Outcome {
         summary,
         coefficients: [first].into_iter().chain(others).collect(),

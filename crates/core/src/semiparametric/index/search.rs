@@ -28,10 +28,11 @@ const MAX_STEPS: usize = 100;
 const ROUNDS: usize = 3;
 /// A step that promises to lower the criterion by a smaller share than this is not taken.
 const TOLERANCE: f64 = 1e-10;
-/// If no step lowers the criterion although one promises this much, the search has stalled.
-const STALLED: f64 = 1e-5;
+/// If no step lowers the criterion although one promises this share of a row's error, the search
+/// has stalled. The uniform kernel's criterion has steps, so there that is its only way to end.
+const STALLED: f64 = 0.05;
 /// Standardized coefficients beyond this say that the first regressor is not in the index.
-pub(super) const LARGEST_COEFFICIENT: f64 = 1e3;
+const LARGEST_COEFFICIENT: f64 = 1e3;
 
 pub(super) fn is_continuous(values: &[f64]) -> bool {
     count_distinct(values) > FEW_VALUES
@@ -172,7 +173,7 @@ impl Problem<'_> {
 
     /// Gauss-Newton steps on the held-out residuals. Without a bandwidth, it follows the index's scale.
     fn descend(&self, start: Vec<f64>, bandwidth: Option<f64>, steps: usize) -> Result<Point> {
-        let mut point = self.evaluate(start, bandwidth)?;
+        let (mut point, rows) = (self.evaluate(start, bandwidth)?, self.data.rows() as f64);
         for _ in 0..steps {
             let step = 1e-6 * point.slopes.iter().fold(0.0, |most, slope| slope.abs().max(most));
             let derivative = |term: usize| {
@@ -192,7 +193,12 @@ impl Problem<'_> {
             }
             match self.search_along(&point, &direction, promise, bandwidth)? {
                 Some(lower) => point = lower,
-                None => return Ok(Point { converged: promise < STALLED, ..point }),
+                None => {
+                    return Ok(Point {
+                        converged: promise * rows < STALLED || self.model.kernel == Kernel::Uniform,
+                        ..point
+                    });
+                }
             }
         }
         Ok(point)

@@ -1,5 +1,7 @@
 //! Local least squares on each linear term times each monomial in the smoothed regressors.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use crate::error::Result;
 use crate::memory::Budget;
 use crate::semiparametric::orthogonal::Orthogonal;
@@ -30,6 +32,7 @@ pub(super) struct LocalFits {
     pub own_weights: Vec<f64>,
     /// NaN where the neighbours do not determine one.
     pub reported: Vec<Vec<f64>>,
+    pub widened: usize,
 }
 
 /// The rows to fit at, with their terms as `Local::arrange` gives them.
@@ -73,7 +76,7 @@ impl Local {
         );
         let pass = smoother.pass(&window, at.points, at.left_out, &products, &[]);
         let query = Query { response_order: 2 * smoother.basis.degree, ..pass.query };
-        let width = 2 + self.reported.len();
+        let (width, widened) = (2 + self.reported.len(), AtomicUsize::new(0));
         let take = |neighbours: &mut Neighbours, part: &mut Visited, moments: &Moments| {
             let (mut results, accurate) = self.solve_block(&query, at, moments);
             for (column, &target) in
@@ -81,6 +84,7 @@ impl Local {
             {
                 smoother.context.checkpoint()?;
                 let refitted = self.refit(&query, at, neighbours, target);
+                widened.fetch_add(usize::from(neighbours.widened), Relaxed);
                 results.iter_mut().zip(refitted).for_each(|(result, value)| result[column] = value);
             }
             part.add(&moments.targets, width)
@@ -91,7 +95,12 @@ impl Local {
         };
         let parts = sums::fold(&query, pass.engine, smoother.context, Neighbours::default, take)?;
         let mut reported = Visited::merge(parts, width);
-        Ok(LocalFits { values: reported.remove(0), own_weights: reported.remove(0), reported })
+        Ok(LocalFits {
+            values: reported.remove(0),
+            own_weights: reported.remove(0),
+            reported,
+            widened: widened.into_inner(),
+        })
     }
 
     /// The fit at one target from its rows, with its coefficients and residuals.
@@ -101,7 +110,7 @@ impl Local {
         neighbours: &mut Neighbours,
         target: usize,
     ) -> (Orthogonal, Vec<f64>, Vec<f64>) {
-        neighbours.find(query, target);
+        neighbours.find_for(query, target, self.terms.len() * query.basis.terms());
         let (at, mut monomials) = (query.targets.point(target), [0.0; MAX_TERMS]);
         let mut columns = vec![
             Vec::with_capacity(neighbours.sources.len());

@@ -4,7 +4,7 @@ mod local;
 
 use rayon::prelude::*;
 
-use local::{At, Local};
+use local::{At, Local, LocalFits};
 
 use super::terms::{
     Terms, check_unexplained, difference, first_columns, pilot_bandwidth, smoothed_part,
@@ -22,6 +22,9 @@ use crate::smooth::neighbours::Neighbours;
 use crate::smooth::points::Points;
 use crate::smooth::{Criterion, LeftOut, NewRows, Smoother, Spec};
 
+/// Rows for each coefficient.
+const SMALL_SAMPLE: usize = 500;
+
 /// The first `smoothed` columns are `z`. Further columns are each coefficient with its band.
 pub fn varying_coefficients(
     model: &KernelRegression,
@@ -35,24 +38,22 @@ pub fn varying_coefficients(
     let smoother = Smoother::new(&z, Spec::new(model.degree, model.kernel), context)?;
     require_rows(data.rows(), (terms.each.len() + 1) * smoother.basis.terms() + 1)?;
     check_unexplained(&smoother, &terms)?;
-    let intercept = [1.0].into_iter().chain(terms.each.iter().map(|term| -term.centre / term.unit));
-    let slope =
-        |index: usize| (0..=terms.each.len()).map(|term| f64::from(term == index + 1)).collect();
-    let reported =
-        [intercept.collect()].into_iter().chain((0..terms.each.len()).map(slope)).collect();
-    let curves = Curves {
-        local: Local::new(&smoother, &terms.values, reported)?,
-        smoother: &smoother,
-        terms: &terms,
+    let curves = Curves::new(&smoother, &terms)?;
+    let selection = match on_ordinary_rows(model, data, &smoother) {
+        Some(selection) => selection?,
+        None => curves.select(model)?,
     };
-
-    let selection = curves.select(model)?;
     let (bandwidth, at_sample) =
         (&selection.bandwidth, curves.local.at_sample(&smoother, LeftOut::Nothing));
     let wants_intervals = model.intervals.bands || model.intervals.prediction;
     let errors = wants_intervals.then(|| curves.errors(bandwidth, model)).transpose()?;
     let of_training = errors.as_ref().filter(|_| wanted.training_columns);
-    let (values, effective_df, columns) = curves.at(bandwidth, at_sample, None, of_training)?;
+    let (values, fits, columns) = curves.at(bandwidth, at_sample, None, of_training)?;
+    let own_weights = fits.own_weights.iter().enumerate();
+    let effective_df: f64 = own_weights.map(|(row, own)| own * smoother.sample.weight(row)).sum();
+    let is_rough =
+        matches!(model.method, Method::LeaveOneOut) && effective_df > 0.1 * data.rows() as f64;
+    let chased_noise = is_rough && curves.correlated_rows()? > 0;
     let predict = |x: &Columns| {
         let z_new = first_columns(x, smoothed)?;
         let rows = smoother.new_rows(&z_new, None)?;
@@ -72,13 +73,32 @@ pub fn varying_coefficients(
         selection,
         fitted: Fitted::new(data, values),
         effective_df,
-        widened: 0,
+        widened: fits.widened,
         correlation: None,
-        chased_noise: false,
+        chased_noise,
         errors: errors.and_then(|errors| errors.bands).map(|(kind, _)| kind),
     };
     let training_columns = wanted.training_columns.then_some(columns);
     Ok(Outcome { summary, coefficients: Vec::new(), converged: true, training_columns, predicted })
+}
+
+/// `auto`'s choice without the repeated and far-out rows, if there are any and the rest will do.
+fn on_ordinary_rows(
+    model: &KernelRegression,
+    data: &Observations,
+    smoother: &Smoother,
+) -> Option<Result<Selection>> {
+    let rows =
+        bandwidth::ordinary_rows(smoother).filter(|_| matches!(model.method, Method::Auto))?;
+    let (ordinary, smoothed) = (data.select(&rows), smoother.data().x.width());
+    let (terms, z) = (
+        Terms::new(&ordinary, smoothed..data.x.width()).ok()?,
+        smoothed_part(&ordinary, smoothed).ok()?,
+    );
+    let smoother =
+        Smoother::new(&z, Spec::new(model.degree, model.kernel), smoother.context).ok()?;
+    let selection = Curves::new(&smoother, &terms).and_then(|curves| curves.select(model));
+    Some(selection.map(|selection| Selection { set_aside: data.rows() - rows.len(), ..selection }))
 }
 
 struct Curves<'a> {
@@ -96,6 +116,17 @@ struct Errors<'a> {
 }
 
 impl<'a> Curves<'a> {
+    fn new(smoother: &'a Smoother<'a>, terms: &'a Terms) -> Result<Self> {
+        let intercept =
+            [1.0].into_iter().chain(terms.each.iter().map(|term| -term.centre / term.unit));
+        let slope = |index: usize| {
+            (0..=terms.each.len()).map(|term| f64::from(term == index + 1)).collect()
+        };
+        let reported =
+            [intercept.collect()].into_iter().chain((0..terms.each.len()).map(slope)).collect();
+        Ok(Self { local: Local::new(smoother, &terms.values, reported)?, smoother, terms })
+    }
+
     fn select(&self, model: &KernelRegression) -> Result<Selection> {
         let (smoother, z) = (self.smoother, self.smoother.data());
         let left_out = match model.method {
@@ -118,13 +149,20 @@ impl<'a> Curves<'a> {
             }
         };
         smoother.require_rows_for(Criterion::CrossValidation(left_out))?;
-        let may_widen = matches!(model.method, Method::Auto) && model.search_range.is_none();
-        let selection = bandwidth::minimizing(
-            smoother,
-            &|h| self.criterion(h, left_out),
-            model.search_range,
-            may_widen,
-        )?;
+        let is_auto = matches!(model.method, Method::Auto);
+        // A window with no more rows than coefficients predicts like a nearest neighbour, which can
+        // win by luck. So `auto` takes a fit with so many degrees of freedom for the worst.
+        let criterion = |h: &[f64]| {
+            let df = || {
+                Ok::<_, Error>(smoother.residuals_of(&smoother.sample.y, h, LeftOut::Nothing)?.1)
+            };
+            let is_small = is_auto && z.rows() < SMALL_SAMPLE * (self.terms.each.len() + 1);
+            let interpolates =
+                is_small && df()? * (self.terms.each.len() + 1) as f64 > z.rows() as f64 / 2.0;
+            Ok(self.criterion(h, left_out)? * if interpolates { 1e3 } else { 1.0 })
+        };
+        let may_widen = is_auto && model.search_range.is_none();
+        let selection = bandwidth::minimizing(smoother, &criterion, model.search_range, may_widen)?;
         let block = if let LeftOut::Block(block @ 1..) = left_out { Some(block) } else { None };
         Ok(Selection { block, ..selection })
     }
@@ -177,22 +215,15 @@ impl<'a> Curves<'a> {
         })
     }
 
-    /// The fitted values, at the training rows the trace of the smoother matrix, and the columns.
+    /// The fitted values, the local fits behind them, and the columns.
     fn at(
         &self,
         bandwidth: &[f64],
         at: At,
         rows: Option<&NewRows>,
         errors: Option<&Errors>,
-    ) -> Result<(Vec<f64>, f64, Vec<Vec<f64>>)> {
-        let (sample, fits) =
-            (&self.smoother.sample, self.local.fits(self.smoother, bandwidth, at)?);
-        let trace = fits
-            .own_weights
-            .iter()
-            .zip(0..sample.y.len())
-            .map(|(own, row)| own * sample.weight(row))
-            .sum();
+    ) -> Result<(Vec<f64>, LocalFits, Vec<Vec<f64>>)> {
+        let fits = self.local.fits(self.smoother, bandwidth, at)?;
         let mut bands =
             errors.map_or(Ok(Vec::new()), |errors| self.bands(bandwidth, at, errors))?.into_iter();
         let mut columns = Vec::new();
@@ -204,7 +235,7 @@ impl<'a> Curves<'a> {
         if let Some(intervals) = errors.and_then(|errors| errors.prediction.as_ref()) {
             columns.extend(intervals.around(&values, rows)?);
         }
-        Ok((values, trace, columns))
+        Ok((values, fits, columns))
     }
 
     fn in_users_terms(&self, coefficient: usize, values: &[f64], points: &Points) -> Vec<f64> {
@@ -235,7 +266,7 @@ impl<'a> Curves<'a> {
             };
             let (centre, freedoms) = (
                 self.in_users_terms(index, &debiased[index], at.points),
-                at.points.unsort(corrected[count + index].clone()),
+                at.points.unsort(corrected[count + index].iter().map(|&own| noise.freedom(own))),
             );
             Band::new(se(&plain[index]), centre, se(&corrected[index]), &freedoms, &critical, None)
         };
