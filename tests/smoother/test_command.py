@@ -77,8 +77,11 @@ def test_a_slope_over_dates_is_per_time_unit(run):
     assert 1 < yearly[1] < 2
 
 
-def test_a_band_that_rests_on_one_cluster_is_empty_with_a_warning(run):
-    job = ("smooth", *FIRMS, "-x", "value", "--cluster", "firm", "--bandwidth", 600, "--bands")
-    outcome = run(*job, "--grid", 9)
-    assert [bool(cell) for cell in outcome.cells("lower")[::8]] == [True, False]
-    assert "'lower'" in outcome.stderr
+def test_a_band_that_rests_on_one_cluster_flares_or_is_empty_with_a_warning(run):
+    job = ("smooth", *FIRMS, "-x", "value", "--bandwidth", 600, "--bands", "--grid", 12)
+    clustered, independent = run(*job, "--cluster", "firm"), run(*job, "--independent")
+    widths = [own.numbers("upper") - own.numbers("lower") for own in (clustered, independent)]
+    assert (widths[0][-4:] > widths[1][-4:]).all()
+    compact = run(*job, "--cluster", "firm", "--kernel", "quartic")
+    assert compact.cells("lower")[-1] == ""
+    assert "no value" in compact.stderr

@@ -19,8 +19,9 @@ impl Critical {
     }
 
     pub fn value(&self, freedom: f64) -> f64 {
-        if freedom.is_nan() {
-            return f64::NAN;
+        // One cluster all but makes this fit, which leaves it ever less of a residual to go by.
+        if freedom < FEWEST_FREEDOM {
+            return self.value(FEWEST_FREEDOM) / freedom.max(1e-6).sqrt();
         }
         let span = FEWEST_FREEDOM * STEPS as f64;
         let position = span / freedom.max(FEWEST_FREEDOM);

@@ -127,11 +127,9 @@ impl Noise {
         Ok(Self::Serial { model, memory: process.autocorrelations(data.rows()).len() })
     }
 
-    /// The degrees of freedom of an interval, from those of its scores. NaN if there are none, as
-    /// where one cluster all but makes the fit and so leaves no residual to speak of.
+    /// The degrees of freedom of an interval, from those of its scores.
     pub fn freedom(&self, of_scores: f64) -> f64 {
         match self {
-            Self::Clustered { .. } if of_scores < 1.5 => f64::NAN,
             Self::Clustered { .. } => of_scores - 1.0,
             _ => of_scores.max(2.0),
         }
