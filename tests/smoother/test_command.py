@@ -81,7 +81,7 @@ def test_a_band_that_rests_on_one_cluster_flares_or_is_empty_with_a_warning(run)
     job = ("smooth", *FIRMS, "-x", "value", "--bandwidth", 600, "--bands", "--grid", 12)
     clustered, independent = run(*job, "--cluster", "firm"), run(*job, "--independent")
     widths = [own.numbers("upper") - own.numbers("lower") for own in (clustered, independent)]
-    assert (widths[0][-4:] > widths[1][-4:]).all()
-    compact = run(*job, "--cluster", "firm", "--kernel", "quartic")
-    assert compact.cells("lower")[-1] == ""
-    assert "no value" in compact.stderr
+    assert (widths[0][6:9] > widths[1][6:9]).all()
+    assert not (widths[0][9:] < widths[1][9:]).any()
+    assert clustered.cells("lower")[-1] == ""
+    assert "no value" in clustered.stderr

@@ -116,7 +116,8 @@ def _warn_of_gaps(report: Report, result: Result) -> None:
     counts: Counter[str] = Counter()
     for fits, further in (("fitted", "training_columns"), ("predicted", "new_columns")):
         for name, values in (result.get(further) or {}).items():
-            counts[name] += int((np.isnan(values) & ~np.isnan(result[fits])).sum())
+            if values is not None:
+                counts[name] += int((np.isnan(values) & ~np.isnan(result[fits])).sum())
     if counts := +counts:
         message = (
             f"{listed(counts, most=3)}: no value in up to {counted(max(counts.values()), 'row')}, "

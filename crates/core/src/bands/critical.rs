@@ -7,6 +7,7 @@ use crate::inference::Level;
 /// Steps in 1/freedom up to the fewest degrees of freedom. The values are nearly linear in it.
 const STEPS: usize = 64;
 const FEWEST_FREEDOM: f64 = 1.0;
+const NO_FREEDOM: f64 = 1e-5;
 
 pub(crate) struct Critical {
     level: Level,
@@ -21,7 +22,11 @@ impl Critical {
     pub fn value(&self, freedom: f64) -> f64 {
         // One cluster all but makes this fit, which leaves it ever less of a residual to go by.
         if freedom < FEWEST_FREEDOM {
-            return self.value(FEWEST_FREEDOM) / freedom.max(1e-6).sqrt();
+            return if freedom < NO_FREEDOM {
+                f64::NAN
+            } else {
+                self.value(FEWEST_FREEDOM) / freedom.sqrt()
+            };
         }
         let span = FEWEST_FREEDOM * STEPS as f64;
         let position = span / freedom.max(FEWEST_FREEDOM);
