@@ -77,9 +77,7 @@ def warn_of_penalty(report: Report, name: str, side: str | None) -> None:
 
 def warn_of_width(report: Report, name: str, side: str | None) -> None:
     if side:
-        message = (
-            f"{name} is at the {side} boundary of its search. Give --{name} to pass it."
-        )
+        message = f"{name} is at the {side} boundary of its search. Give --{name} to pass it."
         report.warnings.append((f"{name}_at_boundary", message))
 
 
