@@ -125,8 +125,8 @@ impl<'a> Pass<'a> {
         let scratch = || (Solved::new(query, functionals.len()), Refit::new(query, functionals));
         let fit_block =
             |(solved, refit): &mut (Solved, Refit), part: &mut (Part, usize), moments: &Moments| {
-                solver.solve(moments, solved);
-                for (column, &target) in moments.targets.iter().enumerate() {
+                let doubtful = if solver.solve(moments, solved) { &[][..] } else { &moments.targets };
+                for (column, &target) in doubtful.iter().enumerate() {
                     if solved.doubtful[column] > 0.0 {
                         self.context.checkpoint()?;
                         refit.move_with(target, Some(pools.get_or_init(|| Pools::new(query))));

@@ -26,8 +26,13 @@ pub(super) fn cut(x: &[f64], inverse_bandwidth: f64, limit: usize) -> Option<Vec
             return None;
         }
         let rest = &x[start..];
-        let mut count =
-            rest.partition_point(|value| (value - rest[0]) * inverse_bandwidth <= MAX_WIDTH);
+        let fits = |value: &f64| (value - rest[0]) * inverse_bandwidth <= MAX_WIDTH;
+        // Bisecting all the rest would miss the cache at every step.
+        let mut bound = 2 * boxes.last().map_or(1, |last: &AxisBox| last.points.len());
+        while rest.get(bound).is_some_and(fits) {
+            bound *= 2;
+        }
+        let mut count = rest[..bound.min(rest.len())].partition_point(fits);
         let centre = loop {
             let inside = &rest[..count];
             let centre = inside[0].midpoint(inside[count - 1]);

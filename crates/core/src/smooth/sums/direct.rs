@@ -33,7 +33,7 @@ impl<'a> Direct<'a> {
     /// About how many kernel weights a pass computes, which is the unit of every engine's cost.
     pub fn cost(&self) -> f64 {
         let (targets, probes) =
-            (self.query.targets, self.query.targets.spread(self.tasks().clamp(4, 256)));
+            (self.query.targets, self.query.targets.spread(self.tasks().clamp(4, 64)));
         let pairs = probes.iter().map(|&target| {
             let at = targets.x[0][target];
             self.query.sources_near(at, at, self.reach).len() + MAX_LANES
