@@ -1,7 +1,7 @@
 """How near each selector comes to the best fixed bandwidth, with and without correlated errors.
 
 A score is the mean squared error of the fit over that of the best single bandwidth for the design.
-Usage: bandwidths.py [replications] [main|other]
+Usage: bandwidths.py [replications] [main|other|sharp]
 """
 
 import sys
@@ -24,6 +24,9 @@ MEANS = {
     "bump": lambda x: x / 3 + 2 * np.exp(-2 * x**2),
     "cubic": lambda x: (x / 2) ** 3,
     "fast": lambda x: 2 * np.sin(5 * x),
+    "jump": lambda x: 4.0 * (x > 0),
+    "spike": lambda x: 7 * np.exp(-((x / 0.06) ** 2)),
+    "doppler": lambda x: np.sqrt(9 - x**2) * np.sin(12.6 * np.pi / (x + 3.3)),
 }
 # Autoregressive and moving-average coefficients.
 ERRORS = {
@@ -45,9 +48,11 @@ OTHER = [
     *product([600], ["time"], ["AR(2)", "ARMA(1,1)", "seasonal"]),
     (1000, "persistent", "AR(0.9)"),
 ]
+SHARP = list(product([400, 1500], ["time"], ["independent", "AR(0.5)"]))
 DESIGNS = {
     "main": list(product(["sin", "two sines"], MAIN)),
     "other": list(product(["bump", "cubic", "fast"], OTHER)),
+    "sharp": list(product(["jump", "spike", "doppler"], SHARP)),
 }
 
 
@@ -71,7 +76,7 @@ def regressor(rng, n, kind):
 
 def scores(mean, n, kind, errors, replications):
     rng = np.random.default_rng(0)
-    fixed = [{"bandwidth": h} for h in np.geomspace(0.03, 3, 36)]
+    fixed = [{"bandwidth": h} for h in np.geomspace(0.003, 3, 53)]
     losses = np.zeros(len(SELECTORS) + len(fixed))
     for _ in range(replications):
         x = regressor(rng, n, kind)

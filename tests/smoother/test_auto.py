@@ -67,6 +67,40 @@ def test_sorting_a_cross_section_changes_little(seed):
             assert 0.7 < bandwidth(x_seen[order], y_seen[order]) / shuffled < 1.4
 
 
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda x: 2.0 * (x > 0.5),
+        lambda x: 3 * np.exp(-(((x - 0.5) / 0.01) ** 2)),
+        lambda x: 2 * np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.05)),
+    ],
+    ids=["jump", "spike", "doppler"],
+)
+def test_a_sharp_feature_of_the_mean_is_not_taken_for_persistent_errors(mean):
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        x = np.sort(rng.uniform(0, 1, 500))
+        y, order = mean(x) + 0.2 * rng.normal(size=500), rng.permutation(500)
+        assert 0.7 < bandwidth(x, y) / bandwidth(x[order], y[order]) < 1.4
+    y = mean(x) + 0.2 * autoregression(rng, 500, 0.5)
+    assert np.std(kernel_regression(x, y)["fitted"] - mean(x)) < 0.5 * np.std(mean(x))
+
+
+def test_an_order_of_rows_that_may_mislead_is_a_warning(run):
+    rng = np.random.default_rng(0)
+    days, walk = np.datetime64("2020-01-01") + np.arange(200), rng.normal(size=200).cumsum()
+    order = rng.permutation(200)
+    write_csv("mixed.csv", day=days[order], y=walk[order])
+    write_csv("sorted.csv", income=np.arange(200), y=walk)
+    for name, x, words in (
+        ("mixed.csv", "day", "out of order"),
+        ("sorted.csv", "income", "sorted"),
+    ):
+        command = ("select-bandwidth", name, "-y", "y", "-x", x)
+        assert words in str(run(*command).json["warnings"])
+        assert words not in str(run(*command, "--time", x).json["warnings"])
+
+
 def test_repeated_rows_and_a_far_out_x_have_no_say():
     x, y = cross_section(0)
     expected = bandwidth(x, y)

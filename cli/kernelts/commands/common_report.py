@@ -9,6 +9,7 @@ from kernelts.commands.group_report import combined_report
 from kernelts.commands.inputs import Inputs
 from kernelts.commands.job import Job
 from kernelts.commands.model import Fit
+from kernelts.commands.order_report import warn_of_order
 from kernelts.design.sample import Sample
 from kernelts.design.terms import in_brief
 from kernelts.errors import counted, listed, quoted
@@ -108,7 +109,14 @@ def _of_one_fit(job: Job, fit: Fit) -> Report:
         warn_of_empty(report, int(np.isnan(result["predicted"]).sum()))
     if not result.get("one_sided"):
         _warn_of_gaps(report, result)
+    if _looks_for_dependence(report):
+        warn_of_order(report, fit)
     return report
+
+
+def _looks_for_dependence(report: Report) -> bool:
+    methods = (report.sidecar.get(f"{name}_method") for name in ("bandwidth", "alpha", "lambda"))
+    return any(method not in (None, "fixed") for method in methods)
 
 
 def _warn_of_gaps(report: Report, result: Result) -> None:

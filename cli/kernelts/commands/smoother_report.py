@@ -88,7 +88,7 @@ def _add_boundaries(
         where = f"the bandwidth of {quoted(name)} is at the {side} boundary of the search range"
         shape = _SHAPES[settings.degree]
         if side == "upper" and settings.method == "auto":
-            text = f"the fit is {shape} in {quoted(name)}, or nearly: the data ask for no more"
+            text = f"the fit is {shape} in {quoted(name)}, or nearly"
             report.summary.append(("shape", text))
         elif side == "upper":
             advice = f"so the fit is close to {shape} in it. --search-range moves the boundary"

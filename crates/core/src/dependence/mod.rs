@@ -3,10 +3,13 @@
 //! A fit absorbs the slow part of the errors, so its residuals understate their correlation. They
 //! are faithful only above a cut-off frequency, and the process is fitted there alone.
 
+mod bursts;
 mod process;
 mod profile;
 mod spectrum;
 mod whittle;
+
+use std::f64::consts::TAU;
 
 pub use process::ErrorProcess;
 use whittle::Whittle;
@@ -17,6 +20,8 @@ use crate::smooth::{LeftOut, Smoother};
 
 /// The cut-off is where the smoother first keeps less than this share of a wave.
 const ABSORBED: f64 = 0.4;
+/// Bursts are of the mean if less than this share of the persistence is left without them.
+const CALMER: f64 = 0.5;
 
 pub(crate) struct Dependence<'a> {
     smoother: &'a Smoother<'a>,
@@ -71,13 +76,25 @@ impl<'a> Dependence<'a> {
         let twice = self.residuals(bandwidth, &once)?.0;
         let series =
             sample.points.unsort(twice.iter().enumerate().map(|(row, e)| sample.weight(row) * e));
-        let mut powers = self.whittle.spectrum.powers(&series);
-        for (power, kept) in powers.iter_mut().zip(by_others) {
-            *power /= ((1.0 - own) * (1.0 - kept)).max(1.0 - ABSORBED).powf(self.loss_exponent);
-        }
-        let cut_off = bands[first_band].frequency;
-        let process = ErrorProcess { cut_off, ..self.whittle.fit(&powers, first_band) };
-        Ok(Some(Pilot { first_band, powers, process }))
+        let restored = |mut powers: Vec<f64>| {
+            for (power, kept) in powers.iter_mut().zip(&by_others) {
+                *power /= ((1.0 - own) * (1.0 - kept)).max(1.0 - ABSORBED).powf(self.loss_exponent);
+            }
+            powers
+        };
+        let (spectrum, cut_off) = (&self.whittle.spectrum, bands[first_band].frequency);
+        let powers = spectrum.powers(&series);
+        let whole = self.whittle.fit(&restored(powers.clone()), first_band);
+        let calm = || spectrum.calm_powers(&series, (TAU / cut_off) as usize, &powers);
+        let calm = (!whole.is_independent()).then(calm).flatten();
+        let process = calm
+            .map(|calm| self.whittle.fit(&restored(calm), first_band))
+            .filter(|calm| {
+                calm.is_independent() || calm.persistence() < CALMER * whole.persistence()
+            })
+            .unwrap_or(whole);
+        let process = ErrorProcess { cut_off, ..process };
+        Ok(Some(Pilot { first_band, powers: restored(powers), process }))
     }
 
     /// The power in the bands that only the `wider` pilot sees, over what `pilot` expects there:

@@ -7,6 +7,9 @@ use std::sync::Arc;
 use rustfft::num_complex::Complex;
 use rustfft::{Fft, FftPlanner};
 
+use super::bursts::fade_out;
+use super::dot;
+
 /// A longer series is represented by a few stretches of half this length.
 const LONGEST_TRANSFORM: usize = 1 << 15;
 const MAX_STRETCHES: usize = 4;
@@ -59,22 +62,50 @@ impl Spectrum {
 
     /// The mean square of the coefficients in each band: for white noise, its variance.
     pub fn powers(&self, series: &[f64]) -> Vec<f64> {
-        let mean_square =
-            |values: &[f64]| values.iter().map(|v| v * v).sum::<f64>() / values.len() as f64;
-        let (mut powers, mut seen) = (vec![0.0; self.bands.len()], f64::MIN_POSITIVE);
-        for stretch in 0..self.stretches {
+        let mean_square = |values: &[f64]| dot(values, values) / values.len() as f64;
+        // The stretches give the shape, and the whole series the level.
+        let seen: f64 = self.stretches(series).map(mean_square).sum();
+        let level = mean_square(series) / seen.max(f64::MIN_POSITIVE);
+        let totals = self.totals(self.stretches(series).map(<[f64]>::to_vec));
+        totals.iter().map(|total| total * level).collect()
+    }
+
+    /// The same away from the series' bursts, if it has any. A burst may be in the errors' own
+    /// variance, so the level is that of `all` the powers in the upper half of the frequencies.
+    pub fn calm_powers(&self, series: &[f64], period: usize, all: &[f64]) -> Option<Vec<f64>> {
+        let fades: Vec<_> = self.stretches(series).map(|values| fade_out(values, period)).collect();
+        fades.iter().flatten().next()?;
+        let faded = self.stretches(series).zip(&fades).map(|(values, fade)| match fade {
+            Some(weights) => values.iter().zip(weights).map(|(value, w)| value * w).collect(),
+            None => values.to_vec(),
+        });
+        let fast = |powers: &[f64]| -> f64 {
+            let bands = self.bands.iter().zip(powers);
+            bands.filter(|(band, _)| band.frequency > PI / 2.0).map(|(b, p)| b.share * p).sum()
+        };
+        let totals = self.totals(faded);
+        let level = fast(all) / fast(&totals).max(f64::MIN_POSITIVE);
+        Some(totals.iter().map(|total| total * level).collect())
+    }
+
+    fn stretches<'s>(&self, series: &'s [f64]) -> impl Iterator<Item = &'s [f64]> {
+        (0..self.stretches).map(move |stretch| {
             let start = (series.len() - self.length) * (2 * stretch + 1) / (2 * self.stretches);
-            let values = &series[start..start + self.length];
+            &series[start..start + self.length]
+        })
+    }
+
+    fn totals(&self, stretches: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
+        let mut totals = vec![0.0; self.bands.len()];
+        for values in stretches {
             let mut mirrored: Vec<Complex<f64>> =
                 values.iter().chain(values.iter().rev()).map(Complex::from).collect();
             self.transform.process(&mut mirrored);
-            for (power, band) in powers.iter_mut().zip(&self.bands) {
-                let total: f64 = mirrored[band.indices.clone()].iter().map(Complex::norm_sqr).sum();
-                *power += total / (2 * self.length * band.indices.len().max(1)) as f64;
+            for (total, band) in totals.iter_mut().zip(&self.bands) {
+                let power: f64 = mirrored[band.indices.clone()].iter().map(Complex::norm_sqr).sum();
+                *total += power / (2 * self.length * band.indices.len().max(1)) as f64;
             }
-            seen += mean_square(values);
         }
-        // The stretches give the shape, and the whole series the level.
-        powers.iter().map(|power| power / seen * mean_square(series)).collect()
+        totals
     }
 }
