@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from kernelts import partial_linear
-from support import EXAMPLES, check_schema, close
+from support import EXAMPLES, check_schema, close, write_csv
 
 FIRMS = (EXAMPLES / "grunfeld.csv", "-y", "invest")
 JOBS = {
@@ -79,3 +79,10 @@ def test_terms_at_fault_are_named(run):
     )
     run("single-index", *FIRMS, "-x", "firm,value").refused(2, "'firm' is discrete")
     run("single-index", *FIRMS, "-x", "value").refused(2, "two regressors")
+
+
+def test_the_logarithm_of_the_smoothed_regressor_is_no_linear_term(run):
+    z, y = np.random.default_rng(0).lognormal(0, 2, (2, 200))
+    data = write_csv("data.csv", z=z, y=y)
+    outcome = run("partial-linear", data, "-y", "y", "-x", "z", "--linear", "log(z)")
+    outcome.refused(1, "'log(z)' is a function of 'z'")

@@ -177,13 +177,27 @@ def test_coefficients_are_covered(rho):
     [
         (3 * Z + 1, "'other' is a function of 'z'"),
         (np.exp(Z / 2), "'other' is a function"),
+        (np.sin(3 * Z), "'other' is a function"),
+        (abs(Z), "'other' is a function"),
         (A - 2 * B, "'a', 'b', 'other' are collinear"),
+        (A + np.cos(Z), "'a', 'other' are collinear"),
     ],
-    ids=["line", "curve", "collinear"],
+    ids=["line", "curve", "wave", "kink", "collinear", "collinear given z"],
 )
 def test_terms_that_cannot_be_told_apart_are_named(model, other, words):
     with pytest.raises(DataError, match=words):
         model(pl.Series("z", Z), Y, pl.DataFrame({"a": A, "b": B, "other": other}))
+
+
+def test_a_dummy_for_a_threshold_in_z_measures_the_jump():
+    [jump] = partial_linear(Z, np.sin(Z) + 2 * (Z > 0) + A / 100, 1.0 * (Z > 0))["coefficients"]
+    assert abs(jump["estimate"] - 2) < 0.1
+
+
+def test_an_index_without_noise_converges():
+    result = single_index(np.column_stack([Z, A, B]), Z + 2 * A - B)
+    assert result["converged"]
+    close([row["estimate"] for row in result["coefficients"]], [1, 2, -1])
 
 
 def test_an_index_needs_a_continuous_regressor_first():

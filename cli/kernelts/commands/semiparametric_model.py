@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any, Self
 
 from kernelts.commands.intervals import report_intervals
 from kernelts.commands.model import Fit, Model
 from kernelts.commands.saved_bandwidths import regressor_types
 from kernelts.commands.smoother_report import smoother_report
-from kernelts.errors import counted, printable
+from kernelts.errors import DataError, counted, printable, quoted
 from kernelts.models import semiparametric
 from kernelts.models.engine import Arrays, Execution, Result
 from kernelts.models.semiparametric import COEFFICIENT_KEYS, SemiparametricSettings
@@ -32,6 +33,17 @@ _TITLES = {
 @dataclass(frozen=True)
 class Semiparametric(Model):
     settings: SemiparametricSettings
+
+    def check(self, design: Design) -> None:
+        """The core looks for smooth functions of -x, and a logarithm may be too steep for that."""
+        first, find = len(design.regressors) - design.n_linear, design.table.find
+        for smoothed, linear in product(design.regressors[:first], design.regressors[first:]):
+            is_current = not (smoothed.looks_back or linear.looks_back)
+            if is_current and find(smoothed.column) == find(linear.column):
+                raise DataError(
+                    f"{quoted(linear.name)} is a function of {quoted(smoothed.name)}, so its "
+                    "coefficient cannot be told from the curve. Leave it out."
+                )
 
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
         return replace(self, settings=replace(self.settings, n_linear=design.n_linear))

@@ -230,6 +230,11 @@ impl Observations {
         Ok(())
     }
 
+    pub(crate) fn check_response_varies(&self) -> Result<()> {
+        let (low, high) = extent(&self.y);
+        (high - low >= 1.0 / LARGEST_VALUE).then_some(()).ok_or(Error::ConstantResponse)
+    }
+
     pub(crate) fn check_regressors_vary(&self) -> Result<()> {
         let constant =
             self.x.iter().map(extent).position(|(low, high)| high - low < 1.0 / LARGEST_VALUE);

@@ -7,8 +7,8 @@ use faer::Mat;
 use pointwise::Pointwise;
 
 use crate::context::Context;
-use crate::data::{Columns, LARGEST_VALUE, Observations, Regressor, extent};
-use crate::error::{Error, Result, require, require_rows};
+use crate::data::{Columns, Observations, Regressor, extent};
+use crate::error::{Result, require, require_rows};
 use crate::inference::{Level, p_value};
 use crate::ridge::matrix::pieces;
 use crate::ridge::points::weighted_mean;
@@ -38,8 +38,7 @@ pub struct Effect {
 
 pub fn check_response(data: &Observations) -> Result<()> {
     require_rows(data.rows(), 2)?;
-    let (low, high) = extent(&data.y);
-    if high - low < 1.0 / LARGEST_VALUE { Err(Error::ConstantResponse) } else { Ok(()) }
+    data.check_response_varies()
 }
 
 /// As R's KRLS has it: residuals count about their own mean, which a penalty leaves off zero.

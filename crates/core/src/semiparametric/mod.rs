@@ -1,5 +1,6 @@
 //! Models with a parametric part beside the smoother.
 
+mod explained;
 mod index;
 mod orthogonal;
 mod partial_linear;

@@ -39,8 +39,17 @@ impl Orthogonal {
     /// The first set of columns of which one is a combination of the others. They must be of
     /// about equal size.
     pub fn collinear(&self) -> Option<Vec<usize>> {
-        let factors = self.factors(self.norms.iter().position(|&norm| norm == 0.0)?);
-        Some((0..self.width()).filter(|&original| factors[original].abs() > 1e-5).collect())
+        Some(self.involved_in(self.norms.iter().position(|&norm| norm == 0.0)?, 1e-5))
+    }
+
+    /// What the earlier columns leave of one.
+    pub fn remainder(&self, index: usize) -> &[f64] {
+        &self.columns[index][..self.weights.len()]
+    }
+
+    /// The columns that make up a remainder, with a factor of at least this size.
+    pub fn involved_in(&self, index: usize, least: f64) -> Vec<usize> {
+        (0..self.width()).filter(|&original| self.factors(index)[original].abs() > least).collect()
     }
 
     /// Whether a combination of the first coefficients rests on no dropped column.

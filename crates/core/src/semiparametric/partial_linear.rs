@@ -1,9 +1,9 @@
 //! `y = a'β + g(z) + error`, by Robinson's (1988) regression of residuals on residuals.
 
+use super::explained::check_unexplained;
 use super::orthogonal::Orthogonal;
 use super::terms::{
-    Terms, check_unexplained, combine, difference, first_columns, pilot_bandwidth, smooth_each,
-    smoothed_part,
+    Terms, combine, difference, first_columns, pilot_bandwidth, smooth_each, smoothed_part,
 };
 use super::{Outcome, Sandwich, Wanted};
 use crate::bandwidth::{self, Method, Selection, Wall};
@@ -28,6 +28,7 @@ pub fn partial_linear(
     let (terms, z) = (Terms::new(data, smoothed..data.x.width())?, smoothed_part(data, smoothed)?);
     let smoother = Smoother::new(&z, Spec::new(model.degree, model.kernel), context)?;
     check_unexplained(&smoother, &terms)?;
+    data.check_response_varies()?;
     let selection = select(model, &smoother, &terms)?;
     let bandwidth = &selection.bandwidth;
 

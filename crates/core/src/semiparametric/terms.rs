@@ -9,7 +9,7 @@ use crate::error::{Error, Result, require, require_rows};
 use crate::memory::Budget;
 use crate::smooth::points::Points;
 use crate::smooth::sample::Standardization;
-use crate::smooth::{Estimand, Kernel, LeftOut, Smoother};
+use crate::smooth::{Estimand, LeftOut, Smoother};
 
 pub(super) struct Term {
     pub column: usize,
@@ -64,11 +64,13 @@ impl Terms {
     /// Least squares on columns that stand for the terms, unless they are collinear.
     pub fn independent(&self, data: &Observations, columns: Vec<Vec<f64>>) -> Result<Orthogonal> {
         let design = Orthogonal::new(weights_of(data), columns);
-        let Some(terms) = design.collinear() else { return Ok(design) };
-        let mut columns: Vec<usize> =
-            terms.into_iter().map(|term| self.each[term].column).collect();
+        design.collinear().map_or(Ok(design), |terms| Err(self.collinear(&terms)))
+    }
+
+    pub fn collinear(&self, terms: &[usize]) -> Error {
+        let mut columns: Vec<usize> = terms.iter().map(|&term| self.each[term].column).collect();
         columns.dedup();
-        Err(Error::CollinearTerms { columns })
+        Error::CollinearTerms { columns }
     }
 }
 
@@ -137,34 +139,4 @@ pub(super) fn pilot_bandwidth(smoother: &Smoother, multiple: f64, parameter: f64
         if *kind == Regressor::Continuous { multiple * h } else { parameter }
     };
     scott.iter().zip(&data.regressors).map(each).collect()
-}
-
-/// Refuses a term that is, to within rounding or nearly, a smooth function of the smoothed regressors.
-pub(super) fn check_unexplained(smoother: &Smoother, terms: &Terms) -> Result<()> {
-    const EXPLAINED_SHARE: f64 = 1e-6;
-    let data = smoother.data();
-    let axes = data.continuous_columns().len();
-    let (degree, multiple) = [(0, 0.0), (3, 0.35), (2, 0.5), (2, 0.7)][axes];
-    let mut flexible = smoother.with_degree(degree);
-    flexible.kernel = Kernel::Gaussian;
-    let bandwidth = pilot_bandwidth(&flexible, multiple, 0.0);
-    let columns: Vec<&[f64]> = terms.values.iter().map(Vec::as_slice).collect();
-    let (means, trace) = smooth_each(&flexible, &bandwidth, &smoother.sample.points, &columns)?;
-    // A fit that all but interpolates would explain anything.
-    let freedom = 1.0 - trace / data.rows() as f64;
-    for ((term, values), means) in terms.each.iter().zip(&terms.values).zip(means) {
-        let rest = difference(values, &means);
-        // One wild value would make all the others look explained, so the yardstick is robust.
-        let mut steps: Vec<f64> =
-            values.iter().zip(&values[values.len() / 2..]).map(|(a, b)| (a - b).powi(2)).collect();
-        let middle = steps.len() / 2;
-        let spread = Some(*steps.select_nth_unstable_by(middle, f64::total_cmp).1)
-            .filter(|&s| s > 0.0)
-            .unwrap_or(1.0);
-        let left = rest.iter().map(|r| r * r).sum::<f64>() / rest.len() as f64;
-        if freedom > 0.1 && left < EXPLAINED_SHARE * spread.min(1.0) * freedom * freedom {
-            return Err(Error::ExplainedTerm { column: term.column });
-        }
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use super::terms::{Term, Terms};
 use super::{Coefficient, Outcome, Wanted};
 use crate::bandwidth::{Method, Selection};
 use crate::context::Context;
-use crate::data::{Columns, Observations, Regressor, variation};
+use crate::data::{Columns, Observations, Regressor};
 use crate::error::{Error, Result, require};
 use crate::inference::Intervals;
 use crate::regression::{Further, KernelRegression};
@@ -24,9 +24,7 @@ pub fn single_index(
 ) -> Result<Outcome> {
     data.check_new_rows(wanted.new_rows)?;
     let terms = Terms::new(data, 0..data.x.width())?;
-    if variation(&data.y) == 0.0 {
-        return Err(Error::ConstantResponse);
-    }
+    data.check_response_varies()?;
     if !terms.values.iter().any(|term| is_continuous(term)) {
         return Err(Error::DiscreteIndex);
     }

@@ -28,6 +28,8 @@ const MAX_STEPS: usize = 100;
 const ROUNDS: usize = 3;
 /// A step that promises to lower the criterion by a smaller share than this is not taken.
 const TOLERANCE: f64 = 1e-10;
+/// A criterion below this share of the variance of y is rounding error.
+const PERFECT_FIT: f64 = 1e-20;
 /// If no step lowers the criterion although one promises this share of a row's error, the search
 /// has stalled. The uniform kernel's criterion has steps, so there that is its only way to end.
 const STALLED: f64 = 0.05;
@@ -174,6 +176,7 @@ impl Problem<'_> {
     /// Gauss-Newton steps on the held-out residuals. Without a bandwidth, it follows the index's scale.
     fn descend(&self, start: Vec<f64>, bandwidth: Option<f64>, steps: usize) -> Result<Point> {
         let (mut point, rows) = (self.evaluate(start, bandwidth)?, self.data.rows() as f64);
+        let perfect = PERFECT_FIT * self.data.covariance(&self.data.y, &self.data.y);
         for _ in 0..steps {
             let step = 1e-6 * point.slopes.iter().fold(0.0, |most, slope| slope.abs().max(most));
             let derivative = |term: usize| {
@@ -188,7 +191,7 @@ impl Problem<'_> {
             let (direction, rest) =
                 Orthogonal::new(weights_of(self.data), jacobian).solve(point.residuals.clone());
             let promise = 1.0 - self.mean_square(&rest) / point.criterion;
-            if promise.is_nan() || promise < TOLERANCE {
+            if promise.is_nan() || promise < TOLERANCE || point.criterion < perfect {
                 return Ok(Point { converged: true, ..point });
             }
             match self.search_along(&point, &direction, promise, bandwidth)? {

@@ -6,9 +6,8 @@ use rayon::prelude::*;
 
 use local::{At, Local, LocalFits};
 
-use super::terms::{
-    Terms, check_unexplained, difference, first_columns, pilot_bandwidth, smoothed_part,
-};
+use super::explained::check_unexplained;
+use super::terms::{Terms, difference, first_columns, pilot_bandwidth, smoothed_part};
 use super::{Outcome, Wanted};
 use crate::bands::{Band, Critical, Noise, PredictionIntervals, along_curve};
 use crate::bandwidth::{self, Block, Method, Selection};
