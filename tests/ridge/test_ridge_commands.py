@@ -139,6 +139,7 @@ def test_wrong_options_exit_2(run, arguments, words):
     ("arguments", "words"),
     [
         ("krls -y flat -x x", ["constant"]),
+        ("ridge -y flat -x x", ["constant"]),
         ("krls -y y -x flat", ["'flat' is constant"]),
         ("krls -y y -x x --cluster flat", ["cluster"]),
         ("krls -y y -x kind --reference kind=c", ["'c'", "'a', 'b'"]),

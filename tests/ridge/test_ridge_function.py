@@ -7,7 +7,7 @@ import pytest
 
 from kernelts import DataError, UsageError, kernel_ridge
 from plain_ridge import Plain, draw
-from support import ROOT, card_example, close
+from support import ROOT, autoregression, card_example, close
 
 RIDGE = json.loads((ROOT / "fixtures" / "kernel.json").read_text())["ridge"]
 EXTRAS = json.loads((ROOT / "fixtures" / "ridge.json").read_text())
@@ -168,3 +168,20 @@ def test_standardized_ridge_ignores_units():
     plain = kernel_ridge(X, Y, "auto", raw=False)
     moved = kernel_ridge(X * [1e6, 1e-3] + [1.7e9, 0], 1e9 + 1e3 * Y, "auto", raw=False)
     close((moved["fitted"] - 1e9) / 1e3, plain["fitted"], 1e-6)
+
+
+def test_a_rough_kernel_does_not_interpolate_a_trend_with_correlated_errors():
+    rng, time = np.random.default_rng(0), np.linspace(-3, 3, 200)
+    for _ in range(10):
+        y = np.sin(time) + 0.5 * autoregression(rng, 200, 0.8)
+        assert kernel_ridge(time, y, "auto", "laplacian", raw=False)["effective_df"] < 40
+
+
+def test_prediction_intervals_widen_beyond_the_data():
+    rng = np.random.default_rng(0)
+    x, beyond = rng.uniform(-3, 3, 300), np.array([2.0, 4, 6, 30])
+    y = np.tanh(2 * x) + 0.15 * rng.normal(size=300)
+    result = kernel_ridge(x, y, "auto", raw=False, x_test=beyond, prediction_interval=True)
+    assert (result["pi_lower"] < 1).all()
+    assert (result["pi_upper"] > 1).all()
+    assert result["pi_upper"][0] - result["pi_lower"][0] < 0.8

@@ -18,12 +18,14 @@ from kernelts.commands.solving import (
     warn_of_penalty,
     warn_of_width,
 )
+from kernelts.errors import DataError
 from kernelts.models.arguments import COMMAND_LINE
 from kernelts.models.engine import Arrays, Execution, Floats, Predictor, Result
 from kernelts.models.ridge import RidgeResult, RidgeSettings, check_settings, fit
 from kernelts.output.report import Report, figure
 
 if TYPE_CHECKING:
+    from kernelts.design.build import Design
     from kernelts.design.sample import Sample
 
 
@@ -114,6 +116,12 @@ class Ridge(Model):
 
     def columns(self, sample: "Sample") -> Sequence[str]:
         return self.settings.columns
+
+    def for_group(self, design: "Design", group: int, sample: "Sample") -> Self:
+        y = sample.y[sample.used]
+        if not self.settings.raw and len(y) > 1 and y.min() == y.max():
+            raise DataError("y is constant in the rows used. Choose a column that varies.")
+        return self
 
     def saved(self, result: RidgeResult) -> dict[str, object]:
         return saved_settings(self.settings, result, result["alpha"], result["gamma"])

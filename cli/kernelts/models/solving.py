@@ -115,6 +115,8 @@ def explaining_limits(caller: Caller, solving: Solving, kernel: str) -> Iterator
             limit = f"{caller.name('max_memory')} allows" if is_own else "the machine has"
             message = f"this job needs about {_size(needed)} of memory, and {limit} "
             message += _size(available) + ("" if is_own else " available")
+            if is_own:
+                ways.insert(0, f"a larger {caller.name('max_memory')}")
         elif code not in ("too_many_rows_for_exact", "too_many_targets"):
             raise
         elif code == "too_many_targets":

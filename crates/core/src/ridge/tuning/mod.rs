@@ -85,21 +85,24 @@ impl<'r, 'a> Tuner<'r, 'a> {
         let usual = default_block(data.rows());
         let by_blocks = self.tune_with(Holdout::Block(usual))?;
         let residuals = self.residuals(&by_blocks)?;
+        // A fit that leans on neighbours in time, with more freedom than there are blocks, has
+        // followed the errors across the block and hidden how far they reach.
+        let blocks = data.rows() as f64 / (2 * usual + 1) as f64;
+        let follows_errors = by_blocks.criterion > LEANING * row_criterion
+            && by_blocks.path.effective_df(by_blocks.alpha) > blocks;
         let holdout = if is_evident || is_serially_correlated(data, &residuals) {
-            // A fit that leans on neighbours in time, with more freedom than there are blocks, has
-            // followed the errors across the block and hidden how far they reach.
-            let freedom = by_blocks.path.effective_df(by_blocks.alpha);
-            let is_short = by_blocks.criterion > LEANING * row_criterion
-                && freedom * (2 * usual + 1) as f64 > data.rows() as f64;
-            let least = if is_short { (2 * usual).min(data.rows() / 8) } else { 0 };
+            let least = if follows_errors { (2 * usual).min(data.rows() / 8) } else { 0 };
             Holdout::Block(block_for(data, &residuals).max(least))
         } else {
             Holdout::Row
         };
-        if holdout == Holdout::Block(usual) {
+        if holdout == Holdout::Block(usual) && !follows_errors {
             return Ok(by_blocks);
         }
         drop(by_blocks);
+        if follows_errors && holdout != Holdout::Row {
+            return self.tune_with(holdout)?.smoothed_towards(blocks);
+        }
         if holdout == Holdout::Row && self.ridge.tunes_gamma {
             ((self.kernel, self.gamma_wall), self.current) = (row_width, None);
             return self.tune_penalty(holdout);

@@ -32,6 +32,7 @@ pub(in crate::ridge) struct Tuned<'a> {
     pub alpha: f64,
     pub wall: Option<Wall>,
     pub criterion: f64,
+    /// Whether `alpha` is the minimum that a search found.
     pub is_searched: bool,
     pub evaluations: usize,
 }
@@ -92,5 +93,25 @@ impl<'a> Path<'a> {
             is_searched: true,
             evaluations,
         })
+    }
+}
+
+impl Tuned<'_> {
+    /// A rough kernel bridges a block about as well whether or not it interpolates the other rows.
+    /// So this raises a searched penalty until `df` are left, while that costs next to nothing.
+    pub fn smoothed_towards(mut self, df: f64) -> Result<Self> {
+        const STEP: f64 = 1.5;
+        const AS_GOOD: f64 = 1.1;
+        let (highest, may_move) = (AS_GOOD * self.criterion, self.is_searched);
+        while may_move && self.path.effective_df(self.alpha) > df {
+            let criterion = comparable((self.path.criterion)(STEP * self.alpha))?;
+            self.evaluations += 1;
+            if criterion > highest {
+                break;
+            }
+            (self.alpha, self.criterion) = (STEP * self.alpha, criterion);
+            (self.wall, self.is_searched) = (None, false);
+        }
+        Ok(self)
     }
 }

@@ -53,8 +53,8 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         let inference = inference.filter(|_| intervals.bands);
         let noise =
             intervals.prediction.then(|| Noise::calibrate(fit, intervals.level)).transpose()?;
-        let low_rank =
-            if intervals.bands || wants_posterior { fit.solver.low_rank_form()? } else { None };
+        let solves = intervals.bands || intervals.prediction || wants_posterior;
+        let low_rank = if solves { fit.solver.low_rank_form()? } else { None };
         let quadratic = inference.zip(low_rank.as_ref());
         let quadratic = quadratic.map(|(inference, solver)| Quadratic::new(inference, solver));
         let quadratic = quadratic.transpose()?;
@@ -63,12 +63,14 @@ impl<'i, 'a> RowColumns<'i, 'a> {
 
     /// False if the bands or the posterior come from a low-rank stand-in for the kernel.
     pub fn is_exact(&self) -> bool {
-        self.low_rank.is_none() || self.fit.is_df_exact()
+        let is_used = self.intervals.bands || self.wants_posterior;
+        !is_used || self.low_rank.is_none() || self.fit.is_df_exact()
     }
 
     /// `predictions` are the fit's own at `rows`.
     pub fn at(&self, rows: &Columns, predictions: &[f64]) -> Result<NamedColumns> {
-        let points = self.solve_at(rows)?;
+        let is_needed = self.inference.is_some() || self.wants_posterior;
+        let points = if is_needed { self.solve_at(rows)? } else { Vec::new() };
         let mut columns = NamedColumns::new();
         let mut add = |name: &str, value: &dyn Fn(usize) -> f64| {
             columns.push((name.to_owned(), (0..rows.rows()).map(value).collect()));
@@ -78,7 +80,7 @@ impl<'i, 'a> RowColumns<'i, 'a> {
             let (estimates, resolved): (Vec<Estimate>, Vec<f64>) =
                 points.iter().filter_map(|point| point.estimate).unzip();
             // Where rows are sparse no penalty resolves the fit, so the band allows for that bias.
-            let scale = inference.prior_variance();
+            let scale = prior_variance(self.fit);
             let margin = |row: usize| {
                 let bias = (scale * (points[row].prior - resolved[row]).max(0.0)).sqrt();
                 critical * estimates[row].debiased_se.value.hypot(bias)
@@ -90,7 +92,8 @@ impl<'i, 'a> RowColumns<'i, 'a> {
             add("upper", &|row| estimates[row].debiased + margin(row));
         }
         if let Some(noise) = &self.noise {
-            let half_widths = noise.half_widths(rows, self.fit.sample.context)?;
+            let mut half_widths = noise.half_widths(rows, self.fit.sample.context)?;
+            self.widen_beyond_data(rows, &mut half_widths)?;
             add("pi_lower", &|row| predictions[row] - half_widths[row]);
             add("pi_upper", &|row| predictions[row] + half_widths[row]);
         }
@@ -102,11 +105,29 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         Ok(columns)
     }
 
+    /// No held-out error tells of rows outside the training range. There an interval also allows
+    /// for what the variance of the likeliest Gaussian process gains beyond the edge of the range.
+    fn widen_beyond_data(&self, rows: &Columns, half_widths: &mut [f64]) -> Result<()> {
+        let range = &self.fit.model.range;
+        let is_outside = range.outside_range(rows);
+        let outside: Vec<usize> = (0..rows.rows()).filter(|&row| is_outside[row]).collect();
+        let far = rows.map(|_, x| outside.iter().map(|&row| x[row]).collect());
+        let edge = far.map(|column, x| {
+            x.iter().map(|x| x.clamp(range.column(column)[0], range.column(column)[1])).collect()
+        });
+        let unit =
+            self.intervals.level.critical_value(f64::INFINITY) * prior_variance(self.fit).sqrt();
+        for ((row, far), edge) in
+            outside.into_iter().zip(self.solve_at(&far)?).zip(self.solve_at(&edge)?)
+        {
+            let gain = (far.posterior - edge.posterior).max(0.0);
+            half_widths[row] = half_widths[row].hypot(unit * gain.sqrt());
+        }
+        Ok(())
+    }
+
     fn solve_at(&self, rows: &Columns) -> Result<Vec<Point>> {
         let mut points = Vec::new();
-        if self.inference.is_none() && !self.wants_posterior {
-            return Ok(points);
-        }
         let (sample, targets) = (&self.fit.sample, rows.rows());
         let iterates = self.low_rank.is_none() && !self.fit.is_df_exact();
         if iterates && (sample.rows() as f64).powi(2) * targets as f64 > MOST_ITERATIVE_WORK {
@@ -185,4 +206,15 @@ fn from_weights(
     let estimates =
         inference.estimate_from(&inference.point_errors, functionals, own, gentler.as_ref());
     Ok(estimates.into_iter().zip((0..own.ncols()).map(resolved)).collect())
+}
+
+/// The likeliest variance of a Gaussian process with the fit's kernel, at its penalty.
+fn prior_variance(fit: &RidgeFit) -> f64 {
+    let (sample, solution) = (&fit.sample, &fit.solution);
+    let fitted = match &solution.dual {
+        Some((dual, _)) => dot(&sample.y, dual),
+        None if fit.alpha > 0.0 => dot(&sample.y, &solution.residuals) / fit.alpha,
+        None => 0.0,
+    };
+    fitted.max(0.0) / sample.rows() as f64
 }

@@ -117,17 +117,6 @@ impl<'f, 'a> Inference<'f, 'a> {
         self.errors.kind
     }
 
-    /// The likeliest variance of a Gaussian process with this kernel, at this penalty.
-    fn prior_variance(&self) -> f64 {
-        let (sample, solution) = (&self.fit.sample, &self.fit.solution);
-        let fitted = match &solution.dual {
-            Some((dual, _)) => dot(&sample.y, dual),
-            None if self.fit.alpha > 0.0 => dot(&sample.y, &solution.residuals) / self.fit.alpha,
-            None => 0.0,
-        };
-        fitted.max(0.0) / sample.rows() as f64
-    }
-
     /// `None` if the fit is all but unpenalized already.
     fn gentler_penalty(&self) -> Option<f64> {
         Some(self.fit.alpha / GENTLER).filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
