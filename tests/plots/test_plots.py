@@ -34,7 +34,7 @@ def texts(path):
     [
         (
             ("smooth", "-x", "date", "--bands", "--derivative"),
-            ["1980", "slope", "95% confidence band"],
+            ["1980", "slope per day", "95% confidence band"],
         ),
         (
             ("smooth", "-x", "unemp,tbilrate", "--kernel", "epanechnikov", "--bandwidth", 1),

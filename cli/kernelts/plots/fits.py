@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kernelts.commands.model import Fit
+from kernelts.commands.options import MICROSECONDS_PER_UNIT
 from kernelts.models.engine import Floats
 from kernelts.plots.figure import BLANK, DATA, Layout, Panel, literal, wrapped
 from kernelts.plots.marks import Curve, Scale, cloud, rug, show_range
@@ -46,7 +47,14 @@ def _slopes(fit: Fit, column: int) -> list[str]:
 def _label(fit: Fit, name: str) -> str:
     if name == "predicted":
         return literal(fit.design.response.name, 40)
-    return "slope" if name.startswith("d_") else "second derivative"
+    order, term = name.split("_", 1)
+    if order == "d2":
+        return "second derivative"
+    design = fit.design
+    if design.dates(design.names.index(term)) is None:
+        return "slope"
+    units = {length: unit for unit, length in MICROSECONDS_PER_UNIT.items()}
+    return f"slope per {units[design.evaluator.microseconds_per_unit]}"
 
 
 def _within_data(fit: Fit, x: Floats) -> dict[str, Floats]:
@@ -67,7 +75,7 @@ def _curve_panels(fit: Fit, column: int, discrete: int | None) -> Layout:
         curves.append((label, rows, scale.place(points[:, column]), _within_data(fit, points)))
 
     def draw(name: str, axes: Axes) -> None:
-        shown = [y] if name == "predicted" else [np.zeros(1)]
+        drawn = []
         if name != "predicted":
             axes.axhline(0, color=DATA, lw=0.6)
         for (label, rows, along, columns), colour in zip(curves, _LEVEL_COLOURS, strict=False):
@@ -84,9 +92,9 @@ def _curve_panels(fit: Fit, column: int, discrete: int | None) -> Layout:
             else:
                 text = literal(f"{fit.sample.names[discrete]} = {label}", 30)
                 # A legend hides a label that starts with an underscore.
-                curve.draw(axes, along, colour, f" {text}")
-            shown += curve.extent()
-        show_range(axes, shown)
+                curve.draw(axes, along, colour, f" {text}", has_key=label == curves[-1][0])
+            drawn.append(curve)
+        show_range(axes, drawn, [y] if name == "predicted" else [np.zeros(1)])
         scale.mark(axes)
         axes.set_ylabel(_label(fit, name))
 
@@ -113,7 +121,7 @@ def one_sided_panels(fit: Fit) -> Layout:
         if name == "predicted":
             cloud(axes, scale.place(along), y)
         curve.draw(axes, drawn(scale.place(along)))
-        show_range(axes, [*curve.extent(), *[y] * (name == "predicted")])
+        show_range(axes, [curve], [y] * (name == "predicted"))
         scale.mark(axes)
         axes.set_ylabel(_label(fit, name) if name == "predicted" else literal(name))
 
@@ -150,7 +158,7 @@ def profile_panels(
     """A row for the mean and each derivative, with the other regressors held at typical values."""
     x = fit.sample.x[fit.sample.used]
     steps, parts = zip(*profiles(fit, min(x.shape[1], most), with_bands=with_bands), strict=True)
-    common = [part for columns in parts for part in Curve(columns).extent()]
+    means = [Curve(columns) for columns in parts]
 
     def draw(column: int, name: str, axes: Axes) -> None:
         scale, curve = Scale.of(fit, column), Curve(parts[column], name, fit.level)
@@ -161,7 +169,8 @@ def profile_panels(
         else:
             curve.draw(axes, scale.place(steps[column]))
             rug(axes, scale.place(x[:, column]))
-        show_range(axes, common if name == "predicted" else [np.zeros(1), *curve.extent()])
+        is_mean = name == "predicted"
+        show_range(axes, means if is_mean else [curve], [] if is_mean else [np.zeros(1)])
         scale.mark(axes)
         axes.set_ylabel(_label(fit, name))
 

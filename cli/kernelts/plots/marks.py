@@ -20,10 +20,12 @@ if TYPE_CHECKING:
 # Beyond these numbers, points become an image, and then a shading by density.
 _VECTOR_POINTS, _SEPARATE_POINTS = 2_500, 20_000
 _MOST_TICKS = 20
+# On each side, for bands that flare, in multiples of the range of the curves and the data.
+_ROOM_FOR_BANDS = 1.5
 _BANDS = (
-    ("pi_", "prediction interval", 0.08),
-    ("uniform_", "uniform band", 0.13),
-    ("", "confidence band", 0.25),
+    ("pi_", "prediction interval", 0.06),
+    ("uniform_", "uniform band", 0.17),
+    ("", "confidence band", 0.3),
 )
 
 
@@ -114,7 +116,10 @@ class Curve:
             if (low := self.columns.get(f"{stem}{kind}lower")) is not None
         ]
 
-    def draw(self, axes: Axes, x: Floats, colour: str = INK, label: str = "fit") -> None:
+    def draw(
+        self, axes: Axes, x: Floats, colour: str = INK, label: str = "fit", *, has_key: bool = True
+    ) -> None:
+        """Of several curves, one `has_key` in the legend for the dashes and the shading."""
         bands, is_plain = self.bands(), colour == INK and label == "fit"
         axes.plot(
             x,
@@ -126,10 +131,10 @@ class Curve:
         debiased = self.columns.get(
             "debiased" if self.name == "predicted" else f"{self.name}_debiased"
         )
-        if debiased is not None and is_plain:
-            axes.plot(x, debiased, color=colour, lw=0.8, ls="--", label="debiased fit")
+        if debiased is not None:
+            axes.plot(x, debiased, color=colour, lw=0.8, ls="--", label="debiased fit" * has_key)
         for low, high, text, alpha in reversed(bands):
-            axes.fill_between(x, low, high, color=colour, alpha=alpha, lw=0, label=text * is_plain)
+            axes.fill_between(x, low, high, color=colour, alpha=alpha, lw=0, label=text * has_key)
 
     def draw_points(self, axes: Axes, x: Floats) -> None:
         for low, high, _, alpha in self.bands():
@@ -137,15 +142,22 @@ class Curve:
         axes.plot(x, self.columns[self.name], "o", color=INK, ms=5)
         axes.margins(x=0.15)
 
-    def extent(self) -> list[Floats]:
-        """What a panel should show. A band may flare far beyond it where the data end."""
+    def ends(self) -> list[Floats]:
+        """What a panel should show of the bands, which may flare where the data end."""
         ends = [end[np.isfinite(end)] for low, high, _, _ in self.bands() for end in (low, high)]
-        usual = [end if len(end) < 50 else np.quantile(end, [0.08, 0.92]) for end in ends]
-        return [self.columns[self.name], *usual]
+        return [end if len(end) < 50 else np.quantile(end, [0.08, 0.92]) for end in ends]
 
 
-def show_range(axes: Axes, parts: Sequence[Floats]) -> None:
-    values = np.concatenate(parts)
+def show_range(axes: Axes, curves: Sequence[Curve], also: Sequence[Floats]) -> None:
+    """Bands may run off the panel, so that they do not flatten the curves and the data."""
+    values = np.concatenate([*(curve.columns[curve.name] for curve in curves), *also])
     values = values[np.isfinite(values)]
-    if len(values) and (spread := np.ptp(values)) > 1e-12 * abs(values).max():
+    if not len(values):
+        return
+    room = _ROOM_FOR_BANDS * np.ptp(values) or np.inf
+    ends = [end for curve in curves for end in curve.ends()]
+    if all(len(end) and np.ptp(end) < room for end in ends):
+        room = np.inf
+    values = np.concatenate([values, *ends]).clip(values.min() - room, values.max() + room)
+    if (spread := np.ptp(values)) > 1e-12 * abs(values).max():
         axes.set_ylim(values.min() - 0.08 * spread, values.max() + 0.08 * spread)

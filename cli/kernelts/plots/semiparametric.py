@@ -48,7 +48,7 @@ def _draw(axes: Axes, scale: Scale, steps: Floats, curve: Curve, also: list[Floa
         curve.draw_points(axes, steps)
     else:
         curve.draw(axes, scale.place(steps))
-    show_range(axes, [*curve.extent(), *also])
+    show_range(axes, [curve], also)
     axes.locator_params("x", nbins=5)
     scale.mark(axes)
 
