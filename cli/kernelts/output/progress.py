@@ -1,13 +1,16 @@
 """A progress bar on a terminal, for work that turns out to be long."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from kernelts import interrupts
 
 _SHOWN_AFTER_SECONDS = 0.5
+_CLEAR_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
 
 Report = Callable[[float | None], None]
 
@@ -44,8 +47,10 @@ def _show(description: str, stack: ExitStack) -> Report:
         redirect_stdout=False,
     )
     task = bar.add_task(description, total=None)
-    stack.enter_context(interrupts.always(bar.stop))
-    bar.start()
+    # A signal can arrive in the middle of a write, when rich cannot be asked to stop.
+    if bar.console.is_interactive:
+        stack.enter_context(interrupts.always(partial(os.write, 2, _CLEAR_AND_SHOW_CURSOR)))
+    stack.enter_context(bar)
 
     def update(fraction: float | None) -> None:
         bar.update(task, total=None if fraction is None else 1, completed=fraction, refresh=True)
