@@ -54,6 +54,10 @@ def _kernelts(
         raise typer.Exit(2)
 
 
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "?)")) else f"{text}."
+
+
 def _fail(message: str, code: int) -> int:
     with suppress(OSError):
         print(f"error: {printable(message)}", file=sys.stderr)
@@ -74,7 +78,7 @@ def run(arguments: list[str]) -> int:
     except KerneltsError as error:
         return _fail(str(error), error.exit_code)
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()} See --help.", error.exit_code)
+        return _fail(f"{_sentence(error.format_message())} See --help.", error.exit_code)
     except MemoryError:
         return _fail("out of memory. Use fewer rows or columns, or a machine with more memory.", 1)
     except OSError as error:

@@ -193,3 +193,15 @@ def test_the_log_of_a_non_positive_value_names_its_line(run):
     run("smooth", MACRO, "-y", "log(infl)", "-x", "unemp").refused(
         1, "line 2", "'infl'", "positive"
     )
+
+
+def test_half_months_are_regular(run):
+    days = [f"2021-{month:02}-{day:02}" for month in range(1, 7) for day in (1, 15)]
+    outcome = run("smooth", write_csv("data.csv", date=days, y=Y), *LAGGED, "--time", "date")
+    close(outcome.numbers("fitted")[1:], plain_local_linear(Y[:-1], Y[1:], 5))
+
+
+def test_one_sided_fits_refuse_a_file_sorted_newest_first(run):
+    data = write_csv("data.csv", date=spelled(DAYS[::-1], "%Y-%m-%d"), y=Y)
+    outcome = run("smooth", data, "-y", "y", "-x", "date", "--bandwidth", 30, "--one-sided")
+    outcome.refused(1, "line 3", "one-sided", "--time")

@@ -176,7 +176,7 @@ def test_the_toy_problem():
         ({"kind": "nadaraya_watson", "degree": 2}, "contradict"),
         ({"degree": 4}, "degree.*0 to 3"),
         ({"degree": 0, "derivative": True}, "derivative.*degree"),
-        ({"derivative_order": 2}, "derivative_order.*degree=3"),
+        ({"derivative_order": 2}, "derivative_order.*degree=2"),
         ({"whiten": True, "ordered": 0}, "whiten.*1 continuous"),
         ({"bandwidth": 2, "categorical": 1}, "0 to 1.*x2"),
         ({"bandwidth": [0, 0], "categorical": 1}, "positive"),

@@ -151,3 +151,28 @@ def test_the_summary_counts_only_real_predictions(run):
 
 def test_an_empty_column_is_named(run):
     run("smooth", saved(x=["NA"] * 6, y=Y), *XY).refused(1, "'x' is missing in every row")
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Source: World Bank\n",
+        '"Note: rates, in percent",,\r\nRevised in May\r\n',
+        ",,\n,,\nData from database: World Development Indicators,,\nLast Updated: 12/16/2024,,",
+    ],
+)
+def test_notes_below_the_table_are_skipped_and_reported(run, footer):
+    name = saved(place="abcdef", x=X, y=Y)
+    Path(name).write_text(Path(name).read_text() + footer)
+    outcome = run("smooth", name, *XY)
+    close(outcome.numbers("fitted"), plain_local_linear(X, Y, 2))
+    assert "notes below the table" in outcome.stderr
+
+
+def test_a_last_row_with_only_its_label_is_no_note(run):
+    name = saved(place="abcdef", x=X, y=Y)
+    whole = Path(name).read_text()
+    Path(name).write_text(whole + "\nUnited States,,\n")
+    assert run("smooth", name, *XY).cells("place")[-1] == "United States"
+    Path(name).write_text(whole + "United Sta")
+    run("smooth", name, *XY).refused(1, "line 8")

@@ -65,12 +65,13 @@ class Window:
 def check_terms(design: Design, schedule: Schedule) -> None:
     """Refuses a regressor that would not be known at the forecast's origin."""
     table, time, horizon = design.table, design.evaluator.time, schedule.horizon
+    fixed = [table.find(name) for name in (time, design.evaluator.panel) if name is not None]
     known = named_terms(table, design.regressors, schedule.known_ahead, "--known-ahead")
     for place, term in enumerate(design.regressors):
         column = table.find(term.column)
         lag = sum(periods for function, periods in term.steps if function == "lag")
         is_response = column == table.find(design.response.column)
-        is_known = place in known or (time is not None and column == table.find(time))
+        is_known = place in known or column in fixed
         if lag < horizon and (is_response or not is_known):
             later = replace(term, steps=tuple(own for own in term.steps if own[0] != "lag"))
             other = "" if is_response else ", or name it with --known-ahead if it is set in advance"
@@ -80,7 +81,7 @@ def check_terms(design: Design, schedule: Schedule) -> None:
                 f"longer lag{other}."
             )
     if time is None:
-        check_file_order(table, design.evaluator.timeline)
+        check_file_order(table, design.evaluator.timeline, "forecasts")
 
 
 def series_of(design: Design, group: int) -> Series:

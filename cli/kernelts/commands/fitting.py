@@ -46,7 +46,7 @@ class Failures:
 
 def run(job: Job, model: Model) -> None:
     with open_workers(job.scheduler, job.threads) as workers:
-        inputs = read_inputs(job)
+        inputs = read_inputs(job, model.check)
         failures = Failures(inputs.design.groups, job.groups.keep_going)
         inputs, fits = _prepare(job, inputs, model, failures)
         fits = _fit(job, fits, workers, failures)

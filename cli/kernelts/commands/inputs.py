@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kernelts.commands.job import Job
@@ -35,7 +35,7 @@ class Inputs:
         return [self.design.table, self.new.table] if self.new else [self.design.table]
 
 
-def read_inputs(job: Job) -> Inputs:
+def read_inputs(job: Job, check: Callable[[Design], None] = lambda _: None) -> Inputs:
     model, sample = job.model, job.sample
     data = read_bytes(model.data)
     sha256 = hashlib.sha256(data).hexdigest() if job.outputs.sidecar else None
@@ -54,6 +54,7 @@ def read_inputs(job: Job) -> Inputs:
     groups, codes = find_groups(table, job.groups.by or ())
     evaluator = Evaluator(table, model.time, model.panel, MICROSECONDS_PER_UNIT[unit], codes)
     design = build_design(evaluator, roles, groups)
+    check(design)
     if model.time_unit and not design.has_times:
         COMMAND_LINE.refuse_unused("time_unit", "regressors that are numbers", "a date in -x")
     inputs = Inputs(design, _new_rows(job, design), sha256, unit if design.has_times else None)

@@ -55,6 +55,9 @@ class Model(ABC):
         """Whether `panels` reads the result's `training_columns`."""
         return False
 
+    def check(self, design: Design) -> None:  # noqa: B027
+        """Refuses a table that does not suit the model."""
+
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
         """The model for one group's sample, if any of its settings depend on that."""
         return self

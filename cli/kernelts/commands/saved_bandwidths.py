@@ -86,7 +86,7 @@ class SavedBandwidths:
         """The settings with these bandwidths, in the order of `names`."""
         if has_times and self.settings["time_unit"] is None:
             raise UsageError(f"-x has a date, and {self.label} is for numbers. Please {_AGAIN}.")
-        places = self._places(names)
+        places = self.places(names)
         for name, kind, place in zip(names, types, places, strict=True):
             if kind != self.types[place]:
                 raise UsageError(
@@ -99,7 +99,7 @@ class SavedBandwidths:
         bandwidth = [self.bandwidths[place] for place in places]
         return replace(settings, bandwidth=bandwidth, correlation=matrix)
 
-    def _places(self, names: Sequence[str]) -> list[int]:
+    def places(self, names: Sequence[str]) -> list[int]:
         for key in (str, name_key):
             saved = [key(term) for term in self.terms]
             if sorted(saved) == sorted(map(key, names)):

@@ -70,6 +70,14 @@ class Smoother(Model):
     def plots_rows(self) -> bool:
         return self.settings.one_sided
 
+    def check(self, design: Design) -> None:
+        if self.earlier:
+            self.earlier.places(design.names)
+        if self.settings.one_sided and design.evaluator.time is None:
+            from kernelts.design.file_order import check_file_order
+
+            check_file_order(design.table, design.evaluator.timeline, "one-sided fits")
+
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
         if self.earlier is None:
             return self

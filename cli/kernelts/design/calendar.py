@@ -70,7 +70,10 @@ def infer_calendar(clock: Clock) -> Calendar:
     ends = np.searchsorted(spacings, spacings * (1 + 2 * _TOLERANCE), side="right")
     alike = ends - np.arange(len(spacings))
     first = int(np.argmax(alike >= min(_COMMON_SHARE * len(spacings), alike.max())))
-    return Calendar(scale, float(spacings[(first + ends[first] - 1) // 2]), week)
+    usual, long = np.quantile(spacings[first : ends[first]], [0.5, 0.9], method="lower")
+    # Half months last 14 days, or up to 17.
+    is_uneven = scale == "day" and long > usual * (1 + _TOLERANCE)
+    return Calendar(scale, float((usual + long) // 2 if is_uneven else usual), week)
 
 
 def _scale(clock: Clock) -> Scale:

@@ -44,7 +44,7 @@ def _squeezed(name: str) -> str:
     return re.sub(r"[\s_.]", "", name_key(name))
 
 
-def check_file_order(table: Table, timeline: Timeline) -> None:
+def check_file_order(table: Table, timeline: Timeline, what: str = "lags") -> None:
     found = list(_candidates(table, timeline))
     clocks = [dates.steps for dates in found if dates.is_time_of_day]
     found = [dates for dates in found if not dates.is_time_of_day] or found
@@ -59,8 +59,9 @@ def check_file_order(table: Table, timeline: Timeline) -> None:
             table.reject_cell(
                 dates.column,
                 int(timeline.rows[step + 1]),
-                f"{verb} the date above it, so lags by row order would be wrong. Name the time "
-                "column with --time and, if there are several units, their column with --panel.",
+                f"{verb} the date above it, so {what} by row order would be wrong. Name the "
+                "time column with --time and, if there are several units, their column with "
+                "--panel.",
             )
 
 

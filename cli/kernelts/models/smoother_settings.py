@@ -136,7 +136,7 @@ def _check_derivative(caller: Caller, wanted: bool, order: int | None, degree: i
     if order > degree:
         raise UsageError(
             f"{name} needs a local polynomial of degree {order} or more, and this one has degree "
-            f"{degree}. Give {caller.setting('degree', order + 1)}."
+            f"{degree}. Give {caller.setting('degree', order)} or, with less bias, {order + 1}."
         )
     return order
 

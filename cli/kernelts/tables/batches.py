@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 
 import polars as pl
 
@@ -100,16 +100,17 @@ def _text_batches(
     chunks: Iterator[bytes], label: str, conventions: Conventions, wanted: Sequence[str]
 ) -> Iterator[Table]:
     given = conventions.encoding and "utf-8"
-    parts = (to_utf8(part, label, given)[:] for part in _whole_rows(chunks) if part)
-    data = next(parts)
+    texts = (to_utf8(part, label, given)[:] for part in _whole_rows(chunks) if part)
+    parts = pairwise(chain(texts, [b""]))
+    data, following = next(parts)
     header = find_header(data, label, conventions, wanted)
-    first = read_rows(data, header, label, conventions)
+    first = read_rows(data, header, label, conventions, is_last=not following)
     yield first
     top, conventions = data[: header.end], replace(conventions, trained=habits_of(first))
-    for part in parts:
+    for part, following in parts:
         passed = line_number(data, len(data)) - line_number(data, header.end)
         data, header = top + part, replace(header, lines_passed=header.lines_passed + passed)
-        table = read_rows(data, header, label, conventions, len(first.names))
+        table = read_rows(data, header, label, conventions, len(first.names), is_last=not following)
         if len(table.names) > len(first.names):
             raise DataError(f"{label} has cells in a last column without a name. Name it.")
         if table.height:

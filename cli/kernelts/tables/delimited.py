@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kernelts.errors import DataError, counted
 from kernelts.limits import MAX_CELL_LENGTH
 from kernelts.tables.decode import decode, to_utf8
+from kernelts.tables.footer import footer_start
 from kernelts.tables.header import Header, find_header, line_number
 from kernelts.tables.source import Bytes, MappedFile
 from kernelts.tables.table import Conventions, Table
@@ -28,11 +29,21 @@ def read_delimited(
 
 
 def read_rows(
-    data: Bytes, header: Header, label: str, conventions: Conventions, least_width: int = 1
+    data: Bytes,
+    header: Header,
+    label: str,
+    conventions: Conventions,
+    least_width: int = 1,
+    *,
+    is_last: bool = True,
 ) -> Table:
     decode(data[: header.end], label)
-    frame = read_regular_rows(data, header)
     notes = []
+    if is_last and (end := footer_start(data, header)) < len(data):
+        line = line_number(data, end) + header.lines_passed
+        notes.append(f"skipped the notes below the table, from line {line} of {label}")
+        data = data[:end]
+    frame = read_regular_rows(data, header)
     if frame is None:
         empty_lines: list[int] = []
         frame = read_any_rows(data, header, label, empty_lines)

@@ -47,6 +47,11 @@ def opened(path: str) -> Iterator[io.BufferedReader]:
             if stream.isatty():
                 raise DataError(f"{label} is a terminal. Pipe the data in, or name a file.")
             yield stream
+    except IsADirectoryError:
+        raise DataError(
+            f"{label} is a folder. Name a file: only `kernelts ridge` with --landmarks or "
+            "--rff-features reads a folder of Parquet files."
+        ) from None
     except OSError as error:
         raise DataError(f"cannot read {label}: {error.strerror}. Check the path.") from None
 

@@ -111,7 +111,8 @@ class Table:
         else:
             hint = f"Its columns are {listed(self.names, most=12)}."
         if self.separator and len(self.names) == 1:
-            hint += " If that is several columns, give --separator."
+            verb = "correct" if self.conventions.separator else "give"
+            hint += f" If that is several columns, {verb} --separator."
         elif self.separator and all(own.strip()[-1:].isdigit() for own in self.names):
             hint += " If those are values, add a header line that names the columns."
         elif self.separator and not nearest:

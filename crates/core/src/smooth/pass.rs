@@ -123,24 +123,25 @@ impl<'a> Pass<'a> {
         let solver = Solver::new(query, functionals, self.context.width);
         let pools = OnceLock::new();
         let scratch = || (Solved::new(query, functionals.len()), Refit::new(query, functionals));
-        let fit_block =
-            |(solved, refit): &mut (Solved, Refit), part: &mut (Part, usize), moments: &Moments| {
-                let doubtful = if solver.solve(moments, solved) { &[][..] } else { &moments.targets };
-                for (column, &target) in doubtful.iter().enumerate() {
-                    if solved.doubtful[column] > 0.0 {
-                        self.context.checkpoint()?;
-                        refit.move_with(target, Some(pools.get_or_init(|| Pools::new(query))));
-                        for (index, row) in solved.values.iter_mut().enumerate() {
-                            row[column] =
-                                refit.value(index / functionals.len(), index % functionals.len());
-                        }
-                        solved.influence[0][column] = refit.leverage();
-                        part.1 += usize::from(refit.neighbours.widened);
+        let fit_block = |(solved, refit): &mut (Solved, Refit),
+                         part: &mut (Part, usize),
+                         moments: &Moments| {
+            let doubtful = if solver.solve(moments, solved) { &[][..] } else { &moments.targets };
+            for (column, &target) in doubtful.iter().enumerate() {
+                if solved.doubtful[column] > 0.0 {
+                    self.context.checkpoint()?;
+                    refit.move_with(target, Some(pools.get_or_init(|| Pools::new(query))));
+                    for (index, row) in solved.values.iter_mut().enumerate() {
+                        row[column] =
+                            refit.value(index / functionals.len(), index % functionals.len());
                     }
+                    solved.influence[0][column] = refit.leverage();
+                    part.1 += usize::from(refit.neighbours.widened);
                 }
-                take(&mut part.0, &moments.targets, solved);
-                Ok(())
-            };
+            }
+            take(&mut part.0, &moments.targets, solved);
+            Ok(())
+        };
         let parts = sums::fold(query, self.engine, self.context, scratch, fit_block)?;
         let widened = parts.iter().map(|part| part.1).sum();
         Ok((parts.into_iter().map(|part| part.0).collect(), widened))
