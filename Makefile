@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/installed
 SOURCES := pyproject.toml Cargo.toml Cargo.lock crates/core/Cargo.toml \
 	$(shell find crates/core/src -name '*.rs')
 
-.PHONY: example install test lint check-wheel docs figure peers fixtures benchmark
+.PHONY: example install quick test lint check-wheel docs figure peers fixtures benchmark
 
 example: $(INSTALLED)
 	$(BIN)/kernelts smooth examples/data/engel.csv -y foodexp -x income -o fit.csv
@@ -21,14 +21,18 @@ $(INSTALLED): $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m compileall -q cli
 	touch $@
 
-test: $(INSTALLED)
+quick: $(INSTALLED)
+	$(BIN)/python -m pytest --quiet -m 'not slow'
+
+test: quick
+	$(BIN)/python -m pytest --quiet -m slow
 	cargo test --release --locked --features emulated-widths
-	$(BIN)/python -m pytest --quiet
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	cargo fmt --check
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --all-features -- -D warnings
 

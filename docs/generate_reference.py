@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from kernelts.main import app
+from kernelts.cli.app import app
 
 
 def option_row(option: Any) -> str:

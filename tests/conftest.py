@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from kernelts import main
+from kernelts.cli import app
 from support import Outcome
 
 
@@ -28,3 +29,10 @@ def run(capfdbinary, monkeypatch):
         return Outcome(code, stdout, stderr.decode())
 
     return run_command
+
+
+@pytest.fixture
+def add_estimator(monkeypatch):
+    """Gives an estimator its command, for one test."""
+    monkeypatch.setattr(app.app, "registered_commands", [*app.app.registered_commands])
+    return app.add_estimator

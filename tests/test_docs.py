@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kernelts import limits
+from kernelts.base import limits
 from support import ROOT
 
+pytestmark = pytest.mark.slow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -4,34 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kernelts._core import VERSION
-from kernelts.errors import DataError, KerneltsError, UsageError
+from kernelts.base.errors import DataError, KerneltsError, KerneltsWarning, UsageError
+from kernelts.estimators import ESTIMATORS
 
 if TYPE_CHECKING:
-    from kernelts.api import (
-        kernel_regression,
-        kernel_ridge,
-        krls,
-        partial_linear,
-        single_index,
-        varying_coef,
-    )
+    from kernelts.api.functions import *  # noqa: F403
 
 __version__ = VERSION
-__all__ = [
-    "DataError",
-    "KerneltsError",
-    "UsageError",
-    "kernel_regression",
-    "kernel_ridge",
-    "krls",
-    "partial_linear",
-    "single_index",
-    "varying_coef",
-]
+__all__ = ["DataError", "KerneltsError", "KerneltsWarning", "UsageError"]
+__all__ += ["Result", "backtest", "load", *(kind.function for kind in ESTIMATORS.values())]  # noqa: F405
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # Loaded on first use, so that `kernelts --help` does not wait for NumPy.
+        if name in __all__:
+            return getattr(import_module("kernelts.api.functions"), name)
+        if name == "sklearn":
+            return import_module("kernelts.sklearn")
+        raise AttributeError(f"module 'kernelts' has no attribute {name!r}")
 
 
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `kernelts --help` does not wait for NumPy.
-    if name in __all__:
-        return getattr(import_module("kernelts.api"), name)
-    raise AttributeError(f"module 'kernelts' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

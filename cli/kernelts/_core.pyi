@@ -1,93 +1,90 @@
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, final
 
-from kernelts.folder.parts import Frame, Landmarks, Moments
-from kernelts.models.engine import Arrays, Floats, Rows
-from kernelts.models.ridge import RidgeSettings
-from kernelts.models.semiparametric import SemiparametricSettings
-from kernelts.models.smoother_settings import SmootherSettings
+import numpy as np
+from numpy.typing import NDArray
 
 __all__ = [
     "LARGEST_VALUE",
     "MAX_SMOOTHED_REGRESSORS",
     "VERSION",
     "CoreError",
-    "apply_coefficients",
+    "Model",
     "available_cores",
     "choose_landmarks",
     "common_bandwidth",
     "compare_forecasts",
-    "krls",
+    "fit",
     "landmark_candidates",
     "least_squares",
     "merge_moments",
     "part_moments",
     "part_sums",
-    "predict_part",
-    "ridge",
-    "semiparametric",
-    "smooth",
+    "restore",
     "solve_parts",
 ]
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Columns: TypeAlias = dict[str, _Floats]
+_Record: TypeAlias = Mapping[str, Any]
+# The tuned options, the parameters and the rows.
+_Saved: TypeAlias = tuple[_Record, _Record, _Columns]
+_Moments: TypeAlias = tuple[int, float, list[list[float]]]
+# The core reads the attributes of these, whose classes belong to higher layers.
+_Arrays: TypeAlias = object
+_Execution: TypeAlias = object
+_Frame: TypeAlias = object
 
 VERSION: str
 LARGEST_VALUE: float
 MAX_SMOOTHED_REGRESSORS: int
 
 class CoreError(Exception):
-    """Its arguments are a code, a message and a dict of details."""
+    """Its arguments are a code, a message and the details, if there are any."""
+
+@final
+class Model:
+    def at(
+        self,
+        x: _Floats,
+        time_ranks: NDArray[np.int64] | None,
+        with_bands: bool,
+        execution: _Execution,
+    ) -> tuple[_Columns, int]: ...
 
 def available_cores() -> int: ...
-def semiparametric(
-    arrays: Arrays,
-    settings: SemiparametricSettings,
-    threads: int,
-    progress: Callable[[float | None], None] | None,
-) -> dict[str, Any]: ...
-def smooth(
-    arrays: Arrays,
-    settings: SmootherSettings,
-    threads: int,
-    progress: Callable[[float | None], None] | None,
-) -> dict[str, Any]: ...
-def ridge(
-    arrays: Arrays,
-    settings: RidgeSettings,
-    threads: int,
-    progress: Callable[[float | None], None] | None,
-) -> dict[str, Any]: ...
-def krls(
-    arrays: Arrays,
-    settings: RidgeSettings,
-    references: dict[int, int],
-    threads: int,
-    progress: Callable[[float | None], None] | None,
-) -> dict[str, Any]: ...
+def fit(
+    name: str,
+    options: _Record,
+    arrays: _Arrays,
+    further_columns: bool,
+    saved: bool,
+    execution: _Execution,
+) -> tuple[dict[str, Any], _Columns, Model, _Saved | None]: ...
+def restore(
+    name: str,
+    options: _Record,
+    variables: Sequence[_Record],
+    parameters: _Record,
+    rows: _Columns,
+    execution: _Execution,
+) -> Model: ...
 def common_bandwidth(
-    samples: Sequence[Arrays],
-    settings: SmootherSettings,
-    threads: int,
-    progress: Callable[[float | None], None] | None,
+    options: _Record, samples: Sequence[_Arrays], execution: _Execution
 ) -> dict[str, Any]: ...
-def apply_coefficients(
-    arrays: Arrays,
-    settings: RidgeSettings,
-    coefficients: Floats,
-    references: dict[int, int] | None,
-    threads: int,
-) -> dict[str, Any]: ...
-def least_squares(arrays: Arrays) -> tuple[Floats, float]: ...
+def least_squares(arrays: _Arrays, x: _Floats) -> tuple[_Floats, float]: ...
 def compare_forecasts(
-    model: Floats, benchmark: Floats, periods: Rows, horizon: int
+    model: _Floats, benchmark: _Floats, periods: NDArray[np.int64], horizon: int
 ) -> dict[str, Any]: ...
-def part_moments(arrays: Arrays) -> Moments: ...
-def merge_moments(parts: Sequence[Moments]) -> Moments: ...
+def part_moments(arrays: _Arrays) -> _Moments: ...
+def merge_moments(parts: Sequence[_Moments]) -> _Moments: ...
 def landmark_candidates(rows: int, count: int, seed: int) -> list[int]: ...
-def choose_landmarks(frame: Frame, candidates: Arrays, threads: int) -> Landmarks: ...
+def choose_landmarks(
+    frame: _Frame, candidates: _Floats, execution: _Execution
+) -> tuple[list[int], _Floats]: ...
 def part_sums(
-    frame: Frame, arrays: Arrays, first: int, stretch: int | None, threads: int
-) -> Floats: ...
-def solve_parts(frame: Frame, sums: Floats, threads: int) -> dict[str, Any]: ...
-def predict_part(
-    frame: Frame, coefficients: list[float], x: Floats, threads: int
-) -> dict[str, Any]: ...
+    frame: _Frame, arrays: _Arrays, first: int, stretch: int | None, execution: _Execution
+) -> _Floats: ...
+def solve_parts(
+    frame: _Frame, sums: _Floats, block: int | None, execution: _Execution
+) -> tuple[dict[str, Any], _Saved]: ...

@@ -1,57 +1,18 @@
-"""The Typer app, and the one place where errors become messages and exit codes."""
+"""The program's entry, and the one place where errors become messages and exit codes."""
 
 import gc
 import os
 import signal
 import sys
 from contextlib import suppress
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
 import typer
 
-from kernelts import __version__, interrupts
-from kernelts.commands.backtest import backtest
-from kernelts.commands.krls import krls
-from kernelts.commands.option_groups import with_option_groups
-from kernelts.commands.predict import predict
-from kernelts.commands.ridge import ridge
-from kernelts.commands.select_bandwidth import select_bandwidth
-from kernelts.commands.semiparametric import partial_linear, single_index, varying_coef
-from kernelts.commands.smooth import smooth
-from kernelts.errors import KerneltsError, printable
-
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (
-    smooth,
-    select_bandwidth,
-    ridge,
-    krls,
-    partial_linear,
-    varying_coef,
-    single_index,
-    predict,
-    backtest,
-):
-    app.command()(with_option_groups(command))
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"kernelts {__version__}")
-        raise typer.Exit
-
-
-@app.callback(invoke_without_command=True)
-def _kernelts(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Exact, fast kernel regression and kernel ridge over CSV and Parquet files."""
-    if context.invoked_subcommand is None:
-        typer.echo(context.get_help())
-        raise typer.Exit(2)
+from kernelts.base import interrupts
+from kernelts.base.errors import KerneltsError, printable
+from kernelts.base.spelling import in_shell
+from kernelts.cli.app import app
 
 
 def _sentence(text: str) -> str:
@@ -76,7 +37,7 @@ def run(arguments: list[str]) -> int:
             return 128 + signal.SIGPIPE
         raise
     except KerneltsError as error:
-        return _fail(str(error), error.exit_code)
+        return _fail(in_shell(error.text), error.exit_code)
     except typer.TyperException as error:
         return _fail(f"{_sentence(error.format_message())} See --help.", error.exit_code)
     except MemoryError:

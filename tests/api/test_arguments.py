@@ -94,6 +94,7 @@ def test_a_forked_process_can_fit():
         close(pool.apply_async(kernel_regression, (X, Y, 0.8)).get(60)["fitted"], expected, 0)
 
 
+@pytest.mark.slow
 def test_the_stub_matches_the_extension():
     check = [
         sys.executable,

@@ -13,9 +13,10 @@ import polars as pl
 import pytest
 from distributed import Client
 
-from kernelts import cluster
+from kernelts.workflows.workers import dask as cluster
 from support import EXAMPLES, KERNELTS, autoregression, check_schema, close
 
+pytestmark = pytest.mark.slow
 GRUNFELD = (EXAMPLES / "grunfeld.csv", "-y", "invest", "-x", "lag(invest)", "--time", "year")
 
 
@@ -139,7 +140,7 @@ def test_results_equal_the_local_ones(run, dask, arguments):
 
 
 def test_a_worker_with_another_version_is_refused(run, dask, monkeypatch):
-    monkeypatch.setattr(cluster, "__version__", "99.0")
+    monkeypatch.setattr(cluster, "VERSION", "99.0")
     outcome = run("smooth", *GRUNFELD, "--by", "firm", "--scheduler", dask[1].scheduler.address)
     outcome.refused(1, "a worker has kernelts", "99.0")
 
@@ -181,4 +182,4 @@ def test_dask_is_needed_only_with_the_option():
     )
     assert subprocess.run(command, env=hidden, capture_output=True).returncode == 0
     done = subprocess.run([*command, "--scheduler", "127.0.0.1:1"], env=hidden, capture_output=True)
-    assert (done.returncode, b"kernelts[cluster]" in done.stderr) == (1, True)
+    assert (done.returncode, b"dask[distributed]" in done.stderr) == (1, True)

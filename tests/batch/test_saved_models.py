@@ -10,16 +10,12 @@ import pytest
 
 from kernelts.tables import batches, parquet_batches
 from support import (
-    EXAMPLES,
-    ROOT,
     autoregression,
     check_schema,
     close,
     plain_local_linear,
     write_csv,
 )
-
-FORMAT_1 = ROOT / "fixtures" / "models"
 
 
 def draw(count, seed):
@@ -73,6 +69,11 @@ def assert_same_table(actual, expected):
         "ridge -x x,z --kernel polynomial --solver iterative --alpha 2",
         "krls -x x,k --reference k=q",
         "krls -x x,z --by u --bands --level 0.9",
+        "ridge -x x,k --kernel linear --by u",
+        "partial-linear -x x --linear z,k --bands --prediction-interval --weights w",
+        "partial-linear -x day --linear z --by u",
+        "varying-coef -x x --linear z --bands --cluster k",
+        "single-index -x x,z,k --bands --by u",
     ],
 )
 def test_a_saved_model_predicts_as_the_fit_did(run, model):
@@ -149,8 +150,8 @@ def test_damaged_foreign_and_newer_files_are_refused(run, saved):
     draw(9, 0).write_parquet("table.parquet")
     run("predict", "table.parquet", "train.csv").refused(1, "not a kernelts model")
     content, expected = Path(saved).read_bytes(), run("predict", saved, "train.csv").stdout
-    Path("other").write_bytes(content.replace(b'"format": 1', b'"format": 2'))
-    run("predict", "other", "train.csv").refused(1, "newer", "format 2")
+    Path("other").write_bytes(content.replace(b'"format": 2', b'"format": 3'))
+    run("predict", "other", "train.csv").refused(1, "newer", "format 3")
     Path("other").write_bytes(content[:-50])
     run("predict", "other", "train.csv").refused(1, "damaged")
     for place in range(8, len(content), 97):
@@ -163,17 +164,3 @@ def test_damaged_foreign_and_newer_files_are_refused(run, saved):
 
 def test_the_file_is_an_ordinary_table_of_the_training_rows(saved):
     close(pq.read_table(saved)["x1"], draw(60, 0)["x"], 0)
-
-
-@pytest.mark.parametrize("name", ["smooth", "ridge", "krls", "grouped"])
-def test_format_1_still_opens(run, name):
-    """The files are never written again. Their predictions are checked against plain algebra."""
-    data = pl.read_csv(EXAMPLES / "grunfeld.csv")
-    predicted = run("predict", FORMAT_1 / f"{name}-1.parquet", EXAMPLES / "grunfeld.csv").numbers(
-        "predicted"
-    )
-    rows = (data["firm"] == "IBM").to_numpy() if name == "grouped" else slice(None)
-    x, y = data["value"].to_numpy()[rows], data["invest"].to_numpy()[rows]
-    kernel = np.exp(-((np.subtract.outer(x, x) / x.std(ddof=1)) ** 2))
-    ridge = y.mean() + kernel @ np.linalg.solve(kernel + np.eye(len(x)), y - y.mean())
-    close(predicted[rows], ridge if name in ("ridge", "krls") else plain_local_linear(x, y, 500))

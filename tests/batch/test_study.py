@@ -2,7 +2,11 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support import KERNELTS, ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_example_study_runs_in_parallel_and_only_once():

@@ -3,76 +3,73 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import typer
 
-from kernelts import DataError, UsageError, main
-from kernelts.api.inputs import read_inputs
-from kernelts.commands.job import Outputs, run_fit
-from kernelts.commands.model import Model
-from kernelts.commands.option_groups import option, with_option_groups
-from kernelts.commands.options import FitOptions, TableOptions
-from kernelts.output.report import Report
+from kernelts import DataError, UsageError
+from kernelts.api.functions import function_for
+from kernelts.base.report import MEASURES, Report
+from kernelts.design.arrays import read_arrays
+from kernelts.estimators.regression import Regression
 from support import close, write_csv
 
-SEEN = []
-DIAGNOSTICS = ("effective_df", "cv_criterion", "r_squared", "residual_autocorrelation")
+SEEN, WANTED = [], []
 
 
-def echo(arrays, _settings, _execution):
+class EchoModel:
+    def at(self, x, *_):
+        return {"predicted": x[:, 0], "extrapolated": 1.0 * (x[:, 0] > 9), "last": x[:, -1]}, 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Echo(Regression):
     """Fits the first regressor, and gives the last one as the further column `last`."""
-    SEEN.append(arrays)
-    result = dict.fromkeys(DIAGNOSTICS, 1.0) | {"n_criterion_evaluations": 0}
-    result |= {"fitted": arrays.x[:, 0], "dual_coef": arrays.y}
-    if arrays.wants_training_columns:
-        result["training_columns"] = {"last": arrays.x[:, -1]}
-    if (new := arrays.x_new) is not None:
-        result |= {"predicted": new[:, 0], "extrapolated": new[:, 0] > 9}
-        result["new_columns"] = {"last": new[:, -1]}
-    return result
 
+    command = function = writes = "echo"
+    roles = ("y", "ordered")
 
-@dataclass(frozen=True)
-class EchoOptions:
-    ordered: Annotated[list[str] | None, option("Echo", help="")] = None
-    own: Annotated[bool, option("Echo", help="")] = False
+    def run_core(self, sample, wanted, execution):
+        SEEN.append(arrays := sample.arrays())
+        record = dict.fromkeys(MEASURES, 1.0) | {"se_type": None}
+        record["terms"] = [
+            {"term": "x", "se": 0.5, "q25": None},
+            {"term": "g", "se": np.nan, "q25": None},
+        ]
+        columns = {"fitted": arrays.x[:, 0], "residual": arrays.y - arrays.x[:, 0]}
+        further = {"last": arrays.x[:, -1]} if wanted.further_columns else {}
+        WANTED.append(wanted)
+        return record, columns | further, EchoModel(), ({}, {}, {})
 
-
-class Echo(Model):
-    def fit(self, arrays, execution):
-        return echo(arrays, None, execution)
-
-    def report(self, result, sample):
-        return Report("Echo", {}, [])
-
-    def columns(self, sample):
+    def further_columns(self, variables):
         return ["last"]
 
-    def own_table(self, result):
-        return {"term": ["x", "g"], "se": [0.5, np.nan], "q25": [None, None]}
+    def describe(self, record, variables):
+        return Report("Echo", {})
 
 
-def echo_command(shared: FitOptions, options: EchoOptions, tables: TableOptions):
-    outputs = Outputs.of_fit(tables, own_table=options.own)
-    run_fit("echo", Echo(), shared, tables, outputs, ordered=options.ordered)
+@dataclass(frozen=True, kw_only=True)
+class EchoOfTerms(Echo):
+    """The same, with a table of its own."""
+
+    command = main_table = "terms"
+
+
+echo = function_for(Echo, "x_test")
 
 
 @pytest.fixture
-def fit(run, monkeypatch):
-    app = typer.Typer()
-    app.command()(with_option_groups(echo_command))
-    monkeypatch.setattr(main, "app", app)
+def fit(run, add_estimator):
+    add_estimator(Echo)
+    add_estimator(EchoOfTerms)
 
-    def fit_columns(*arguments, terms="x,g", data=None, **columns):
+    def fit_columns(*arguments, command="echo", terms="x,g", data=None, **columns):
         columns = {"y": [5, 6, 7, 8], "x": [1, 2, 3, 4], "g": "baba"} | columns
         path = data or write_csv("in.csv", **columns)
-        return run(path, "-y", "y", "-x", terms, "--sidecar", "side.json", *arguments)
+        return run(command, path, "-y", "y", "-x", terms, "--sidecar", "side.json", *arguments)
 
     return fit_columns
 
@@ -141,7 +138,7 @@ def test_what_is_not_a_category(fit):
     many = {"y": range(1001), "x": range(1001), "g": [f"id{i}" for i in range(1001)]}
     fit("--categorical", "g", **many).refused(1, "1,001 levels")
     assert fit(g=["true", "false", "true", "true"]).code == 0
-    assert SEEN[-1].discrete == {}
+    assert [own["labels"] for own in SEEN[-1].variables] == [None, None]
 
 
 def test_a_category_can_be_lagged(fit):
@@ -173,7 +170,7 @@ def test_a_grid_takes_every_level(fit):
     outcome = fit("--grid", "2", g="cabc")
     assert outcome.cells("g") == list("abcabc")
     close(outcome.numbers("predicted"), [1, 1, 1, 4, 4, 4])
-    assert not SEEN[-1].wants_training_columns
+    assert not WANTED[-1].further_columns
 
 
 def test_further_columns_follow_the_usual_ones(fit):
@@ -187,23 +184,21 @@ def test_further_columns_follow_the_usual_ones(fit):
 
 
 def test_a_command_may_write_its_own_table(fit):
-    assert fit("--own", "--fitted", "fit.csv").stdout == b"term,se,q25\nx,0.5,\ng,,\n"
+    assert fit("--fitted", "fit.csv", command="terms").stdout == b"term,se,q25\nx,0.5,\ng,,\n"
     assert pl.read_csv("fit.csv").height == 4
-    assert len(fit("--own", "--grid", "2").cells("predicted")) == 4
-    fit("--own", "--prefix", "k_").refused(2, "--prefix")
+    assert len(fit("--grid", "2", command="terms").cells("predicted")) == 4
+    fit("--prefix", "k_", command="terms").refused(2, "--prefix")
 
 
 def test_python_results_come_back_in_the_callers_order():
     x = pl.DataFrame({"age": [1.0, 2, 3, 4], "city": list("baab")})
-    inputs = read_inputs(x, [5, 6, 7, 8], weights=[1, 1, 0, 1], cluster=list("zyzy"))
-    result = inputs.fit(echo, None, 1)
-    assert (SEEN[-1].names, SEEN[-1].y.tolist()) == (["age", "city"], [6, 8, 5])
+    result = echo(x, [5, 6, 7, 8], weights=[1, 1, 0, 1], cluster=list("zyzy"))
+    assert (result["x"], SEEN[-1].y.tolist()) == (["age", "city"], [6, 8, 5])
     close(result["fitted"], [1, 2, 3, 4])
-    close(result["dual_coef"], [5, 6, 0, 8])
     close(result["last"], [1, 0, 0, 1])
     assert "predicted" not in result
     x_test = pl.DataFrame({"city": ["b"], "age": [12]})
-    result = read_inputs(x, [5, 6, 7, 8], x_test, weights=[1, 1, 0, 1]).fit(echo, None, 1)
+    result = echo(x, [5, 6, 7, 8], x_test, weights=[1, 1, 0, 1])
     assert [result[key].tolist() for key in ("predicted", "extrapolated", "last")] == [
         [12],
         [True],
@@ -216,10 +211,12 @@ def test_python_columns_of_every_kind():
     size = pandas.Categorical(["big", "small", "big"], ["small", "big"], ordered=True)
     days = np.array(["1970-01-02", "1970-01-03", "1970-01-05"], "datetime64[ns]")
     x = pandas.DataFrame({"day": days, "city": list("bab"), "size": size, "code": [7, 3, 7]})
-    sample = read_inputs(x, [1, 2, 3], categorical=3, ordered="size", panel=[2, 1, 2]).sample
+    sample = read_arrays(
+        {"x": x, "y": [1, 2, 3], "categorical": 3, "ordered": "size", "panel": [2, 1, 2]}
+    ).design.sample(0)
     assert sample.x.tolist() == [[1, 1, 1, 1], [2, 0, 0, 0], [4, 1, 1, 1]]
     assert (sample.used.tolist(), sample.unit_sizes) == ([1, 0, 2], [1, 2])
-    stacked = read_inputs([[0.5, "b"], [1.5, "a"]], [1, 2]).sample
+    stacked = read_arrays({"x": [[0.5, "b"], [1.5, "a"]], "y": [1, 2]}).design.sample(0)
     assert (stacked.names, stacked.x.tolist()) == (["x1", "x2"], [[0.5, 1], [1.5, 0]])
 
 
@@ -238,4 +235,4 @@ def test_python_columns_of_every_kind():
 )
 def test_python_refusals(x, arguments, error, words):
     with pytest.raises(error, match=words):
-        read_inputs(x, [1, 2], **arguments)
+        echo(x, [1, 2], **arguments)

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from kernelts.base.errors import KerneltsError, UsageError
 from kernelts.design.terms import Term, parse_terms
-from kernelts.errors import KerneltsError, UsageError
 
 COLUMNS = ["a", "b c", "log", "GDP (US$)", "price, real", "log(b)", "é"]
 

@@ -17,6 +17,7 @@ import pytest
 
 from support import EXPECTED, INPUTS, KERNELTS, SALES, Outcome, close
 
+pytestmark = pytest.mark.slow
 CLEAN = INPUTS / "clean.csv"
 OLD = {"fit.csv": "old table", "fit.csv.json": "old sidecar"}
 LONG_JOBS = {"smooth": 60_000, "ridge": 100_000}

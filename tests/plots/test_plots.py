@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from support import EXAMPLES, close, plain_local_linear, write_csv
 
+pytestmark = pytest.mark.slow
 MACRO = (EXAMPLES / "macrodata.csv", "-y", "infl")
 
 
@@ -108,7 +109,7 @@ def test_labels_are_literal(run):
 
 
 def test_many_points_and_many_groups_make_a_small_file(run, monkeypatch):
-    monkeypatch.setattr("kernelts.plots.figure.MOST_PANELS", 4)
+    monkeypatch.setattr("kernelts.render.plots.figure.MOST_PANELS", 4)
     x, noise = np.random.default_rng(0).normal(size=(2, 100_000))
     pl.DataFrame({"x": x, "y": x + noise, "g": np.arange(len(x)) // 500}).write_parquet(
         "in.parquet"

@@ -133,6 +133,7 @@ def autoregression(rng, rows):
 
 
 @pytest.mark.parametrize("kind", ["robust", "hac", "cluster"])
+@pytest.mark.slow
 def test_intervals_cover(kind):
     """A short run of benchmarks/krls_coverage.py. The bounds allow for its 3 standard errors."""
     rng, groups, covered, types = np.random.default_rng(0), np.arange(160) // 4, [], []

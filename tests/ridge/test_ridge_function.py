@@ -55,7 +55,7 @@ def test_a_text_regressor_is_its_dummies_and_counts_once():
     dummies = labels[:, None] == ["a", "b", "c"]
     mixed = np.column_stack([X.astype(object), labels])
     expected = kernel_ridge(np.column_stack([X, dummies]), Y, gamma=1 / 3)
-    close(kernel_ridge(mixed, Y)["fitted"], expected["fitted"])
+    close(kernel_ridge(mixed, Y, raw=True)["fitted"], expected["fitted"])
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
@@ -150,7 +150,7 @@ def test_prediction_intervals_cover_and_follow_the_noise():
         ({"threads": 0}, "threads must be"),
         ({"level": 0.9}, "level.*bands or prediction_interval"),
         ({"bands": True, "level": 95}, "level must be"),
-        ({"alpha_method": "gcv"}, "alpha_method has no effect"),
+        ({"alpha": 1, "alpha_method": "gcv"}, "alpha_method has no effect"),
         ({"max_memory": "lots"}, "max_memory must be"),
     ],
 )

@@ -10,6 +10,7 @@ from kernelts import DataError, kernel_ridge, krls
 from plain_ridge import Plain, draw
 from support import close
 
+pytestmark = pytest.mark.slow
 X, Y = draw(1200, 4)
 WEIGHTS = np.random.default_rng(1).uniform(0.2, 2, 1200)
 

@@ -158,6 +158,7 @@ def test_the_index_is_found_whatever_the_link(link):
 
 
 @pytest.mark.parametrize("rho", [0, 0.7])
+@pytest.mark.slow
 def test_coefficients_are_covered(rho):
     """The bounds allow for 40 replications. The benchmark has the full study."""
     rng, covered = np.random.default_rng(0), []

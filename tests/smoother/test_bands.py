@@ -72,6 +72,7 @@ def sample(design, rng, n=500):
 
 
 @pytest.mark.parametrize("design", ["robust", "hac", "cluster"])
+@pytest.mark.slow
 def test_default_bands_cover(design):
     """The bounds allow for 60 replications. The benchmark has the full study."""
     rng, pointwise, uniform, kinds = np.random.default_rng(0), [], [], []

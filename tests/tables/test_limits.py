@@ -9,6 +9,7 @@ import pytest
 
 from support import KERNELTS, Outcome
 
+pytestmark = pytest.mark.slow
 SMALL = b"x,y,z\n" + b"".join(b"%d,%d,%d\n" % (i, i * i % 7, i % 5) for i in range(30))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from kernelts.errors import DataError
+from kernelts.base.errors import DataError
 from kernelts.tables.delimited import read_any_rows, read_regular_rows
 from kernelts.tables.header import find_header
 from kernelts.tables.table import Conventions
@@ -251,6 +251,7 @@ def test_any_cells_make_the_round_trip(run, seed):
         assert [row[:4] for row in written] == rows
 
 
+@pytest.mark.slow
 def test_the_fast_reader_agrees_with_the_slow_one_or_declines():
     rng, accepted = random.Random(1), 0
     cells = ["1", "", "ab", '"a,b"', '"q""q"', '""', " "] * 6 + [

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelts.limits import MAX_LAG
+from kernelts.base.limits import MAX_LAG
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY
 
 Scale = Literal["unit", "month", "business day", "day", "second"]

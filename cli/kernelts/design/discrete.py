@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from kernelts.base.errors import DataError, UsageError, quoted
+from kernelts.base.types import Floats
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Labels, Regressors, check_level_count, numbers_as_labels
 from kernelts.design.terms import Term, parse_terms
-from kernelts.errors import DataError, UsageError, quoted
-from kernelts.models.engine import Floats, Levels
 from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import category_labels, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
@@ -79,7 +79,7 @@ def read_regressors(
     evaluator: Evaluator,
     terms: Sequence[Term],
     is_ordered: Mapping[int, bool],
-    trained: Mapping[int, Levels] | None = None,
+    trained: Mapping[int, Sequence[str]] | None = None,
 ) -> Regressors:
     check_size("the table of regressors", evaluator.table.height, len(terms))
     matrix, labels = np.empty((evaluator.table.height, len(terms)), order="F"), {}
@@ -95,7 +95,7 @@ def read_regressors(
 
 
 def _read_discrete(
-    evaluator: Evaluator, term: Term, *, ordered: bool, trained: Levels | None = None
+    evaluator: Evaluator, term: Term, *, ordered: bool, trained: Sequence[str] | None = None
 ) -> tuple[Floats, Labels]:
     """New rows are read in the light of the levels that were `trained` on."""
     table, term = evaluator.table, evaluator.resolved(term)
@@ -110,7 +110,7 @@ def _read_discrete(
             "levels. Recode it as numbers or an ordered Parquet category, or use --categorical."
         )
     else:
-        na_is_level = "NA" in trained.labels if trained else "NA" in order if order else None
+        na_is_level = "NA" in trained if trained else "NA" in order if order else None
         cells = category_labels(table, index, na_is_level=na_is_level)
         texts = cells.drop_nulls().unique().sort()
         check_level_count(term.name, len(texts))

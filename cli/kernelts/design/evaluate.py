@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from kernelts.base.errors import DataError, quoted
+from kernelts.base.types import Floats, Rows
 from kernelts.design.calendar import BREAK, Calendar, infer_calendar
 from kernelts.design.file_order import check_file_order
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline, build_timeline
-from kernelts.errors import DataError, quoted
-from kernelts.models.engine import Floats, Rows
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.spellings import Times
 from kernelts.tables.table import Table

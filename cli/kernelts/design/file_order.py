@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from kernelts.base.errors import DataError
+from kernelts.base.names import name_key
+from kernelts.base.types import Floats
 from kernelts.design.timeline import Timeline
-from kernelts.errors import DataError
-from kernelts.models.engine import Floats
 from kernelts.tables.cells import present_cells
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY, MONTH_NUMBERS
-from kernelts.tables.table import Table, name_key
+from kernelts.tables.table import Table
 from kernelts.tables.times import possible_readings
 
 _TIME_NAME = re.compile(

@@ -7,31 +7,30 @@ from itertools import accumulate, pairwise
 import numpy as np
 import polars as pl
 
-from kernelts.design.build import Design
+from kernelts.base.errors import DataError, counted
+from kernelts.base.limits import MAX_GRID_POINTS
+from kernelts.base.types import Floats
+from kernelts.design.design import Dates, Design
 from kernelts.design.groups import whole_if_possible
 from kernelts.design.levels import Regressors
 from kernelts.design.recipe import NewRows
 from kernelts.design.sample import Sample
-from kernelts.errors import DataError, counted
-from kernelts.limits import MAX_GRID_POINTS
-from kernelts.models.engine import Floats
-from kernelts.tables.spellings import MICROSECONDS_PER_DAY, Times
 from kernelts.tables.table import Table
 
 
-def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> NewRows:
+def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> tuple[Table, NewRows]:
     """A grid for each group that has a sample. The last regressor varies fastest."""
     shapes = {group: _shape(design, sample, steps) for group, sample in samples.items()}
     counts = [math.prod(shapes.get(group, [0])) for group in range(len(design.groups.keys))]
     if sum(counts) > MAX_GRID_POINTS:
         raise DataError(
-            f"--grid {steps} in {counted(len(design.names), 'regressor')} is past the limit of "
-            f"{MAX_GRID_POINTS:,} points. Use fewer steps, or give the points with --predict."
+            f"--grid {steps} in {counted(len(design.terms), 'regressor')} is past the limit "
+            f"of {MAX_GRID_POINTS:,} points. Use fewer steps, or give the points with --predict."
         )
     rows = [slice(start, stop) for start, stop in pairwise([0, *accumulate(counts)])]
     columns = design.groups.labels(np.repeat(np.arange(len(counts)), counts))
-    x = np.empty((sum(counts), len(design.names)), order="F")
-    for axis in range(len(design.names)):
+    x = np.empty((sum(counts), len(design.recipe.names)), order="F")
+    for axis in range(len(design.recipe.names)):
         parts = []
         for group, shape in shapes.items():
             labels, values = _axis(design, samples[group], axis, steps)
@@ -40,37 +39,35 @@ def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> New
             x[rows[group], axis] = values[step_of_row]
         column = pl.concat(parts, rechunk=True)
         columns.append(whole_if_possible(column) if axis in design.x.labels else column)
-    table = Table("the grid", [*design.groups.columns, *design.names], len(x), columns.__getitem__)
-    return NewRows(table, Regressors(design.names, x, {}), rows)
+    table = Table(
+        "the grid", [*design.groups.columns, *design.recipe.names], len(x), columns.__getitem__
+    )
+    return table, NewRows(Regressors(design.recipe.names, x, {}), rows, table.locate)
 
 
 def _shape(design: Design, sample: Sample, steps: int) -> list[int]:
-    codings, axes = sample.codings, range(len(sample.names) - design.n_linear)
-    shape = [len(codings[axis].codes) if axis in codings else steps for axis in axes]
-    return shape + [1] * design.n_linear
+    smoothed = sample.variables[: len(sample.variables) - design.n_linear]
+    return [len(own.codes) or steps for own in smoothed] + [1] * design.n_linear
 
 
 def _axis(design: Design, sample: Sample, axis: int, steps: int) -> tuple[pl.Series, Floats]:
     """One regressor's steps, as they are written and as the core takes them. A linear term stays
     at its mean, or at its first level."""
-    if coding := sample.codings.get(axis):
-        return pl.Series(coding.levels.labels), np.array(coding.codes, np.float64)
+    if (variable := sample.variables[axis]).labels:
+        return pl.Series(variable.labels), np.array(variable.codes, np.float64)
     used = sample.x[sample.used, axis]
     is_linear = axis >= len(sample.names) - design.n_linear
     values = used.mean(keepdims=True) if is_linear else np.linspace(used.min(), used.max(), steps)
-    if times := design.dates(axis):
-        return _as_times(values, times, design.evaluator.microseconds_per_unit)
+    if times := design.dates.get(axis):
+        return _as_times(values, times, design.recipe.microseconds_per_unit)
     return pl.Series(values), values
 
 
 def _as_times(
-    values: Floats, times: Times, microseconds_per_unit: float
+    values: Floats, times: Dates, microseconds_per_unit: float
 ) -> tuple[pl.Series, Floats]:
     """Rounds to times that can be written, so that each prediction is for the time beside it."""
-    tick = MICROSECONDS_PER_DAY if times.kind == "date" else 1
-    if tick == 1 and (times.instants % 1_000_000 == 0).all():
-        tick = 1_000_000
-    instants = np.rint(values * microseconds_per_unit / tick).astype(np.int64) * tick
+    instants = np.rint(values * microseconds_per_unit / times.tick).astype(np.int64) * times.tick
     labels = pl.Series(instants).cast(pl.Datetime("us", times.zone))
     if times.kind != "datetime":
         labels = labels.cast(pl.Date if times.kind == "date" else pl.Time)

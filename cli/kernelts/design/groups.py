@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from kernelts.errors import DataError, UsageError, quoted
-from kernelts.models.engine import Rows, level_key
+from kernelts.base.errors import DataError, UsageError, quoted
+from kernelts.base.names import level_key
+from kernelts.base.types import Rows
 from kernelts.tables.labels import category_labels
 from kernelts.tables.table import Table
 

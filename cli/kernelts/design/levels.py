@@ -1,16 +1,17 @@
-"""The levels of discrete regressors, and the codes that stand for them in the core."""
+"""The regressors of a fit, and the codes that stand for discrete ones' levels in the core."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelts.errors import DataError, listed, quoted
-from kernelts.limits import MAX_LEVELS
-from kernelts.models.engine import Floats, Levels, Rows, level_key
+from kernelts.base.errors import DataError, listed, quoted
+from kernelts.base.limits import MAX_LEVELS
+from kernelts.base.names import level_key
+from kernelts.base.types import Floats, Rows
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,54 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class Variable:
+    """A regressor as a fit knows it."""
+
+    name: str
+    # If it is discrete: its levels, and for each the code or, if they are ordered, the score.
+    labels: Sequence[str] | None = None
+    codes: Sequence[float] = ()
+    ordered: bool = False
+
+    @classmethod
+    def discrete(cls, name: str, places: Floats, labels: Labels) -> Variable:
+        """With the levels among `places`, in an order that does not depend on that of the rows."""
+        spellings: dict[object, tuple[str, float]] = {}
+        present = np.unique(places).astype(np.int64).tolist()
+        for place in sorted(present, key=lambda at: (len(labels.texts[at]), labels.texts[at])):
+            text = re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", labels.texts[place].strip())
+            spellings.setdefault(
+                level_key(text), (text, labels.scores[place] if labels.scores else 0)
+            )
+        found = sorted(spellings.values(), key=lambda level: (level[1], level_key(level[0])))
+        ordered = labels.scores is not None
+        codes = [score for _, score in found] if ordered else list(range(len(found)))
+        return cls(name, [text for text, _ in found], codes, ordered)
+
+    @property
+    def kind(self) -> str:
+        return "continuous" if self.labels is None else "ordered" if self.ordered else "categorical"
+
+    def find(self, label: object) -> str | None:
+        """A level's label, however it is spelled."""
+        key = level_key(str(label))
+        return next((own for own in self.labels or () if level_key(own) == key), None)
+
+    def terms(self, reference: str | None = None) -> list[str]:
+        """For a category, one for each level but the reference, which by default is the first."""
+        if self.labels is None or self.ordered:
+            return [self.name]
+        others = self.labels[1:] if reference is None else self.labels
+        return [f"{self.name}={label}" for label in others if label != reference]
+
+    def coded(self, places: Floats, labels: Labels) -> Floats:
+        """NaN stands for a missing value, and for a level that the fit did not see."""
+        known = dict(zip(map(level_key, self.labels or ()), self.codes, strict=True))
+        codes = np.array([*(known.get(level_key(text), np.nan) for text in labels.texts), np.nan])
+        return codes[np.nan_to_num(places, nan=-1).astype(np.int64)]
+
+
+@dataclass(frozen=True)
 class Regressors:
     """One row for each row of the input, with NaN where a value is missing."""
 
@@ -30,6 +79,35 @@ class Regressors:
     values: Floats
     # By column, for the discrete ones.
     labels: Mapping[int, Labels]
+
+    def part(self, rows: Rows | slice) -> Regressors:
+        return replace(self, values=self.values[rows])
+
+    def variables(self, used: Rows) -> list[Variable]:
+        return [
+            Variable.discrete(name, self.values[used, column], self.labels[column])
+            if column in self.labels
+            else Variable(name)
+            for column, name in enumerate(self.names)
+        ]
+
+    def coded(
+        self, variables: Sequence[Variable], locate: Callable[[int], str] | None = None
+    ) -> Floats:
+        """With a fit's codes. A level that it has not seen is NaN or, given `locate`, an error."""
+        x = self.values.copy(order="F") if self.labels else self.values
+        for column, labels in self.labels.items():
+            places, variable = self.values[:, column], variables[column]
+            x[:, column] = variable.coded(places, labels)
+            for row in np.flatnonzero(np.isnan(x[:, column]) & ~np.isnan(places))[:1].tolist():
+                if locate and variable.labels:
+                    text = labels.texts[int(places[row])].removesuffix(".0")
+                    raise DataError(
+                        f"{locate(row)}: {quoted(variable.name)} is {quoted(text)}, a level that "
+                        "the fit has not seen. Correct or drop the row; the levels are "
+                        f"{listed(variable.labels)}."
+                    )
+        return x
 
 
 def check_level_count(name: str, count: int) -> None:
@@ -46,60 +124,3 @@ def numbers_as_labels(name: str, numbers: Floats) -> tuple[Floats, Labels]:
     check_level_count(name, len(distinct))
     places = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
     return places, Labels(list(map(repr, distinct.tolist())), distinct.tolist())
-
-
-@dataclass(frozen=True)
-class Coding:
-    levels: Levels
-    # One for each level.
-    codes: Sequence[float]
-
-    @classmethod
-    def of(cls, places: Floats, labels: Labels) -> Coding:
-        """The levels among `places`, in an order that does not depend on that of the rows."""
-        spellings: dict[object, tuple[str, float]] = {}
-        present = np.unique(places).astype(np.int64).tolist()
-        for place in sorted(present, key=lambda at: (len(labels.texts[at]), labels.texts[at])):
-            text = re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", labels.texts[place].strip())
-            spellings.setdefault(
-                level_key(text), (text, labels.scores[place] if labels.scores else 0)
-            )
-        found = sorted(spellings.values(), key=lambda level: (level[1], level_key(level[0])))
-        ordered = labels.scores is not None
-        codes = [score for _, score in found] if ordered else range(len(found))
-        return cls(Levels([text for text, _ in found], ordered), codes)
-
-    def apply(self, places: Floats, labels: Labels) -> Floats:
-        """NaN stands for a missing value, and for a level that the fit did not see."""
-        known = dict(zip(map(level_key, self.levels.labels), self.codes, strict=True))
-        codes = np.array([*(known.get(level_key(text), np.nan) for text in labels.texts), np.nan])
-        return codes[np.nan_to_num(places, nan=-1).astype(np.int64)]
-
-
-def codings_of(regressors: Regressors, used: Rows) -> dict[int, Coding]:
-    return {
-        column: Coding.of(regressors.values[used, column], labels)
-        for column, labels in regressors.labels.items()
-    }
-
-
-def coded(regressors: Regressors, codings: Mapping[int, Coding]) -> Floats:
-    x = regressors.values.copy(order="F") if codings else regressors.values
-    for column, coding in codings.items():
-        x[:, column] = coding.apply(x[:, column], regressors.labels[column])
-    return x
-
-
-def first_unseen(
-    regressors: Regressors, x: Floats, codings: Mapping[int, Coding]
-) -> tuple[int, str] | None:
-    """A row with a level that lost its code in `x`, and what to say about it."""
-    for column, coding in codings.items():
-        places = regressors.values[:, column]
-        for row in np.flatnonzero(np.isnan(x[:, column]) & ~np.isnan(places))[:1]:
-            text = regressors.labels[column].texts[int(places[row])].removesuffix(".0")
-            return int(row), (
-                f"{quoted(regressors.names[column])} is {quoted(text)}, a level that the fit has "
-                f"not seen. Correct or drop the row; the levels are {listed(coding.levels.labels)}."
-            )
-    return None

@@ -1,20 +1,34 @@
-"""Which rows a fit uses, in what order the core gets them, and the way back to the input's order.
-
-The commands and the Python functions share all of this.
-"""
+"""Which rows a fit uses, in what order the core gets them, and the way back to the input's."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelts.design.levels import Coding, Regressors, coded, codings_of, first_unseen
-from kernelts.errors import DataError
-from kernelts.models.engine import Arrangement, Arrays, Floats, Levels, Result, Rows
+from kernelts.base.errors import DataError
+from kernelts.base.types import Floats, Rows
+from kernelts.design.levels import Regressors, Variable
+from kernelts.design.timeline import Timeline
+
+Arrangement: TypeAlias = Literal["as_found", "in_time", "independent", "clustered"]
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """What the core takes: complete rows in time order. Units, or clusters, follow one another."""
+
+    x: Floats
+    y: Floats
+    # The fields of each `Variable`.
+    variables: Sequence[Mapping[str, object]]
+    unit_sizes: list[int] | None = None
+    weights: Floats | None = None
+    arrangement: Arrangement = "as_found"
+    time_ranks: Rows | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,22 @@ class Layout:
     # The rank in time of each row in `order`, across units. None if the input's order is that.
     times: Rows | None = None
 
+    @classmethod
+    def of(
+        cls, timeline: Timeline, weights: Floats | None, clusters: Floats | None, independent: bool
+    ) -> Layout:
+        arrangement: Arrangement = "as_found" if timeline.clock is None else "in_time"
+        if clusters is not None or independent:
+            arrangement = "independent" if independent else "clustered"
+        return cls(timeline.rows, timeline.units, arrangement, weights, clusters, timeline.ranks())
+
+    def part(self, rows: Rows, order: Rows, units: Rows, times: Rows | None) -> Layout:
+        """That of a table of these rows alone."""
+        weights, clusters = (
+            None if own is None else own[rows] for own in (self.weights, self.clusters)
+        )
+        return Layout(order, units - units[:1], self.arrangement, weights, clusters, times)
+
 
 def complete_rows(x: Floats) -> NDArray[np.bool_]:
     return np.asarray(~np.isnan(x).any(axis=1))
@@ -38,8 +68,8 @@ def complete_rows(x: Floats) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class Sample:
-    names: Sequence[str]
-    # In the input's order, with NaN where a value is missing.
+    variables: Sequence[Variable]
+    # In the input's order, with NaN where a value is missing. Without a response, y is zero.
     x: Floats
     y: Floats
     layout: Layout
@@ -49,50 +79,30 @@ class Sample:
     # The rows that have every regressor, but cannot be in the fit.
     only_predicted: Rows
     n_zero_weight: int = 0
-    codings: Mapping[int, Coding] = field(default_factory=dict)
 
     @property
-    def discrete(self) -> dict[int, Levels]:
-        return {column: coding.levels for column, coding in self.codings.items()}
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
 
-    @property
-    def n_clusters(self) -> int | None:
-        return None if self.layout.clusters is None else len(self.unit_sizes)
-
-    def code(self, new: Regressors, locate: Callable[[int], str]) -> Floats:
-        """New rows, with the fit's codes for their levels."""
-        x = coded(new, self.codings)
-        if len(self.used) and (unseen := first_unseen(new, x, self.codings)):
-            raise DataError(f"{locate(unseen[0])}: {unseen[1]}")
-        return x
-
-    def arrays(self, x_new: Floats | None, *, wants_training_columns: bool = True) -> Arrays:
-        """The core predicts the rows in `only_predicted`, then the complete rows of `x_new`."""
-        targets = self.x[self.only_predicted]
-        if x_new is not None:
-            targets = np.concatenate([targets, x_new[complete_rows(x_new)]])
-        weights = self.layout.weights
+    def arrays(self, *, with_times: bool = False) -> Arrays:
+        weights, used = self.layout.weights, self.used
         return Arrays(
-            self.x[self.used],
-            self.y[self.used],
-            self.names,
-            targets if len(targets) else None,
+            self.x.T.take(used, axis=1).T,
+            self.y[used],
+            [vars(variable) for variable in self.variables],
             self.unit_sizes,
-            None if weights is None else weights[self.used],
+            None if weights is None else weights[used],
             self.layout.arrangement,
-            self.discrete,
-            wants_training_columns,
-            self._time_ranks(len(targets)),
+            self.time_ranks(used) if with_times else None,
         )
 
-    def _time_ranks(self, targets: int) -> Rows:
-        ranks = np.arange(len(self.y))
-        if self.layout.times is not None:
-            # A row without a time has no past.
-            ranks[:] = 0
-            ranks[self.layout.order] = self.layout.times
-        later = np.full(targets - len(self.only_predicted), np.iinfo(np.int32).max)
-        return np.concatenate([ranks[self.used], ranks[self.only_predicted], later])
+    def time_ranks(self, rows: Rows) -> Rows:
+        if self.layout.times is None:
+            return rows
+        # A row without a time has no past.
+        ranks = np.zeros(len(self.y), np.int64)
+        ranks[self.layout.order] = self.layout.times
+        return ranks[rows]
 
     def scatter(self, of_used: Floats, of_others: Floats | float) -> Floats:
         """A value for each input row, from those of the rows used and the rows only predicted."""
@@ -100,28 +110,6 @@ class Sample:
         values[self.used] = of_used
         values[self.only_predicted] = of_others
         return values
-
-    def training_columns(self, result: Result, further: Sequence[str]) -> dict[str, Floats]:
-        """`fitted`, `residual` and the further columns, for every input row."""
-        count = len(self.only_predicted)
-        fitted = self.scatter(result["fitted"], result["predicted"][:count] if count else np.nan)
-        columns = {"fitted": fitted, "residual": self.y - fitted}
-        for name in further:
-            others = result["new_columns"][name][:count] if count else np.nan
-            columns[name] = self.scatter(result["training_columns"][name], others)
-        return columns
-
-    def new_columns(
-        self, result: Result, x_new: Floats, further: Sequence[str]
-    ) -> dict[str, Floats]:
-        """`predicted`, `extrapolated` (as 0 or 1) and the further columns, for each new row."""
-        rows, start = np.flatnonzero(complete_rows(x_new)), len(self.only_predicted)
-        sources: dict[str, Any] = {"predicted": result, "extrapolated": result}
-        sources |= dict.fromkeys(further, result.get("new_columns"))
-        columns = {name: np.full(len(x_new), np.nan) for name in sources}
-        for name, source in sources.items() if len(rows) else ():
-            columns[name][rows] = source[name][start : start + len(rows)]
-        return columns
 
 
 def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
@@ -146,18 +134,9 @@ def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
             "the rows used form a single cluster, and at least two are needed. "
             "Cluster by another column, or not at all."
         )
-    codings = codings_of(regressors, used)
-    x = coded(regressors, codings)
+    variables = regressors.variables(used)
+    x = regressors.coded(variables)
     predictable = complete_rows(x)
     predictable[used] = False
-    return Sample(
-        regressors.names,
-        x,
-        y,
-        layout,
-        used,
-        unit_sizes,
-        np.flatnonzero(predictable),
-        n_complete - len(used),
-        codings,
-    )
+    others = np.flatnonzero(predictable)
+    return Sample(variables, x, y, layout, used, unit_sizes, others, n_complete - len(used))

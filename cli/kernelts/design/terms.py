@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from kernelts.errors import DataError, UsageError, quoted
-from kernelts.limits import MAX_LAG, MAX_TERM_DEPTH, MAX_TERMS
+from kernelts.base.errors import DataError, UsageError, quoted
+from kernelts.base.limits import MAX_LAG, MAX_TERM_DEPTH, MAX_TERMS
 
 _CALL = re.compile(r"(log|diff|lag)\s*\((.*)\)", re.IGNORECASE | re.DOTALL)
 _LAGS = re.compile(r"\s*([0-9]{1,18})\s*(?::\s*([0-9]{1,18})\s*)?")

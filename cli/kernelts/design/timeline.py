@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from kernelts.base.types import Floats, Rows
 from kernelts.design.calendar import Clock
-from kernelts.models.engine import Floats, Rows
 from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import holds_categories, unit_labels
 from kernelts.tables.numbers import read_numbers
@@ -24,6 +24,11 @@ class Timeline:
     # Each group's units follow one another.
     groups: Rows
     clock: Clock | None
+
+    @classmethod
+    def as_found(cls, count: int) -> Timeline:
+        zeros = np.zeros(count, np.int64)
+        return cls(np.arange(count), zeros, zeros, None)
 
     def of_group(self, group: int) -> Timeline:
         start, stop = self.groups.searchsorted([group, group + 1])
@@ -52,9 +57,8 @@ class Timeline:
 def build_timeline(
     table: Table, time: str | None, panel: str | None, groups: Rows | None
 ) -> Timeline:
-    zeros = np.zeros(table.height, np.int64)
     if time is None and panel is None and groups is None:
-        return Timeline(np.arange(table.height), zeros, zeros, None)
+        return Timeline.as_found(table.height)
     keys = {"unit": _unit_codes(table, panel, groups)}
     if time is not None:
         index = table.find(time)
@@ -65,7 +69,7 @@ def build_timeline(
     ordered = pl.DataFrame(keys).with_row_index("row").drop_nulls()
     ordered = ordered.sort([key for key in ("unit", "time") if key in keys], maintain_order=True)
     rows, units = (ordered[key].to_numpy().astype(np.int64) for key in ("row", "unit"))
-    own_groups = zeros[: len(rows)] if groups is None else groups[rows]
+    own_groups = np.zeros(len(rows), np.int64) if groups is None else groups[rows]
     if time is None:
         return Timeline(rows, units, own_groups, None)
     local = ordered["local"].to_numpy() if "local" in keys else None

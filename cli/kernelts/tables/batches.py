@@ -14,9 +14,9 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from kernelts.errors import DataError, quoted
-from kernelts.limits import MAX_CELL_LENGTH
-from kernelts.models.engine import Rows
+from kernelts.base.errors import DataError, quoted
+from kernelts.base.limits import MAX_CELL_LENGTH
+from kernelts.base.types import Rows
 from kernelts.tables.decode import detect_encoding, to_utf8
 from kernelts.tables.delimited import read_rows
 from kernelts.tables.habits import habits_of

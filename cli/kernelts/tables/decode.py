@@ -4,7 +4,7 @@ import codecs
 
 import numpy as np
 
-from kernelts.errors import DataError, quoted
+from kernelts.base.errors import DataError, quoted
 from kernelts.tables.source import Bytes
 
 _CANDIDATES = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

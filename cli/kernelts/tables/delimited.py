@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kernelts.errors import DataError, counted
-from kernelts.limits import MAX_CELL_LENGTH
+from kernelts.base.errors import DataError, counted
+from kernelts.base.limits import MAX_CELL_LENGTH
 from kernelts.tables.decode import decode, to_utf8
 from kernelts.tables.footer import footer_start
 from kernelts.tables.header import Header, find_header, line_number

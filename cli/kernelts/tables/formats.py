@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from kernelts.errors import UsageError, quoted
+from kernelts.base.errors import UsageError, quoted
 
 FORMATS = ("csv", "tsv", "parquet")
 _BY_EXTENSION = {

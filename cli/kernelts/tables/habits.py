@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kernelts.base.names import name_key
 from kernelts.tables.marks import habitual_mark
-from kernelts.tables.table import Habits, Table, name_key
+from kernelts.tables.table import Habits, Table
 from kernelts.tables.times import habitual_spelling
 
 
@@ -20,10 +21,13 @@ def describe(table: Table, dates: Iterable[tuple[str, bool]]) -> dict[str, objec
     """For a saved model. `dates` has the columns read as dates, and `is_time` for each."""
     habits = habits_of(table)
     names = table.names if table.separator else ()
+    usual = habits.mark("") if table.separator else None
     return {
         "separator": table.separator,
-        "usual_mark": habits.mark("") if table.separator else None,
-        "marks": {name_key(name): habits.mark(name) for name in names},
+        "usual_mark": usual,
+        "marks": {
+            name_key(name): habits.mark(name) for name in names if habits.mark(name) != usual
+        },
         "dates": {name_key(name): habits.spelling(name, is_time) for name, is_time in dates},
     }
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
-from kernelts.errors import DataError
-from kernelts.limits import MAX_CELL_LENGTH, MAX_LINES_ABOVE_HEADER
+from kernelts.base.errors import DataError
+from kernelts.base.limits import MAX_CELL_LENGTH, MAX_LINES_ABOVE_HEADER
+from kernelts.base.names import name_key
 from kernelts.tables.source import Bytes, has_prefix
-from kernelts.tables.table import Conventions, check_size, name_key
+from kernelts.tables.table import Conventions, check_size
 
 # Commas come last: they are the likeliest to be part of a name or a number.
 _SEPARATORS = ["\t", ";", "|", ","]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from kernelts.errors import DataError, quoted
+from kernelts.base.errors import DataError, quoted
 from kernelts.tables.cells import (
     USUAL_MISSING,
     is_text,

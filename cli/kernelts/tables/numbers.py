@@ -5,7 +5,7 @@ from typing import NoReturn
 import polars as pl
 
 from kernelts import _core
-from kernelts.errors import DataError, quoted
+from kernelts.base.errors import DataError, quoted
 from kernelts.tables.cells import is_text, is_true_or_false, present_cells
 from kernelts.tables.marks import COMMA, EVIDENCE_ROWS, POINT, Style, column_style, count_with
 from kernelts.tables.table import Table

@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kernelts.errors import DataError, quoted
-from kernelts.limits import MAX_INPUT_BYTES
+from kernelts.base.errors import DataError, quoted
+from kernelts.base.limits import MAX_INPUT_BYTES
 from kernelts.tables.arrow_types import as_series
 from kernelts.tables.source import Bytes
 from kernelts.tables.table import Conventions, Table, check_size

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kernelts.errors import DataError
+from kernelts.base.errors import DataError
 from kernelts.tables.delimited import read_delimited
 from kernelts.tables.source import Bytes, decompress, has_prefix
 from kernelts.tables.table import Conventions, Table

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from kernelts.errors import DataError, quoted
-from kernelts.limits import FREELY_EXPANDED_BYTES, MAX_EXPANSION, MAX_INPUT_BYTES
+from kernelts.base.errors import DataError, quoted
+from kernelts.base.limits import FREELY_EXPANDED_BYTES, MAX_EXPANSION, MAX_INPUT_BYTES
 
 _CHUNK = 1 << 22
 _GZIP_MAGIC = b"\x1f\x8b"

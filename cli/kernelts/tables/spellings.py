@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from kernelts.errors import DataError, quoted
+from kernelts.base.errors import DataError, quoted
 from kernelts.tables.table import Table
 
 MICROSECONDS_PER_DAY = 86_400_000_000

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import difflib
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from kernelts.errors import DataError, listed, quoted
-from kernelts.limits import MAX_CELLS, MAX_COLUMNS
+from kernelts.base.errors import DataError, listed, quoted
+from kernelts.base.limits import MAX_CELLS, MAX_COLUMNS
+from kernelts.base.names import name_key
 
 if TYPE_CHECKING:
     import polars as pl
@@ -49,11 +49,6 @@ class Findings:
     # For each column, the decimal mark that it shows.
     shown_marks: list[str | None] = field(default_factory=list)
     used_date_format: bool = False
-
-
-def name_key(name: str) -> str:
-    """Names that differ only in letter case, spacing or Unicode form have the same key."""
-    return " ".join(unicodedata.normalize("NFC", name.casefold()).split())
 
 
 def check_size(label: str, rows: int, columns: int) -> None:

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import polars as pl
 
-from kernelts.errors import quoted
+from kernelts.base.errors import quoted
 from kernelts.tables.cells import is_text, looks_like_number, present_cells
 from kernelts.tables.packed import PACKED, packed_spelling, read_packed
 from kernelts.tables.spellings import (

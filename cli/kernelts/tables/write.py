@@ -9,7 +9,7 @@ from typing import BinaryIO, cast
 
 import polars as pl
 
-from kernelts.errors import DataError, listed, quoted
+from kernelts.base.errors import DataError, listed, quoted
 from kernelts.tables.formats import Format
 from kernelts.tables.standard import with_decimal_points, with_number_type
 from kernelts.tables.table import Table
@@ -18,20 +18,21 @@ from kernelts.tables.table import Table
 _CELLS_PER_SLICE = 1_000_000
 
 
-def check_names(table: Table, new_names: Sequence[str], table_format: Format) -> None:
-    taken = {name.strip() for name in table.names}
+def check_names(label: str, own: Sequence[str], new_names: Sequence[str], is_typed: bool) -> None:
+    """A typed table, such as one in Parquet, cannot have two columns of one name."""
+    taken = {name.strip() for name in own}
     for name in new_names:
         if name in taken:
             raise DataError(
-                f"{table.label} already has a column {quoted(name)}. "
-                "Give the new columns other names with --prefix, such as --prefix new_."
+                f"{label} already has a column {quoted(name)}. "
+                "Give the new columns other names with --prefix, such as --prefix=new_."
             )
-    name, uses = Counter(table.names).most_common(1)[0]
-    if uses > 1 and table_format.name == "parquet":
-        raise DataError(
-            f"{table.label} has {uses} columns named {quoted(name)}, which Parquet cannot hold. "
-            "Rename them, or write CSV."
-        )
+    for name, uses in Counter(own).most_common(1):
+        if uses > 1 and is_typed:
+            raise DataError(
+                f"{label} has {uses} columns named {quoted(name)}, which Parquet cannot hold. "
+                "Rename them, or write CSV."
+            )
 
 
 def write_batches(

@@ -1,8 +1,8 @@
 //! Conformal prediction intervals: a prediction, plus and minus a quantile times a local scale.
 
 use super::student::Level;
-use crate::data::Observations;
-use crate::error::{Error, Result, require};
+use crate::base::data::Observations;
+use crate::base::error::{Error, Result, require};
 
 /// Time is cut into this many stretches. Each of the later half is checked against its past.
 const STRETCHES: usize = 20;

@@ -5,11 +5,14 @@
 
 use std::ops::Range;
 
-use super::serial::{Autoregression, is_serially_correlated};
-use crate::data::{Arrangement, Observations};
-use crate::error::{Error, Result, require};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use super::serial::{Autoregression, is_serially_correlated};
+use crate::base::data::{Arrangement, Observations};
+use crate::base::error::{Error, Result, require};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
     /// Independent, with a variance of σ² over the row's weight.
     Classical,
@@ -22,17 +25,6 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    pub const ALL: [Self; 4] = [Self::Classical, Self::Robust, Self::Hac, Self::Cluster];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Classical => "classical",
-            Self::Robust => "robust",
-            Self::Hac => "hac",
-            Self::Cluster => "cluster",
-        }
-    }
-
     pub fn suited_to(data: &Observations, residuals: &[f64]) -> Self {
         if data.arrangement == Arrangement::Clustered {
             Self::Cluster

@@ -8,16 +8,25 @@ mod student;
 pub use conformal::conformal_quantile;
 pub(crate) use errors::effective_count;
 pub use errors::{Carry, ErrorKind, ErrorModel, StandardError};
+use serde::Deserialize;
 pub(crate) use serial::is_in_time_order;
 pub use serial::{Autoregression, correlation_length, is_serially_correlated};
 pub use student::{Level, p_value};
 
 /// The intervals that a caller asks for.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
 pub struct Intervals {
     pub bands: bool,
+    #[serde(rename = "prediction_interval")]
     pub prediction: bool,
     /// `None` leaves the choice to `ErrorKind::suited_to`.
+    #[serde(rename = "se", deserialize_with = "crate::base::option::unless_auto")]
     pub errors: Option<ErrorKind>,
     pub level: Level,
+}
+
+impl Intervals {
+    pub fn are_wanted(self) -> bool {
+        self.bands || self.prediction
+    }
 }

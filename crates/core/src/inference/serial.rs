@@ -1,6 +1,6 @@
 //! Serial correlation in residuals: whether there is any, how far it reaches, and a model of it.
 
-use crate::data::{Arrangement, Observations, mean, variation};
+use crate::base::data::{Arrangement, Observations, mean, variation};
 
 /// Lags that the test looks at: a year of months.
 const TESTED_LAGS: usize = 12;

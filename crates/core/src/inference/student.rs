@@ -1,8 +1,9 @@
 //! Critical values and p-values of Student's t, which is the normal at infinite freedom.
 
+use serde::Deserialize;
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use crate::error::{Result, require};
+use crate::base::error::{Error, Result, require};
 
 /// From here on a series in 1/freedom has nine digits, and is far quicker than a root search.
 const SERIES_FREEDOM: f64 = 300.0;
@@ -10,7 +11,8 @@ const SERIES_FREEDOM: f64 = 300.0;
 const NORMAL_FREEDOM: f64 = 1e8;
 
 /// The probability that an interval covers.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
 pub struct Level {
     probability: f64,
     normal_quantile: f64,
@@ -19,6 +21,14 @@ pub struct Level {
 impl Default for Level {
     fn default() -> Self {
         Self::new(0.95).expect("0.95 is a probability")
+    }
+}
+
+impl TryFrom<f64> for Level {
+    type Error = Error;
+
+    fn try_from(probability: f64) -> Result<Self> {
+        Self::new(probability)
     }
 }
 

@@ -1,63 +1,73 @@
-//! Between NumPy arrays and the core's inputs and results.
-
-use std::collections::HashMap;
+//! Between Python's objects and the core's inputs and results.
 
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::data::{Arrangement, Columns, Observations, Regressor};
-use crate::diagnostics::{Fitted, Predicted};
-use crate::error::{Error, Result};
-use crate::minimize::Wall;
+use crate::base::data::{Arrangement, Columns, Observations};
+use crate::base::diagnostics::NamedColumns;
+use crate::base::error::Result;
+use crate::estimators::{Data, Saved, Variable};
 
+/// A value that Python holds as dicts, lists, text and numbers.
+pub struct Plain<T>(pub T);
+
+impl<'py, T: DeserializeOwned> FromPyObject<'_, 'py> for Plain<T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(pythonize::depythonize(&object)?))
+    }
+}
+
+impl<'py, T: Serialize> IntoPyObject<'py> for Plain<T> {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        Ok(pythonize::pythonize(py, &self.0)?)
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Saved {
+    type Target = PyTuple;
+    type Output = Bound<'py, PyTuple>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        (Plain(self.tuned), Plain(self.parameters), named(py, self.rows)?).into_pyobject(py)
+    }
+}
+
+/// `Arrays` of `kernelts.design.sample`.
 #[derive(FromPyObject)]
 pub struct Arrays<'py> {
     x: PyReadonlyArray2<'py, f64>,
     y: PyReadonlyArray1<'py, f64>,
-    x_new: Option<PyReadonlyArray2<'py, f64>>,
+    variables: Plain<Vec<Variable>>,
     unit_sizes: Option<Vec<usize>>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
-    arrangement: String,
-    discrete: HashMap<usize, Levels>,
+    arrangement: Plain<Arrangement>,
     time_ranks: Option<PyReadonlyArray1<'py, i64>>,
-    pub wants_training_columns: bool,
-    pub wants_predictor: bool,
-}
-
-#[derive(FromPyObject)]
-struct Levels {
-    labels: Vec<String>,
-    ordered: bool,
 }
 
 impl Arrays<'_> {
     /// Copies the arrays, so that a job can outlive an interrupted call.
-    pub fn copy(&self) -> Result<(Observations, Option<Columns>)> {
-        let x = columns(&self.x)?;
-        let regressor = |column| match self.discrete.get(&column) {
-            None => Regressor::Continuous,
-            Some(Levels { ordered: true, .. }) => Regressor::Ordered,
-            Some(Levels { labels, .. }) => Regressor::Categorical { levels: labels.len() },
-        };
-        let regressors = (0..x.width()).map(regressor).collect();
-        let arrangement = match self.arrangement.as_str() {
-            "as_found" => Arrangement::AsFound,
-            "in_time" => Arrangement::InTime,
-            "independent" => Arrangement::Independent,
-            "clustered" => Arrangement::Clustered,
-            _ => return Err(Error::InvalidArgument("unknown arrangement")),
-        };
-        let mut data = Observations::new(x, self.y.as_array().to_vec())?
-            .with_regressors(regressors)?
-            .with_arrangement(arrangement);
+    pub fn copy(&self) -> Result<Data> {
+        let variables = self.variables.0.clone();
+        let mut observations = Observations::new(columns(&self.x)?, self.y.as_array().to_vec())?
+            .with_regressors(variables.iter().map(Variable::kind).collect())?
+            .with_arrangement(self.arrangement.0);
         if let Some(sizes) = &self.unit_sizes {
-            data = data.with_units(sizes)?;
+            observations = observations.with_units(sizes)?;
         }
         if let Some(weights) = &self.weights {
-            data = data.with_weights(weights.as_array().to_vec())?;
+            observations = observations.with_weights(weights.as_array().to_vec())?;
         }
-        Ok((data, self.x_new.as_ref().map(columns).transpose()?))
+        Ok(Data { observations, variables, time_ranks: self.time_ranks.as_ref().map(ranks) })
     }
 
     /// The sum of the weights as they were given, or else the number of rows.
@@ -65,45 +75,16 @@ impl Arrays<'_> {
         let rows = self.y.as_array().len() as f64;
         self.weights.as_ref().map_or(rows, |weights| weights.as_array().sum())
     }
-
-    /// The rank in time of each row and, if they are known, of the new rows.
-    pub fn stamps(&self) -> (Vec<usize>, Option<Vec<usize>>) {
-        let rows = self.y.as_array().len();
-        let Some(ranks) = &self.time_ranks else { return ((0..rows).collect(), None) };
-        let mut ranks: Vec<usize> =
-            ranks.as_array().iter().map(|&rank| rank.max(0) as usize).collect();
-        let of_new_rows = ranks.split_off(rows.min(ranks.len()));
-        (ranks, Some(of_new_rows))
-    }
 }
 
 pub fn columns(array: &PyReadonlyArray2<'_, f64>) -> Result<Columns> {
     Columns::new(array.as_array().columns().into_iter().map(|column| column.to_vec()).collect())
 }
 
-pub fn wall_name(wall: Option<Wall>) -> Option<&'static str> {
-    wall.map(|wall| match wall {
-        Wall::Lower => "lower",
-        Wall::Upper => "upper",
-    })
+pub fn ranks(array: &PyReadonlyArray1<'_, i64>) -> Vec<usize> {
+    array.as_array().iter().map(|&rank| rank.max(0) as usize).collect()
 }
 
-/// The entries that every model's result has.
-pub fn fit_to_dict(
-    py: Python<'_>,
-    fitted: Fitted,
-    predicted: Option<Predicted>,
-) -> PyResult<Bound<'_, PyDict>> {
-    let result = PyDict::new(py);
-    result.set_item("fitted", fitted.values.into_pyarray(py))?;
-    result.set_item("residual", fitted.residuals.into_pyarray(py))?;
-    result.set_item("r_squared", fitted.r_squared)?;
-    result.set_item("residual_autocorrelation", fitted.residual_autocorrelation)?;
-    predicted.map_or(Ok(()), |predicted| add_predicted(&result, predicted))?;
-    Ok(result)
-}
-
-pub fn add_predicted(result: &Bound<'_, PyDict>, predicted: Predicted) -> PyResult<()> {
-    result.set_item("predicted", predicted.values.into_pyarray(result.py()))?;
-    result.set_item("extrapolated", predicted.extrapolated.into_pyarray(result.py()))
+pub fn named(py: Python<'_>, columns: NamedColumns) -> PyResult<Bound<'_, PyDict>> {
+    columns.into_iter().map(|(name, values)| (name, values.into_pyarray(py))).into_py_dict(py)
 }

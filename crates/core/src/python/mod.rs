@@ -1,39 +1,40 @@
 //! The extension module `kernelts._core`. Its stub is `cli/kernelts/_core.pyi`.
+//!
+//! It converts between Python's objects and the crate's, and knows no estimator's options.
 
 mod convert;
 mod forecast;
-mod intervals;
 mod job;
-mod krls;
+mod model;
 mod parts;
-mod predictor;
-mod restored;
-mod ridge;
-mod semiparametric;
-mod smooth;
 
 use pyo3::prelude::*;
 
-/// The cores that this process may use, given its affinity and cgroup.
-#[pyfunction]
-fn available_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
 #[pymodule]
-fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
-    module.add("LARGEST_VALUE", crate::data::LARGEST_VALUE)?;
-    module.add("MAX_SMOOTHED_REGRESSORS", crate::smooth::MAX_REGRESSORS)?;
-    module.add("CoreError", module.py().get_type::<job::CoreError>())?;
-    module.add_function(wrap_pyfunction!(available_cores, module)?)?;
-    parts::register(module)?;
-    module.add_function(wrap_pyfunction!(smooth::common_bandwidth, module)?)?;
-    module.add_function(wrap_pyfunction!(semiparametric::semiparametric, module)?)?;
-    module.add_function(wrap_pyfunction!(smooth::smooth, module)?)?;
-    module.add_function(wrap_pyfunction!(forecast::compare_forecasts, module)?)?;
-    module.add_function(wrap_pyfunction!(forecast::least_squares, module)?)?;
-    module.add_function(wrap_pyfunction!(krls::krls, module)?)?;
-    module.add_function(wrap_pyfunction!(restored::apply_coefficients, module)?)?;
-    module.add_function(wrap_pyfunction!(ridge::ridge, module)?)
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::forecast::{compare_forecasts, least_squares};
+    #[pymodule_export]
+    use super::job::CoreError;
+    #[pymodule_export]
+    use super::model::{Model, common_bandwidth, fit, restore};
+    #[pymodule_export]
+    use super::parts::{
+        choose_landmarks, landmark_candidates, merge_moments, part_moments, part_sums, solve_parts,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const LARGEST_VALUE: f64 = crate::base::error::LARGEST_VALUE;
+    #[pymodule_export]
+    const MAX_SMOOTHED_REGRESSORS: usize = crate::local::smooth::MAX_REGRESSORS;
+
+    /// The cores that this process may use, given its affinity and cgroup.
+    #[pyfunction]
+    fn available_cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
 }

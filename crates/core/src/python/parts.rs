@@ -4,33 +4,31 @@ use faer::Mat;
 use numpy::ndarray::{Array2, Array3, ArrayView2};
 use numpy::{IntoPyArray, PyArray2, PyArray3, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use serde_json::Value;
 
-use super::convert::{Arrays, add_predicted, columns, wall_name};
-use super::job;
-use super::ridge::Settings;
-use crate::error::Result;
+use super::convert::{Arrays, Plain, columns};
+use super::job::{self, Execution};
+use crate::base::error::Result;
+use crate::estimators::Saved;
+use crate::estimators::ridge::KernelRidge;
 use crate::ridge::parts::{self, Frame, Landmarks, Moments};
 
-type PlainMoments = (usize, f64, Vec<[f64; 4]>);
-type PlainLandmarks<Transform> = (Vec<Vec<f64>>, Transform);
-
-/// `Frame` of `kernelts.folder.parts`.
+/// `Frame` of `kernelts.workflows.folder.parts`.
 #[derive(FromPyObject)]
-struct PlainFrame<'py> {
-    settings: Settings,
-    moments: PlainMoments,
-    landmarks: Option<PlainLandmarks<PyReadonlyArray2<'py, f64>>>,
+pub struct PlainFrame<'py> {
+    options: Plain<KernelRidge>,
+    moments: Plain<Moments>,
+    landmarks: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
 }
 
 impl PlainFrame<'_> {
     fn copy(self) -> Result<Frame> {
-        let (rows, weight, columns) = self.moments;
-        let request = self.settings.request_for((rows, columns.len().saturating_sub(1)), false)?;
+        let Plain(moments) = self.moments;
+        let ridge = self.options.0.ridge(moments.0, moments.2.len().saturating_sub(1));
         let landmarks = self
             .landmarks
-            .map(|(points, own)| Landmarks { points, transform: matrix(own.as_array()) });
-        Frame::new(request.ridge, Moments(rows, weight, columns), landmarks)
+            .map(|(x, own)| Ok(Landmarks { x: columns(&x)?, transform: matrix(own.as_array()) }));
+        Frame::new(ridge, moments, landmarks.transpose()?)
     }
 }
 
@@ -39,100 +37,66 @@ fn matrix(array: ArrayView2<f64>) -> Mat<f64> {
 }
 
 #[pyfunction]
-fn part_moments(py: Python<'_>, arrays: Arrays<'_>) -> PyResult<PlainMoments> {
-    let (inputs, weight) = (arrays.copy(), arrays.total_weight());
-    let own = job::run(py, 1, None, move |_| Ok(Moments::of(&inputs?.0, weight)))?;
-    Ok((own.0, own.1, own.2))
+pub fn part_moments(py: Python<'_>, arrays: Arrays<'_>) -> PyResult<Plain<Moments>> {
+    let (data, weight) = (arrays.copy(), arrays.total_weight());
+    job::run(py, Execution::BRIEF, move || Ok(Moments::of(&data?.observations, weight))).map(Plain)
 }
 
 #[pyfunction]
-fn merge_moments(parts: Vec<PlainMoments>) -> PlainMoments {
-    let each = parts.into_iter().map(|(rows, weight, columns)| Moments(rows, weight, columns));
-    let all = each.fold(Moments::default(), Moments::merge);
-    (all.0, all.1, all.2)
+pub fn merge_moments(parts: Plain<Vec<Moments>>) -> Plain<Moments> {
+    Plain(parts.0.into_iter().fold(Moments::default(), Moments::merge))
 }
 
 #[pyfunction]
-fn landmark_candidates(
+pub fn landmark_candidates(
     py: Python<'_>,
     rows: usize,
     count: usize,
     seed: u64,
 ) -> PyResult<Vec<usize>> {
-    job::run(py, 1, None, move |_| Ok(parts::candidates(rows, count, seed)))
+    job::run(py, Execution::BRIEF, move || Ok(parts::candidates(rows, count, seed)))
 }
 
 #[pyfunction]
-fn choose_landmarks<'py>(
-    py: Python<'py>,
+pub fn choose_landmarks<'py>(
     frame: PlainFrame<'py>,
-    candidates: Arrays<'py>,
-    threads: usize,
-) -> PyResult<PlainLandmarks<Bound<'py, PyArray2<f64>>>> {
-    let (frame, inputs) = (frame.copy(), candidates.copy());
-    let Landmarks { points, transform } =
-        job::run(py, threads, None, move |context| frame?.choose_landmarks(&inputs?.0, context))?;
-    Ok((points, Array2::from_shape_fn(transform.shape(), |at| transform[at]).into_pyarray(py)))
+    candidates: PyReadonlyArray2<'py, f64>,
+    execution: Execution<'py>,
+) -> PyResult<(Vec<usize>, Bound<'py, PyArray2<f64>>)> {
+    let (py, frame, x) = (candidates.py(), frame.copy(), columns(&candidates));
+    let (chosen, transform) = job::run(py, execution, move || frame?.choose_landmarks(x?))?;
+    Ok((chosen, Array2::from_shape_fn(transform.shape(), |at| transform[at]).into_pyarray(py)))
 }
 
 #[pyfunction]
-fn part_sums<'py>(
+pub fn part_sums<'py>(
     py: Python<'py>,
     frame: PlainFrame<'py>,
     arrays: Arrays<'py>,
     first: usize,
     stretch: Option<usize>,
-    threads: usize,
+    execution: Execution<'py>,
 ) -> PyResult<Bound<'py, PyArray3<f64>>> {
-    let (frame, inputs, weight) = (frame.copy(), arrays.copy(), arrays.total_weight());
-    let folds = job::run(py, threads, None, move |context| {
-        frame?.sums((&inputs?.0, weight), first, stretch, context)
-    })?;
+    let (frame, data, weight) = (frame.copy(), arrays.copy(), arrays.total_weight());
+    let sums = move || frame?.sums((&data?.observations, weight), first, stretch);
+    let folds = job::run(py, execution, sums)?;
     let shape = (folds.len(), folds[0].nrows(), folds[0].ncols());
     Ok(Array3::from_shape_fn(shape, |(fold, row, column)| folds[fold][(row, column)])
         .into_pyarray(py))
 }
 
+/// The fit's record, and its saved form.
 #[pyfunction]
-fn solve_parts<'py>(
-    py: Python<'py>,
+pub fn solve_parts<'py>(
     frame: PlainFrame<'py>,
     sums: PyReadonlyArray3<'py, f64>,
-    threads: usize,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (frame, folds): (_, Vec<_>) =
-        (frame.copy(), sums.as_array().outer_iter().map(matrix).collect());
-    let solution = job::run(py, threads, None, move |context| frame?.solve(&folds, context))?;
-    let result = PyDict::new(py);
-    result.set_item("coef", solution.coefficients)?;
-    result.set_item("alpha", solution.alpha)?;
-    result.set_item("alpha_boundary_side", wall_name(solution.wall))?;
-    result.set_item("cv_criterion", solution.criterion)?;
-    result.set_item("n_criterion_evaluations", solution.evaluations)?;
-    result.set_item("effective_df", solution.effective_df)?;
-    Ok(result)
-}
-
-#[pyfunction]
-fn predict_part<'py>(
-    py: Python<'py>,
-    frame: PlainFrame<'py>,
-    coefficients: Vec<f64>,
-    x: PyReadonlyArray2<'py, f64>,
-    threads: usize,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (frame, rows, result) = (frame.copy(), columns(&x), PyDict::new(py));
-    let predict = move |context: &_| frame?.model(coefficients)?.predict(&rows?, context);
-    add_predicted(&result, job::run(py, threads, None, predict)?)?;
-    Ok(result)
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(part_moments, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_moments, module)?)?;
-    module.add_function(wrap_pyfunction!(landmark_candidates, module)?)?;
-    module.add_function(wrap_pyfunction!(choose_landmarks, module)?)?;
-    module.add_function(wrap_pyfunction!(part_sums, module)?)?;
-    module.add_function(wrap_pyfunction!(solve_parts, module)?)?;
-    module.add_function(wrap_pyfunction!(predict_part, module)?)
+    block: Option<usize>,
+    execution: Execution<'py>,
+) -> PyResult<(Plain<Value>, Saved)> {
+    let (options, folds): (_, Vec<_>) =
+        (frame.options.0.clone(), sums.as_array().outer_iter().map(matrix).collect());
+    let frame = frame.copy();
+    let (record, saved) =
+        job::run(sums.py(), execution, move || options.solve_parts(&frame?, &folds, block))?;
+    Ok((Plain(record), saved))
 }

@@ -8,19 +8,20 @@ use std::sync::Arc;
 use faer::{Mat, MatMut, MatRef};
 
 use super::kernel::Kernel;
-use super::matrix::{entries, in_order, pieces};
 use super::points::Points;
-use super::thin::{add_product, add_transposed};
 use super::tile::{Shape, Tile};
-use crate::context::Context;
-use crate::error::Result;
-use crate::random::Random;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::base::random::Random;
+use crate::linalg::matrix::{entries, in_order, pieces};
+use crate::linalg::thin::{add_product, add_transposed};
 
 /// A tile stays in the second-level cache between being filled and being multiplied.
 const TILE_ROWS: usize = 256;
 const TILE_COLUMNS: usize = 96;
 /// The rows of a product are shared among this many tasks, or among all threads if they are more.
 const TASKS: usize = 16;
+pub(super) const MOST_MONOMIALS: usize = 4000;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Basis {
@@ -84,14 +85,7 @@ impl Basis {
     }
 
     /// Fills `out` with the values at `rows`, a column for each function from `first` on.
-    pub fn fill(
-        &self,
-        x: &Points,
-        rows: Range<usize>,
-        first: usize,
-        out: MatMut<f64>,
-        context: &Context,
-    ) {
+    pub fn fill(&self, x: &Points, rows: Range<usize>, first: usize, out: MatMut<f64>) {
         let (shape, centres) = match self {
             Self::Kernel { kernel, centres } => (Shape::Kernel(*kernel), centres),
             Self::Waves { frequencies, phases } => {
@@ -109,19 +103,19 @@ impl Basis {
             }
         };
         let mut out = out;
-        context.width.run(Tile { shape, x, rows, centres, first, out: out.as_mut() });
+        job::width().run(Tile { shape, x, rows, centres, first, out: out.as_mut() });
     }
 
     /// A row for each of `rows`, and a column for each function.
-    pub fn values(&self, x: &Points, rows: Range<usize>, context: &Context) -> Mat<f64> {
+    pub fn values(&self, x: &Points, rows: Range<usize>) -> Mat<f64> {
         let mut values = Mat::zeros(rows.len(), self.len());
-        self.fill(x, rows, 0, values.as_mut(), context);
+        self.fill(x, rows, 0, values.as_mut());
         values
     }
 
     /// `B right`, where `B` has the values at the rows of `x`.
-    pub fn times(&self, x: &Points, right: MatRef<f64>, context: &Context) -> Result<Mat<f64>> {
-        Ok(self.sweep(x, right, Mat::zeros(x.rows(), 0).as_ref(), context)?.0)
+    pub fn times(&self, x: &Points, right: MatRef<f64>) -> Result<Mat<f64>> {
+        Ok(self.sweep(x, right, Mat::zeros(x.rows(), 0).as_ref())?.0)
     }
 
     /// `B right` and `Bᵀ left`, from one pass.
@@ -130,20 +124,13 @@ impl Basis {
         x: &Points,
         right: MatRef<f64>,
         left: MatRef<f64>,
-        context: &Context,
     ) -> Result<(Mat<f64>, Mat<f64>)> {
-        Sweep { basis: self, x, right, left, is_symmetric: false, context }.run()
+        Sweep { basis: self, x, right, left, is_symmetric: false }.run()
     }
 
     /// `B vectors` for a kernel whose centres are `x` itself, from one triangle of `B`.
-    pub fn symmetric_times(
-        &self,
-        x: &Points,
-        vectors: MatRef<f64>,
-        context: &Context,
-    ) -> Result<Mat<f64>> {
-        let sweep =
-            Sweep { basis: self, x, right: vectors, left: vectors, is_symmetric: true, context };
+    pub fn symmetric_times(&self, x: &Points, vectors: MatRef<f64>) -> Result<Mat<f64>> {
+        let sweep = Sweep { basis: self, x, right: vectors, left: vectors, is_symmetric: true };
         sweep.run().map(|(lower, upper)| lower + upper)
     }
 }
@@ -155,7 +142,6 @@ struct Sweep<'a> {
     left: MatRef<'a, f64>,
     /// Stops each strip at its diagonal block, and leaves that block out of `Bᵀ left`.
     is_symmetric: bool,
-    context: &'a Context,
 }
 
 /// Some strips of `B right`, and their share of `Bᵀ left`.
@@ -190,19 +176,19 @@ impl Sweep<'_> {
         let mut share = Mat::zeros(self.basis.len(), self.left.ncols());
         let mut results = Vec::new();
         for rows in strips {
-            self.context.checkpoint()?;
+            job::checkpoint()?;
             let mut result = Mat::zeros(rows.len(), self.right.ncols());
             let (shared, end) =
                 if self.is_symmetric { (rows.start, rows.end) } else { (share.nrows(), 0) };
             for columns in pieces(0..shared, TILE_COLUMNS).chain(pieces(shared..end, TILE_COLUMNS))
             {
                 let mut tile = buffer.get_mut(..rows.len(), ..columns.len());
-                self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut(), self.context);
+                self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut());
                 let right = self.right.get(columns.clone(), ..);
-                add_product(result.as_mut(), tile.as_ref(), right, self.context);
+                add_product(result.as_mut(), tile.as_ref(), right);
                 if columns.start < shared {
                     let (out, left) = (share.get_mut(columns, ..), self.left.get(rows.clone(), ..));
-                    add_transposed(out, tile.as_ref(), left, self.context);
+                    add_transposed(out, tile.as_ref(), left);
                 }
             }
             results.push((rows.start, result));

@@ -9,13 +9,13 @@ use faer::{Accum, Mat, Par};
 use rayon::prelude::*;
 
 use super::basis::Basis;
-use super::decompose::Eigen;
 use super::kernel::Kernel;
-use super::matrix::{Dense, STRIP, largest_entry, row_squares, scale_rows, threads, times};
 use super::points::Points;
-use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::random::Random;
+use crate::base::error::{Error, Result};
+use crate::base::job;
+use crate::base::random::Random;
+use crate::linalg::decompose::Eigen;
+use crate::linalg::matrix::{Dense, STRIP, largest_entry, row_squares, scale_rows, threads, times};
 
 /// Pivots proposed at a time.
 const CANDIDATES: usize = 160;
@@ -83,13 +83,13 @@ impl Factor {
         self.rank() < self.most && self.remainder.iter().any(|&left| left > 0.0)
     }
 
-    pub fn grow_while(&mut self, wanted: impl Fn(&Self) -> bool, context: &Context) -> Result<()> {
+    pub fn grow_while(&mut self, wanted: impl Fn(&Self) -> bool) -> Result<()> {
         while self.can_grow() && wanted(self) {
-            context.checkpoint()?;
+            job::checkpoint()?;
             let candidates = self.propose();
-            let (pivots, triangle) = self.accept(&candidates, context);
+            let (pivots, triangle) = self.accept(&candidates);
             if !pivots.is_empty() {
-                self.append(&pivots, &triangle, context);
+                self.append(&pivots, &triangle);
             }
         }
         Ok(())
@@ -120,10 +120,9 @@ impl Factor {
 
     /// Keeps each candidate with the chance that is left to it by those kept before. Returns them
     /// with the Cholesky factor of their block of `E`.
-    fn accept(&mut self, candidates: &[usize], context: &Context) -> (Vec<usize>, Mat<f64>) {
+    fn accept(&mut self, candidates: &[usize]) -> (Vec<usize>, Mat<f64>) {
         let count = candidates.len();
-        let mut block =
-            self.about(candidates).values(&self.x.select(candidates), 0..count, context);
+        let mut block = self.about(candidates).values(&self.x.select(candidates), 0..count);
         let root = |index: usize| self.roots[candidates[index]];
         block = Mat::from_fn(count, count, |i, j| root(i) * block[(i, j)] * root(j));
         let known = self.rows_at(candidates);
@@ -150,7 +149,7 @@ impl Factor {
         (kept.into_iter().map(|index| candidates[index]).collect(), triangle)
     }
 
-    fn append(&mut self, pivots: &[usize], triangle: &Mat<f64>, context: &Context) {
+    fn append(&mut self, pivots: &[usize], triangle: &Mat<f64>) {
         let (basis, known, rank) = (self.about(pivots), self.rows_at(pivots), self.rank());
         let columns = Arc::make_mut(&mut self.columns);
         columns.set_columns(rank + pivots.len());
@@ -158,7 +157,7 @@ impl Factor {
         strips.zip(self.remainder.par_chunks_mut(STRIP)).enumerate().for_each(
             |(index, (strip, remainder))| {
                 let rows = index * STRIP..index * STRIP + strip.nrows();
-                let mut new = basis.values(&self.x, rows.clone(), context);
+                let mut new = basis.values(&self.x, rows.clone());
                 scale_rows(new.as_mut(), &self.roots[rows.clone()]);
                 for (mut column, &pivot) in new.col_iter_mut().zip(pivots) {
                     column *= self.roots[pivot];
@@ -181,13 +180,13 @@ impl Factor {
     }
 
     /// Makes the columns orthogonal, which leaves `F Fᵀ` as it is. Returns their squared norms.
-    pub fn rotate(&mut self, context: &Context) -> Result<Vec<f64>> {
+    pub fn rotate(&mut self) -> Result<Vec<f64>> {
         let eigen = Eigen::new(Dense::gram(self.columns.view().transpose(), threads()))?;
         let strips = Arc::make_mut(&mut self.columns).view_mut().par_row_chunks_mut(STRIP);
         strips.try_for_each(|mut strip| {
             let rotated = times(strip.as_ref(), eigen.vectors.view(), Par::Seq);
             strip.copy_from(rotated);
-            context.checkpoint()
+            job::checkpoint()
         })?;
         Ok(eigen.values)
     }

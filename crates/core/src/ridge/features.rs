@@ -9,11 +9,13 @@ use faer::{Mat, MatRef, Par};
 use super::basis::Basis;
 use super::factor::{EXHAUSTED, Factor};
 use super::kernel::Kernel;
-use super::matrix::{Dense, STRIP, dot, in_order, pieces, product, scale_rows, threads, times};
 use super::sample::Sample;
-use crate::context::Context;
-use crate::error::Result;
-use crate::random::Random;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::base::random::Random;
+use crate::linalg::matrix::{
+    Dense, STRIP, dot, in_order, pieces, product, scale_rows, threads, times,
+};
 
 /// Landmarks are chosen among this many times their number of rows.
 const CANDIDATES_PER_LANDMARK: usize = 10;
@@ -62,14 +64,13 @@ impl Sums {
         width: usize,
         features: impl Fn(Range<usize>) -> Mat<f64> + Sync,
         y: &[f64],
-        context: &Context,
     ) -> Result<Self> {
         let strips: Vec<_> = ranges.iter().flat_map(|rows| pieces(rows.clone(), STRIP)).collect();
         let tasks: Vec<_> = strips.chunks(strips_per_task(strips.len())).collect();
         let work = |strips: &&[Range<usize>]| {
             let mut sums = Self::zeros(width);
             for rows in *strips {
-                context.checkpoint()?;
+                job::checkpoint()?;
                 let (z, y) = (features(rows.clone()), &y[rows.clone()]);
                 sums.gram.add_gram(z.transpose(), 1.0, Par::Seq);
                 let moments = product(z.transpose(), y);
@@ -85,8 +86,8 @@ impl Sums {
 }
 
 /// `Z = S B T`: the weighted values of a basis, times a transform.
-pub(super) struct Features<'a> {
-    pub sample: Arc<Sample<'a>>,
+pub(super) struct Features {
+    pub sample: Arc<Sample>,
     pub basis: Basis,
     /// `None` is the identity.
     transform: Option<Mat<f64>>,
@@ -95,11 +96,11 @@ pub(super) struct Features<'a> {
     pub landmarks: Option<Vec<usize>>,
 }
 
-impl<'a> Features<'a> {
-    pub fn new(sample: Arc<Sample<'a>>, basis: Basis) -> Self {
+impl Features {
+    pub fn new(sample: Arc<Sample>, basis: Basis) -> Self {
         // With more functions than rows, the fit lies in the span of the rows.
         let transform = (basis.len() > sample.rows()).then(|| {
-            let values = basis.values(&sample.x, 0..sample.rows(), sample.context);
+            let values = basis.values(&sample.x, 0..sample.rows());
             values.transpose().qr().compute_thin_Q()
         });
         Self { sample, basis, transform, transforms_sums: false, landmarks: None }
@@ -107,7 +108,7 @@ impl<'a> Features<'a> {
 
     /// Nyström's approximation, on at most `count` rows that randomly pivoted Cholesky picks.
     pub fn on_landmarks(
-        sample: Arc<Sample<'a>>,
+        sample: Arc<Sample>,
         kernel: Kernel,
         count: usize,
         seed: u64,
@@ -122,7 +123,7 @@ impl<'a> Features<'a> {
     }
 
     pub fn among(
-        sample: Arc<Sample<'a>>,
+        sample: Arc<Sample>,
         kernel: Kernel,
         candidates: &[usize],
         count: usize,
@@ -134,7 +135,7 @@ impl<'a> Features<'a> {
 
     /// For a fit to so many `rows`, of which `sample` need only have the candidates.
     pub fn among_some(
-        sample: Arc<Sample<'a>>,
+        sample: Arc<Sample>,
         rows: usize,
         kernel: Kernel,
         candidates: &[usize],
@@ -145,7 +146,7 @@ impl<'a> Features<'a> {
         let factorize = |floor: f64| {
             let (roots, most) = (vec![1.0; x.rows()], count.min(x.rows()));
             let mut factor = Factor::new(kernel, Arc::clone(&x), roots, most, floor, seed)?;
-            factor.grow_while(|_| true, sample.context).map(|()| factor)
+            factor.grow_while(|_| true).map(|()| factor)
         };
         let mut factor = factorize(EXHAUSTED)?;
         let transforms_sums = is_costly(rows, factor.rank()) && rows > candidates.len();
@@ -167,7 +168,7 @@ impl<'a> Features<'a> {
 
     /// Features that were chosen elsewhere, for one part of so many `rows`.
     pub fn of_part(
-        sample: Arc<Sample<'a>>,
+        sample: Arc<Sample>,
         rows: usize,
         basis: Basis,
         transform: Option<Mat<f64>>,
@@ -184,7 +185,7 @@ impl<'a> Features<'a> {
 
     /// Some rows of `S B`.
     pub fn weighted_basis(&self, rows: Range<usize>) -> Mat<f64> {
-        let mut values = self.basis.values(&self.sample.x, rows.clone(), self.sample.context);
+        let mut values = self.basis.values(&self.sample.x, rows.clone());
         if self.sample.is_weighted() {
             scale_rows(values.as_mut(), &self.sample.roots[rows]);
         }
@@ -218,8 +219,8 @@ impl<'a> Features<'a> {
 
     /// `Z weights`
     pub fn times(&self, weights: MatRef<f64>) -> Result<Mat<f64>> {
-        let Sample { x, roots, context, .. } = &*self.sample;
-        let mut values = self.basis.times(x, self.coefficients(weights).as_ref(), context)?;
+        let Sample { x, roots, .. } = &*self.sample;
+        let mut values = self.basis.times(x, self.coefficients(weights).as_ref())?;
         scale_rows(values.as_mut(), roots);
         Ok(values)
     }
@@ -229,11 +230,11 @@ impl<'a> Features<'a> {
     }
 
     pub fn sums(&self, ranges: &[Range<usize>]) -> Result<Sums> {
-        let Sample { y, context, .. } = &*self.sample;
+        let Sample { y, .. } = &*self.sample;
         let Some(transform) = self.transform.as_ref().filter(|_| self.transforms_sums) else {
-            return Sums::over(ranges, self.width(), |rows| self.at(rows), y, context);
+            return Sums::over(ranges, self.width(), |rows| self.at(rows), y);
         };
-        let raw = Sums::over(ranges, self.width(), |rows| self.weighted_basis(rows), y, context)?;
+        let raw = Sums::over(ranges, self.width(), |rows| self.weighted_basis(rows), y)?;
         let half = times(raw.gram.mirrored().as_ref(), transform.as_ref(), Par::Seq);
         Ok(Sums {
             gram: Dense::copy_of(times(transform.transpose(), half.as_ref(), Par::Seq).as_ref()),

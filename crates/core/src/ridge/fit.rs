@@ -4,35 +4,35 @@ use std::sync::Arc;
 
 use super::Ridge;
 use super::basis::Basis;
+use super::function::{Centres, Function, Stored};
 use super::holdout::{Holdout, mean_square};
 use super::kernel::Kernel;
-use super::model::Model;
 use super::problem::AnyProblem;
 use super::sample::Sample;
 use super::solvers::{AnySolver, Solution};
 use super::tuning::{Fidelity, Tuned, Tuner, block_for, polish};
-use crate::data::{Arrangement, extent};
-use crate::diagnostics::Fitted;
-use crate::error::{Error, Result};
+use crate::base::data::Arrangement;
+use crate::base::diagnostics::Fitted;
+use crate::base::error::{Error, Result};
 use crate::inference::ErrorKind;
-use crate::minimize::Wall;
+use crate::optimize::Wall;
 
 /// A solver with its solution and criterion.
-pub(super) struct Solved<'a> {
-    pub solver: AnySolver<'a>,
+pub(super) struct Solved {
+    pub solver: AnySolver,
     pub solution: Solution,
     pub criterion: f64,
 }
 
-impl<'a> Solved<'a> {
-    pub fn new(solver: AnySolver<'a>, holdout: Holdout) -> Result<Self> {
+impl Solved {
+    pub fn new(solver: AnySolver, holdout: Holdout) -> Result<Self> {
         let solution = solver.fit()?;
         let criterion = mean_square(&solver.held_out(&solution, holdout)?);
         Ok(Self { solver, solution, criterion })
     }
 
     /// The solve at the tuned penalty, which moves if the tuning was on a surrogate.
-    fn of_tuned(solver: AnySolver<'a>, tuned: &mut Tuned) -> Result<Self> {
+    fn of_tuned(solver: AnySolver, tuned: &mut Tuned) -> Result<Self> {
         if tuned.path.fidelity != Fidelity::Surrogate {
             return Ok(Self { solution: solver.fit()?, solver, criterion: tuned.criterion });
         }
@@ -41,9 +41,9 @@ impl<'a> Solved<'a> {
     }
 }
 
-pub struct RidgeFit<'a> {
-    pub model: Model,
-    pub fitted: Fitted,
+/// What tuning chose, and how the fit was solved.
+#[derive(Debug, Clone, Copy)]
+pub struct Tuning {
     /// With the tuned γ, if that was searched.
     pub kernel: Kernel,
     pub gamma_wall: Option<Wall>,
@@ -54,16 +54,28 @@ pub struct RidgeFit<'a> {
     pub criterion: f64,
     pub is_criterion_exact: bool,
     pub evaluations: usize,
+    /// `tr K (K + αI)⁻¹`
+    pub effective_df: f64,
+    pub is_df_exact: bool,
+    pub solver: &'static str,
+    /// Fewer than were asked for, if they span the kernel already.
+    pub landmarks: Option<usize>,
+}
+
+pub struct RidgeFit {
+    pub function: Function,
+    pub fitted: Fitted,
+    pub tuning: Tuning,
     pub(super) settings: Ridge,
-    pub(super) sample: Arc<Sample<'a>>,
-    pub(super) solver: AnySolver<'a>,
+    pub(super) sample: Arc<Sample>,
+    pub(super) solver: AnySolver,
     pub(super) solution: Solution,
     row_holdout: Holdout,
 }
 
-impl<'a> RidgeFit<'a> {
-    pub(super) fn new(ridge: &Ridge, sample: Arc<Sample<'a>>) -> Result<Self> {
-        let data = sample.data;
+impl RidgeFit {
+    pub(super) fn new(ridge: &Ridge, sample: Arc<Sample>) -> Result<Self> {
+        let data = &sample.data.clone();
         let mut tuner = Tuner::new(ridge, Arc::clone(&sample));
         let mut tuned = ridge.is_tuned().then(|| tuner.tune()).transpose()?;
         let searched = tuner.evaluations - tuned.as_ref().map_or(0, |tuned| tuned.evaluations);
@@ -85,23 +97,29 @@ impl<'a> RidgeFit<'a> {
             .as_ref()
             .map_or(measured != holdout, |tuned| tuned.path.fidelity == Fidelity::StandIn);
         Ok(Self {
-            model: Model {
+            function: Function {
                 scaling: sample.scaling.clone(),
                 basis: solver.basis().clone(),
                 coefficients: solution.coefficients.clone(),
                 level: sample.level,
-                range: data.x.map(|_, column| <[f64; 2]>::from(extent(column)).to_vec()),
+                range: data.x.range(),
             },
             fitted: Fitted::new(data, fitted),
-            kernel: tuner.kernel,
-            gamma_wall: tuner.gamma_wall,
-            alpha: tuned.as_ref().map_or(given, |tuned| tuned.alpha),
-            alpha_wall: tuned.as_ref().and_then(|tuned| tuned.wall),
-            evaluations: searched + tuned.map_or(0, |tuned| tuned.evaluations),
-            is_criterion_exact: solution.is_exact && !has_stand_in,
+            tuning: Tuning {
+                kernel: tuner.kernel,
+                gamma_wall: tuner.gamma_wall,
+                alpha: tuned.as_ref().map_or(given, |tuned| tuned.alpha),
+                alpha_wall: tuned.as_ref().and_then(|tuned| tuned.wall),
+                evaluations: searched + tuned.map_or(0, |tuned| tuned.evaluations),
+                is_criterion_exact: solution.is_exact && !has_stand_in,
+                holdout,
+                criterion,
+                effective_df: solution.effective_df,
+                is_df_exact: solution.is_exact,
+                solver: solver.name(),
+                landmarks: solver.landmarks().map(<[usize]>::len),
+            },
             settings: *ridge,
-            holdout,
-            criterion,
             sample,
             solver,
             solution,
@@ -109,22 +127,34 @@ impl<'a> RidgeFit<'a> {
         })
     }
 
-    /// `tr K (K + αI)⁻¹`
-    pub fn effective_df(&self) -> f64 {
-        self.solution.effective_df
+    pub(crate) fn stored(&self) -> Result<(Stored, Option<Centres>)> {
+        let x = &self.sample.data.x;
+        self.function.stored(Some(self.solver.landmarks().map_or(x.clone(), |rows| x.select(rows))))
     }
 
-    pub fn is_df_exact(&self) -> bool {
-        self.solution.is_exact
-    }
-
-    pub fn solver(&self) -> &'static str {
-        self.solver.name()
-    }
-
-    /// The number of landmarks used, which is fewer than asked if they span the kernel already.
-    pub fn landmarks(&self) -> Option<usize> {
-        self.solver.landmarks().map(<[usize]>::len)
+    /// Whether in most rows all the others together count for less than half of the row itself.
+    /// Such a fit has learnt nothing of any new row.
+    pub fn is_nearly_diagonal(&self) -> bool {
+        const PROBES: usize = 32;
+        let (x, rows) = (&self.sample.x, self.sample.rows());
+        let (gamma, power) = match self.tuning.kernel {
+            Kernel::Rbf { gamma } => (gamma, 2),
+            Kernel::Laplacian { gamma } => (gamma, 1),
+            _ => return false,
+        };
+        let is_alone = |row: &usize| {
+            let distance = |other: usize| -> f64 {
+                x.0.iter().map(|axis| (axis[*row] - axis[other]).abs().powi(power)).sum()
+            };
+            let mut total = 0.0;
+            // Copies of a row say as little of other rows as it does.
+            (0..rows).map(distance).filter(|&distance| distance > 0.0).all(|distance| {
+                total += (-gamma * distance).exp();
+                total < 0.5
+            })
+        };
+        let probes = (0..rows).step_by(rows.div_ceil(PROBES));
+        rows > 1 && 2 * probes.clone().filter(is_alone).count() > probes.len()
     }
 
     /// The most memory that any stage so far was expected to need, in bytes.
@@ -134,15 +164,15 @@ impl<'a> RidgeFit<'a> {
 
     /// One for each random feature, or else the `a_i` of `Σ a_i k(x, x_i)`, one for each row.
     pub fn coefficients(&self) -> Vec<f64> {
-        if let Basis::Monomials(_) = self.model.basis {
+        if let Basis::Monomials(_) = self.function.basis {
             let weighted = self.solution.residuals.iter().zip(&self.sample.roots);
-            return weighted.map(|(residual, root)| residual * root / self.alpha).collect();
+            return weighted.map(|(residual, root)| residual * root / self.tuning.alpha).collect();
         }
         let Some(landmarks) = self.solver.landmarks() else {
-            return self.model.coefficients.clone();
+            return self.function.coefficients.clone();
         };
         let mut dual = vec![0.0; self.sample.rows()];
-        landmarks.iter().zip(&self.model.coefficients).for_each(|(&row, &a)| dual[row] = a);
+        landmarks.iter().zip(&self.function.coefficients).for_each(|(&row, &a)| dual[row] = a);
         dual
     }
 
@@ -150,21 +180,21 @@ impl<'a> RidgeFit<'a> {
     pub(super) fn dependence(&self) -> ErrorKind {
         // Tuning has then seen correlation that the final fit may have absorbed.
         let chose_blocks =
-            self.settings.holdout.is_none() && matches!(self.holdout, Holdout::Block(_));
+            self.settings.holdout.is_none() && matches!(self.tuning.holdout, Holdout::Block(_));
         if chose_blocks || self.settings.found_serial {
             return ErrorKind::Hac;
         }
-        ErrorKind::suited_to(self.sample.data, &self.fitted.residuals)
+        ErrorKind::suited_to(&self.sample.data, &self.fitted.residuals)
     }
 
     /// The error of each row when the fit sees neither it nor the rows that its error depends on.
     pub(super) fn held_out(&self, kind: ErrorKind) -> Result<Vec<f64>> {
-        let holdout = match (kind, self.holdout) {
+        let holdout = match (kind, self.tuning.holdout) {
             (ErrorKind::Classical | ErrorKind::Robust, _) => self.row_holdout,
             (ErrorKind::Cluster, _) => Holdout::Cluster,
             (ErrorKind::Hac, Holdout::Block(half)) => Holdout::Block(half),
             (ErrorKind::Hac, _) => {
-                Holdout::Block(block_for(self.sample.data, &self.fitted.residuals))
+                Holdout::Block(block_for(&self.sample.data, &self.fitted.residuals))
             }
         };
         // In a series that long, a block has too little leverage to matter.
@@ -174,14 +204,14 @@ impl<'a> RidgeFit<'a> {
     }
 }
 
-fn solve<'a>(
-    problem: &mut AnyProblem<'a>,
+fn solve(
+    problem: &mut AnyProblem,
     mut tuned: Option<&mut Tuned>,
     given: f64,
     holdout: Holdout,
-) -> Result<Solved<'a>> {
+) -> Result<Solved> {
     let alpha = tuned.as_ref().map_or(given, |tuned| tuned.alpha);
-    let mut finish = |solver: Result<AnySolver<'a>>| match tuned.as_deref_mut() {
+    let mut finish = |solver: Result<AnySolver>| match tuned.as_deref_mut() {
         Some(tuned) => {
             tuned.alpha = alpha;
             Solved::of_tuned(solver?, tuned)

@@ -7,10 +7,11 @@ use std::ops::Range;
 use faer::{Mat, Par};
 use rayon::prelude::*;
 
-use super::decompose::Cholesky;
-use super::matrix::{Dense, STRIP, by_strips, dot, pieces, product, row_squares};
 use super::sample::Sample;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::linalg::decompose::Cholesky;
+use crate::linalg::matrix::{Dense, STRIP, by_strips, dot, pieces, product, row_squares};
 
 /// Rows whose held-out errors come from one block of the inverse.
 const SPAN: usize = 96;
@@ -33,6 +34,10 @@ impl Holdout {
             Self::Block(_) => "block_cv",
             Self::Cluster => "cluster_cv",
         }
+    }
+
+    pub fn block(self) -> Option<usize> {
+        if let Self::Block(half) = self { Some(half) } else { None }
     }
 
     pub(super) fn is_grouped(self) -> bool {
@@ -69,7 +74,7 @@ impl Inverse<'_> {
     pub fn diagonal(&self, sample: &Sample) -> Result<Vec<f64>> {
         let entry = |square| if self.complement_of.is_some() { 1.0 - square } else { square };
         by_strips(sample.rows(), |rows| {
-            sample.context.checkpoint()?;
+            job::checkpoint()?;
             Ok(row_squares((self.root)(rows).as_ref()).into_iter().map(entry).collect())
         })
     }
@@ -81,7 +86,7 @@ impl Inverse<'_> {
         residuals: &[f64],
         holdout: Holdout,
     ) -> Result<Vec<f64>> {
-        let data = sample.data;
+        let data = &sample.data;
         let half = match holdout {
             Holdout::Row | Holdout::Generalized => {
                 return Ok(without_each_row(residuals, &self.diagonal(sample)?, holdout));
@@ -94,7 +99,7 @@ impl Inverse<'_> {
             None => whole_units(sample, SPAN),
         };
         let errors = |span: Range<usize>| {
-            sample.context.checkpoint()?;
+            job::checkpoint()?;
             match half {
                 Some(half) => self.without_blocks(sample, residuals, span, half),
                 None => self.without_clusters(sample, residuals, span),

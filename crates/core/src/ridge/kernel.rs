@@ -1,8 +1,8 @@
 //! The four kernels, in scikit-learn's parameterization.
 
 use super::points::Points;
-use crate::data::{mean, variation};
-use crate::error::{Result, is_positive, require};
+use crate::base::data::{mean, variation};
+use crate::base::error::{Result, is_positive, require};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kernel {

@@ -1,41 +1,39 @@
 //! Kernel ridge regression: exact, or on landmarks or random Fourier features.
 
 pub(crate) mod basis;
-mod decompose;
 mod factor;
 mod features;
 mod fit;
+mod function;
 mod holdout;
 mod kernel;
-pub(crate) mod matrix;
-mod model;
 pub mod parts;
 pub(crate) mod points;
 mod problem;
 mod sample;
 mod solvers;
-mod thin;
 mod tile;
 mod tuning;
 pub(crate) mod uncertainty;
 
 use std::sync::Arc;
 
-pub use fit::RidgeFit;
 use fit::Solved;
+pub use fit::{RidgeFit, Tuning};
+pub use function::Function;
+pub(crate) use function::{Centres, Stored};
 pub use holdout::Holdout;
 pub use kernel::Kernel;
-pub use model::Model;
 use points::Scaling;
 use sample::Sample;
+use serde::Deserialize;
 pub use uncertainty::{Inference, RowColumns};
 
-use crate::bandwidth::distinct_rows;
-use crate::context::Context;
-use crate::data::{Arrangement, Observations};
-use crate::error::{Error, Result, require, require_rows};
+use crate::base::data::{Arrangement, Observations};
+use crate::base::error::{Error, Result, require, require_rows};
+use crate::base::memory::Budget;
 use crate::inference::ErrorKind;
-use crate::memory::Budget;
+use crate::selection::repeats::distinct_rows;
 
 /// Doubles for each row, beside its regressors: copies of y, weights, residuals and results.
 const DOUBLES_PER_ROW: usize = 12;
@@ -47,7 +45,8 @@ pub enum Approximation {
     Landmarks { count: usize, seed: u64 },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SolverChoice {
     Auto,
     Dense,
@@ -95,52 +94,43 @@ impl Ridge {
         }
     }
 
-    pub fn fit<'a>(&self, data: &'a Observations, context: &'a Context) -> Result<RidgeFit<'a>> {
+    pub fn fit(&self, data: &Observations) -> Result<RidgeFit> {
         self.check_settings()?;
         self.check_data(data)?;
         let may_see_copies = self.alpha.is_none()
             && self.holdout.is_none()
             && data.arrangement != Arrangement::Clustered;
         match may_see_copies.then(|| distinct_rows(data)).flatten() {
-            Some(rows) => self.fit_tuned_on(&data.select(&rows), data, context),
-            None => self.fit_unchecked(data, context),
+            Some(rows) => self.fit_tuned_on(&data.select(&rows), data),
+            None => self.fit_unchecked(data),
         }
     }
 
     /// A held-out row would be predicted from its own copy, so the tuning sees one copy of each.
-    fn fit_tuned_on<'a>(
-        &self,
-        distinct: &Observations,
-        data: &'a Observations,
-        context: &'a Context,
-    ) -> Result<RidgeFit<'a>> {
-        let tuned = Self { wants_errors: false, wants_bands: false, ..*self }
-            .fit_unchecked(distinct, context)?;
+    fn fit_tuned_on(&self, distinct: &Observations, data: &Observations) -> Result<RidgeFit> {
+        let tuned =
+            Self { wants_errors: false, wants_bands: false, ..*self }.fit_unchecked(distinct)?;
         let given = Self {
-            kernel: tuned.kernel,
+            kernel: tuned.tuning.kernel,
             tunes_gamma: false,
-            alpha: Some(tuned.alpha * data.rows() as f64 / distinct.rows() as f64),
+            alpha: Some(tuned.tuning.alpha * data.rows() as f64 / distinct.rows() as f64),
             found_serial: tuned.dependence() == ErrorKind::Hac,
             ..*self
         };
-        let mut fit = given.fit_unchecked(data, context)?;
-        (fit.alpha_wall, fit.gamma_wall, fit.holdout) =
-            (tuned.alpha_wall, tuned.gamma_wall, tuned.holdout);
-        (fit.criterion, fit.evaluations) = (tuned.criterion, tuned.evaluations);
+        let mut fit = given.fit_unchecked(data)?;
+        let Tuning { alpha_wall, gamma_wall, holdout, criterion, evaluations, .. } = tuned.tuning;
+        fit.tuning =
+            Tuning { alpha_wall, gamma_wall, holdout, criterion, evaluations, ..fit.tuning };
         Ok(fit)
     }
 
-    fn fit_unchecked<'a>(
-        &self,
-        data: &'a Observations,
-        context: &'a Context,
-    ) -> Result<RidgeFit<'a>> {
+    fn fit_unchecked(&self, data: &Observations) -> Result<RidgeFit> {
         let axes = Scaling::most_axes(data);
         let for_errors = if self.wants_errors { 6 * axes + DOUBLES_PER_ROW_FOR_ERRORS } else { 0 };
         let per_row = data.x.width() + axes + DOUBLES_PER_ROW + for_errors;
         let budget = Budget::new(self.max_memory, data.rows() as f64 * per_row as f64);
         budget.claim(0.0)?;
-        RidgeFit::new(self, Arc::new(Sample::new(data, self.standardize, budget, context)))
+        RidgeFit::new(self, Arc::new(Sample::new(data, self.standardize, budget)))
     }
 
     fn is_tuned(&self) -> bool {

@@ -4,27 +4,27 @@
 use std::sync::Arc;
 
 use faer::{Mat, MatRef, Par};
+use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
-use super::decompose::{Cholesky, Eigen};
 use super::features::{Features, Sums};
-use super::matrix::{Dense, column, product, times};
-use super::points::{Points, Scaling};
+use super::function::{Centres, Stored};
+use super::points::Scaling;
 use super::sample::Sample;
 use super::tuning::{
     FOLDS, Fidelity, Path, across_folds, doubles_for_folds, generalized_criterion,
 };
-use super::{Approximation, Holdout, Model, Ridge};
-use crate::context::Context;
-use crate::data::{Columns, Observations, extent};
-use crate::error::{Error, Result, require, require_rows};
-use crate::memory::Budget;
-use crate::minimize::Wall;
-use crate::random::Random;
+use super::{Approximation, Function, Holdout, Ridge, Tuning};
+use crate::base::data::{Columns, Observations, extent};
+use crate::base::error::{Error, Result, require, require_rows};
+use crate::base::memory::Budget;
+use crate::base::random::Random;
+use crate::linalg::decompose::{Cholesky, Eigen};
+use crate::linalg::matrix::{Dense, column, product, times};
 
 /// Of some rows: their number, their total weight and, for each regressor and then y, the mean,
 /// the weighted sum of squares about it, the least value and the greatest.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Moments(pub usize, pub f64, pub Vec<[f64; 4]>);
 
 impl Moments {
@@ -53,9 +53,9 @@ impl Moments {
     }
 }
 
-/// Scaled landmarks by axis, and the transform that makes their kernel functions orthonormal.
+/// The regressors of the landmarks, and the transform that makes their kernel functions orthonormal.
 pub struct Landmarks {
-    pub points: Vec<Vec<f64>>,
+    pub x: Columns,
     pub transform: Mat<f64>,
 }
 
@@ -66,15 +66,6 @@ pub struct Frame {
     scaling: Scaling,
     level: f64,
     landmarks: Option<Landmarks>,
-}
-
-pub struct Solution {
-    pub coefficients: Vec<f64>,
-    pub alpha: f64,
-    pub wall: Option<Wall>,
-    pub criterion: f64,
-    pub evaluations: usize,
-    pub effective_df: f64,
 }
 
 /// The rows, of so many in all, among which landmarks are chosen.
@@ -99,22 +90,19 @@ impl Frame {
         Ok(Self { ridge, moments, scaling, level, landmarks })
     }
 
-    pub fn choose_landmarks(
-        &self,
-        candidates: &Observations,
-        context: &Context,
-    ) -> Result<Landmarks> {
+    /// The places of the chosen rows among the candidates, and their transform.
+    pub fn choose_landmarks(&self, x: Columns) -> Result<(Vec<usize>, Mat<f64>)> {
+        let candidates = &Observations::new(x.clone(), vec![0.0; x.rows()])?;
         let Some(Approximation::Landmarks { count, seed }) = self.ridge.approximation else {
             return Err(Error::InvalidArgument("this fit has no landmarks"));
         };
-        let (sample, rows) = (self.sample(candidates, 1.0, context), candidates.rows());
+        let (sample, rows) = (self.sample(candidates, 1.0), candidates.rows());
         sample.budget.claim(3.0 * rows as f64 * count.min(rows) as f64)?;
         let (all, kernel): (Vec<usize>, _) = ((0..rows).collect(), self.ridge.kernel);
         let features = Features::among_some(sample, self.moments.0, kernel, &all, count, seed)?;
-        let points = features.sample.x.select(features.landmarks.as_deref().unwrap_or_default()).0;
         let transform =
             features.coefficients(Mat::identity(features.width(), features.width()).as_ref());
-        Ok(Landmarks { points, transform })
+        Ok((features.landmarks.unwrap_or_default(), transform))
     }
 
     /// The lower triangle of `[Z y]ᵀ[Z y]` for rows that begin at row `first` of all. With a
@@ -124,10 +112,9 @@ impl Frame {
         (data, weight): (&Observations, f64),
         first: usize,
         stretch: Option<usize>,
-        context: &Context,
     ) -> Result<Vec<Mat<f64>>> {
         let relative = weight / data.rows() as f64 / (self.moments.1 / self.moments.0 as f64);
-        let (sample, basis) = (self.sample(data, relative, context), self.basis()?);
+        let (sample, basis) = (self.sample(data, relative), self.basis()?);
         sample.budget.claim(doubles_for_folds(basis.len()))?;
         let transform = self.landmarks.as_ref().map(|own| own.transform.clone());
         let features = Features::of_part(sample, self.moments.0, basis, transform);
@@ -143,7 +130,8 @@ impl Frame {
     }
 
     /// Tunes by generalized cross-validation or, given the sums of several folds, across those.
-    pub fn solve(&self, folds: &[Mat<f64>], context: &Context) -> Result<Solution> {
+    /// Their stretches were for blocks of the half-width `block`.
+    pub fn solve(&self, folds: &[Mat<f64>], block: Option<usize>) -> Result<(Vec<f64>, Tuning)> {
         let (rows, width) = (self.moments.0, self.basis()?.len());
         let fits =
             !folds.is_empty() && folds.iter().all(|own| own.shape() == (width + 1, width + 1));
@@ -153,7 +141,7 @@ impl Frame {
         parts.iter().for_each(|part| total.merge(part, 1.0));
         let eigen = Eigen::new(total.gram.clone())?;
         let (holdout, criterion) = if parts.len() > 1 {
-            (Holdout::Cluster, across_folds(parts, rows, context)?)
+            (Holdout::Cluster, across_folds(parts, rows)?)
         } else {
             let projections = product(eigen.vectors.view().transpose(), &total.moments);
             let gcv = generalized_criterion(eigen.values.clone(), projections, total.squares, rows);
@@ -162,28 +150,37 @@ impl Frame {
         let residuals = Box::new(|_| Err(Error::InvalidArgument("the rows are elsewhere")));
         let (fidelity, eigenvalues) = (Fidelity::Exact, eigen.values);
         let path = Path { holdout, fidelity, eigenvalues, criterion, residuals };
-        let tuned = path.tune(self.ridge.alpha, context)?;
+        let tuned = path.tune(self.ridge.alpha)?;
         let mut coefficients =
             Cholesky::new(total.gram, tuned.alpha, Par::Seq)?.solve(&total.moments);
         if let Some(Landmarks { transform, .. }) = &self.landmarks {
             coefficients =
                 times(transform.as_ref(), column(&coefficients), Par::Seq).col_as_slice(0).to_vec();
         }
-        Ok(Solution {
-            coefficients,
+        let tuning = Tuning {
+            kernel: self.ridge.kernel,
+            gamma_wall: None,
             alpha: tuned.alpha,
-            wall: tuned.wall,
+            alpha_wall: tuned.wall,
+            holdout: block.map_or(Holdout::Generalized, Holdout::Block),
             criterion: tuned.criterion,
+            is_criterion_exact: self.ridge.holdout == Some(Holdout::Generalized),
             evaluations: if tuned.is_searched { tuned.evaluations } else { 0 },
             effective_df: tuned.path.effective_df(tuned.alpha),
-        })
+            is_df_exact: true,
+            solver: if self.landmarks.is_some() { "nystrom" } else { "rff" },
+            landmarks: self.landmarks.as_ref().map(|_| width),
+        };
+        Ok((coefficients, tuning))
     }
 
-    pub fn model(&self, coefficients: Vec<f64>) -> Result<Model> {
+    /// The function with these coefficients, as a model file holds it.
+    pub(crate) fn stored(&self, coefficients: Vec<f64>) -> Result<(Stored, Option<Centres>)> {
         let (basis, regressors) = (self.basis()?, &self.moments.2[..self.scaling.axes.len()]);
-        require(coefficients.len() == basis.len(), "each feature needs a coefficient")?;
         let range = Columns::new(regressors.iter().map(|own| own[2..].to_vec()).collect())?;
-        Ok(Model { scaling: self.scaling.clone(), basis, coefficients, level: self.level, range })
+        let (scaling, level) = (self.scaling.clone(), self.level);
+        let function = Function { scaling, basis, coefficients, level, range };
+        function.stored(self.landmarks.as_ref().map(|own| own.x.clone()))
     }
 
     fn basis(&self) -> Result<Basis> {
@@ -199,24 +196,18 @@ impl Frame {
                 ))
             }
             (_, Some(own)) => {
-                Ok(Basis::Kernel { kernel, centres: Arc::new(Points(own.points.clone())) })
+                Ok(Basis::Kernel { kernel, centres: Arc::new(self.scaling.apply(&own.x)) })
             }
             _ => Err(Error::InvalidArgument("a fit in parts needs landmarks or random features")),
         }
     }
 
     /// `relative` is the mean weight of these rows over that of all.
-    fn sample<'a>(
-        &self,
-        data: &'a Observations,
-        relative: f64,
-        context: &'a Context,
-    ) -> Arc<Sample<'a>> {
+    fn sample(&self, data: &Observations, relative: f64) -> Arc<Sample> {
         let roots: Vec<f64> =
             (0..data.rows()).map(|row| (relative * data.weight(row)).sqrt()).collect();
         Arc::new(Sample {
-            data,
-            context,
+            data: data.clone(),
             budget: Budget::new(self.ridge.max_memory, 0.0),
             scaling: self.scaling.clone(),
             x: Arc::new(self.scaling.apply(&data.x)),

@@ -1,6 +1,8 @@
 //! Regressors as the kernel sees them: scaled, and with a column for each category.
 
-use crate::data::{Columns, Observations, Regressor};
+use serde::{Deserialize, Serialize};
+
+use crate::base::data::{Columns, Observations, Regressor};
 
 /// Equally long columns, unchecked: scaling can carry a new row beyond the limit on inputs.
 #[derive(Debug, Clone)]
@@ -21,7 +23,7 @@ impl Points {
 }
 
 /// One column of the points: `(value - centre) / spread`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Axis {
     pub regressor: usize,
     /// If set, the value is 1 at this level of the regressor and 0 at the others.

@@ -6,13 +6,11 @@
 use std::sync::Arc;
 
 use super::points::{Points, Scaling, weighted_mean};
-use crate::context::Context;
-use crate::data::Observations;
-use crate::memory::Budget;
+use crate::base::data::Observations;
+use crate::base::memory::Budget;
 
-pub(crate) struct Sample<'a> {
-    pub data: &'a Observations,
-    pub context: &'a Context,
+pub(crate) struct Sample {
+    pub data: Observations,
     pub budget: Budget,
     pub scaling: Scaling,
     pub x: Arc<Points>,
@@ -23,21 +21,15 @@ pub(crate) struct Sample<'a> {
     pub roots: Vec<f64>,
 }
 
-impl<'a> Sample<'a> {
-    pub fn new(
-        data: &'a Observations,
-        standardize: bool,
-        budget: Budget,
-        context: &'a Context,
-    ) -> Self {
+impl Sample {
+    pub fn new(data: &Observations, standardize: bool, budget: Budget) -> Self {
         let scaling = Scaling::new(data, standardize);
         let level = if standardize { weighted_mean(data, |row| data.y[row]) } else { 0.0 };
         let roots: Vec<f64> = (0..data.rows()).map(|row| data.weight(row).sqrt()).collect();
         let y = data.y.iter().zip(&roots).map(|(y, root)| root * (y - level)).collect();
         Self {
             x: Arc::new(scaling.apply(&data.x)),
-            data,
-            context,
+            data: data.clone(),
             budget,
             scaling,
             level,

@@ -6,9 +6,9 @@ use std::ops::Range;
 use faer::MatMut;
 
 use super::kernel::Kernel;
-use super::matrix::entries;
 use super::points::Points;
-use crate::simd::{BATCH, INVERSE_FACTORIALS, Lanes, Simd, WithSimd};
+use crate::base::simd::{BATCH, INVERSE_FACTORIALS, Lanes, Simd, WithSimd};
+use crate::linalg::matrix::entries;
 
 /// Vectors in flight, so that no instruction waits for the one before it.
 const TOGETHER: usize = 4;

@@ -1,10 +1,9 @@
 //! Samples large enough for the cost models to choose, and mix, the linear-time engines.
 
 use rayon::prelude::*;
-use tsecon_core::bandwidth::scott_reference;
-use tsecon_core::context::Context;
-use tsecon_core::data::Regressor;
-use tsecon_core::smooth::{Criterion, Engine, Kernel, LeftOut, Smoother, Spec};
+use tsecon_core::base::data::Regressor;
+use tsecon_core::local::bandwidth::scott_reference;
+use tsecon_core::local::smooth::{Criterion, Engine, Kernel, LeftOut, Smoother, Spec};
 
 use crate::assert_close;
 use crate::designs::{Design, Shape};
@@ -15,13 +14,13 @@ use crate::smoother::{COMPACT, ENGINES, fit, gaussian, without_block};
 /// At the ends of the first regressor, where sums cancel most, and at a few rows between.
 fn compare_some_rows(shapes: &[Shape], rows: usize, spec: &Spec, multiple: f64) {
     let design = Design::draw(shapes, rows, 5);
-    let (data, context) = (design.observations(), Context::default());
+    let data = design.observations();
     let mut by_x: Vec<usize> = (0..rows).collect();
     by_x.sort_by(|&a, &b| design.x[0][a].total_cmp(&design.x[0][b]));
     let chosen = [0, 30, rows / 7, rows / 2, rows - 10, rows - 1].map(|rank| by_x[rank]);
     let bandwidth: Vec<f64> =
         scott_reference(&data, spec.kernel).iter().map(|h| h * multiple).collect();
-    let fitted = &fit(&Smoother::new(&data, spec.clone(), &context).unwrap(), &bandwidth).values[0];
+    let fitted = &fit(&Smoother::new(&data, spec.clone()).unwrap(), &bandwidth).values[0];
     let plain = Plain { kernel: spec.kernel, ..Plain::new(&design, spec.degree, &bandwidth) };
     let expected = chosen.map(|row| {
         plain.fit_at(&design.point(row), |other| spec.stamps.is_none() || other <= row).0
@@ -59,14 +58,14 @@ fn crowded_grids_match_plain_sums() {
 #[test]
 fn criteria_from_the_chosen_engines_match_direct_sums() {
     (0..Shape::ALL.len()).into_par_iter().for_each(|first| {
-        let (shapes, context) = (three_shapes(first), Context::default());
+        let shapes = three_shapes(first);
         for (axes, block, multiple) in [(1, 150, 0.3), (1, 150, 20.0), (2, 0, 0.5), (2, 9, 2.0)] {
             let data = Design::draw(&shapes[..axes], 2500, 8).observations();
             let data = data.with_units(&[300, 1, 2199]).unwrap();
             let bandwidth: Vec<f64> =
                 scott_reference(&data, Kernel::Gaussian).iter().map(|h| h * multiple).collect();
             let [chosen, direct] = [Engine::Fastest, Engine::Direct].map(|engine| {
-                let smoother = gaussian(&data, 1, &context).with_engine(engine);
+                let smoother = gaussian(&data, 1).with_engine(engine);
                 smoother
                     .criterion(Criterion::CrossValidation(LeftOut::Block(block)), &bandwidth)
                     .unwrap()
@@ -98,7 +97,6 @@ fn cells_of_discrete_regressors_match_direct_sums() {
         ];
         let data = Design::draw(&shapes[..axes + 2], 200, 4).observations();
         let data = data.with_regressors(kinds[..axes + 2].to_vec()).unwrap();
-        let context = Context::default();
         for (bandwidth, block, stamps) in [
             ([0.3, 0.6, 0.7, 4.0], 0, None),
             ([0.0, 1.0, 0.9, 9.0], 4, None),
@@ -107,8 +105,7 @@ fn cells_of_discrete_regressors_match_direct_sums() {
             let (spec, bandwidth) =
                 (Spec { stamps, ..Spec::new(1, kernel) }, &bandwidth[..axes + 2]);
             let [direct, by_cell] = ENGINES.map(|engine| {
-                let smoother =
-                    Smoother::new(&data, spec.clone(), &context).unwrap().with_engine(engine);
+                let smoother = Smoother::new(&data, spec.clone()).unwrap().with_engine(engine);
                 let mut values = fit(&smoother, bandwidth).values.remove(0);
                 values.push(smoother.criterion(without_block(block), bandwidth).unwrap());
                 values
@@ -125,10 +122,10 @@ fn the_number_of_threads_changes_no_bit() {
         (&[Shape::Normal, Shape::Tied], 700),
         (&[Shape::Skewed, Shape::Normal], 5000),
     ] {
-        let (data, context) = (Design::draw(shapes, rows, 1).observations(), Context::default());
+        let data = Design::draw(shapes, rows, 1).observations();
         let results = [1, 2, 5].map(|threads| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-                let (smoother, bandwidth) = (gaussian(&data, 1, &context), vec![0.5; shapes.len()]);
+                let (smoother, bandwidth) = (gaussian(&data, 1), vec![0.5; shapes.len()]);
                 let own = fit(&smoother, &bandwidth);
                 (
                     own.values,

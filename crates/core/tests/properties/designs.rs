@@ -1,7 +1,7 @@
 //! Seeded data, with regressors shaped to strain the fast paths.
 
 use rand_philox::Philox;
-use tsecon_core::data::{Columns, Observations};
+use tsecon_core::base::data::{Columns, Observations};
 
 pub struct Random(Philox);
 

@@ -1,15 +1,14 @@
 //! Every engine at every vector width, against plain sums over small samples.
 
 use rayon::prelude::*;
-use tsecon_core::bandwidth::scott_reference;
-use tsecon_core::context::Context;
-use tsecon_core::simd::Width;
-use tsecon_core::smooth::{Engine, Estimand, Kernel, Smoother, Spec};
+use tsecon_core::base::simd::Width;
+use tsecon_core::local::bandwidth::scott_reference;
+use tsecon_core::local::smooth::{Engine, Estimand, Kernel, Smoother, Spec};
 
-use crate::assert_close;
 use crate::designs::{Design, Random, Shape};
 use crate::plain::Plain;
 use crate::smoother::{COMPACT, ENGINES, fit, without_block};
+use crate::{assert_close, at_width};
 
 const ACROSS_THE_SEARCH_RANGE: [f64; 7] = [0.05, 0.13, 0.4, 1.0, 2.7, 7.0, 20.0];
 const BLOCK: usize = 6;
@@ -35,27 +34,30 @@ fn compare_with_plain(plain: Plain, engines: &[Engine], tolerance: f64, label: &
     for (width, engine) in
         Width::all().into_iter().flat_map(|width| engines.iter().map(move |&e| (width, e)))
     {
-        let context = Context::with_width(width);
-        let check = |actual: &[f64], expected: &[f64], name: &str| {
-            let what =
-                format!("{name}, {label} {kernel:?} {degree} {engine:?} {width:?} {bandwidth:?}");
-            assert_close(actual, expected, tolerance, &what);
-        };
-        let smoother =
-            Smoother::new(&data, Spec::new(degree, kernel), &context).unwrap().with_engine(engine);
-        for (block, criterion) in criteria {
-            let ratio = smoother.criterion(without_block(block), bandwidth).unwrap() / criterion;
-            check(&[ratio], &[1.0], &format!("criterion with block {block}"));
-        }
-        let own = fit(&smoother, bandwidth);
-        check(&own.values[0], &fitted, "fitted");
-        check(&[own.effective_df], &[df], "df");
-        let rows = smoother.new_rows(&new_rows.columns(), None).unwrap();
-        check(
-            &smoother.fit(bandwidth, Some(&rows), &[Estimand::Mean]).unwrap().values[0],
-            &predicted,
-            "predicted",
-        );
+        at_width(width, || {
+            let check = |actual: &[f64], expected: &[f64], name: &str| {
+                let what = format!(
+                    "{name}, {label} {kernel:?} {degree} {engine:?} {width:?} {bandwidth:?}"
+                );
+                assert_close(actual, expected, tolerance, &what);
+            };
+            let smoother =
+                Smoother::new(&data, Spec::new(degree, kernel)).unwrap().with_engine(engine);
+            for (block, criterion) in criteria {
+                let ratio =
+                    smoother.criterion(without_block(block), bandwidth).unwrap() / criterion;
+                check(&[ratio], &[1.0], &format!("criterion with block {block}"));
+            }
+            let own = fit(&smoother, bandwidth);
+            check(&own.values[0], &fitted, "fitted");
+            check(&[own.effective_df], &[df], "df");
+            let rows = smoother.new_rows(&new_rows.columns(), None).unwrap();
+            check(
+                &smoother.fit(bandwidth, Some(&rows), &[Estimand::Mean]).unwrap().values[0],
+                &predicted,
+                "predicted",
+            );
+        });
     }
 }
 

@@ -1,5 +1,5 @@
-use tsecon_core::data::{Arrangement, Observations};
-use tsecon_core::error::Error;
+use tsecon_core::base::data::{Arrangement, Observations};
+use tsecon_core::base::error::Error;
 use tsecon_core::inference::{
     Autoregression, Carry, ErrorKind, ErrorModel, Level, conformal_quantile, p_value,
 };
@@ -61,14 +61,18 @@ fn variances_are_the_plain_sums() {
         squares((0..60).map(response).collect()),
         squares(units.iter().map(|unit| products(unit.clone()).iter().sum()).collect()),
     ];
-    for (kind, variance) in ErrorKind::ALL.into_iter().zip(expected) {
+    for (kind, variance) in
+        [ErrorKind::Classical, ErrorKind::Robust, ErrorKind::Hac, ErrorKind::Cluster]
+            .into_iter()
+            .zip(expected)
+    {
         let errors = ErrorModel::new(kind, &data, &e).unwrap();
         let (mut pieces, mut carry) = (l.clone(), Carry::default());
         for (index, piece) in pieces.chunks_mut(9).enumerate().rev() {
             errors.score(9 * index, piece, &mut carry);
         }
         let actual = [errors.standard_error(&l).value.powi(2), squares(pieces)];
-        assert_close(&actual, &[variance; 2], 1e-12, kind.name());
+        assert_close(&actual, &[variance; 2], 1e-12, &format!("{kind:?}"));
     }
     assert_eq!(
         ErrorModel::new(ErrorKind::Cluster, &rows(60), &e).err(),

@@ -1,14 +1,13 @@
 //! Fits that must not use some of the rows: later ones, a block, or a cluster.
 
-use tsecon_core::context::Context;
-use tsecon_core::simd::Width;
-use tsecon_core::smooth::{Criterion, Kernel, LeftOut, Smoother, Spec};
+use tsecon_core::base::simd::Width;
+use tsecon_core::local::smooth::{Criterion, Kernel, LeftOut, Smoother, Spec};
 
-use crate::assert_close;
 use crate::designs::{Design, Shape};
 use crate::engines::across_the_search_range;
 use crate::plain::Plain;
 use crate::smoother::{ENGINES, fit, gaussian};
+use crate::{assert_close, at_width};
 
 const BLOCK: usize = 6;
 
@@ -19,7 +18,7 @@ fn one_sided_fits_match_plain_sums() {
     {
         let design = Design::draw(shapes, 100, seed as u64);
         let (data, widths) = (design.observations(), Width::all());
-        let context = Context::with_width(widths[seed % widths.len()]);
+        let width = widths[seed % widths.len()];
         // Two rows share each time, as in a panel.
         let stamps: Vec<usize> = (0..100).map(|row| row % 50).collect();
         for (kernel, degree) in [(Kernel::Gaussian, 0), (Kernel::Gaussian, 1), (Kernel::Quartic, 1)]
@@ -29,10 +28,8 @@ fn one_sided_fits_match_plain_sums() {
                 let (fitted, df) = plain.fit(|i, j| i == j || stamps[j] < stamps[i]);
                 for engine in ENGINES {
                     let spec = Spec { stamps: Some(stamps.clone()), ..Spec::new(degree, kernel) };
-                    let own = fit(
-                        &Smoother::new(&data, spec, &context).unwrap().with_engine(engine),
-                        &bandwidth,
-                    );
+                    let smoother = Smoother::new(&data, spec).unwrap().with_engine(engine);
+                    let own = at_width(width, || fit(&smoother, &bandwidth));
                     let what = format!("{shapes:?} {kernel:?} {degree} {engine:?} {bandwidth:?}");
                     assert_close(&own.values[0], &fitted, 1e-9, &what);
                     assert_close(&[own.effective_df], &[df], 1e-9, &what);
@@ -51,14 +48,13 @@ fn blocks_stay_inside_their_unit_and_clusters_go_whole() {
 
 fn check_units(design: &Design) {
     let bandwidth = &vec![0.4; design.x.len()];
-    let (data, context) =
-        (design.observations().with_units(&[40, 3, 77]).unwrap(), Context::default());
+    let data = design.observations().with_units(&[40, 3, 77]).unwrap();
     let unit = |row: usize| usize::from(row >= 40) + usize::from(row >= 43);
     let plain = Plain::new(design, 1, bandwidth);
     for (left_out, block) in [(LeftOut::Block(BLOCK), BLOCK), (LeftOut::Unit, 120)] {
         let expected = plain.criterion(|i, j| unit(i) != unit(j) || i.abs_diff(j) > block);
         for engine in ENGINES {
-            let smoother = gaussian(&data, 1, &context).with_engine(engine);
+            let smoother = gaussian(&data, 1).with_engine(engine);
             let criterion =
                 smoother.criterion(Criterion::CrossValidation(left_out), bandwidth).unwrap();
             assert_close(&[criterion], &[expected], 1e-10, "criterion");

@@ -4,11 +4,19 @@ mod crowded;
 mod designs;
 mod engines;
 mod inference;
+mod layers;
 mod left_out;
 mod plain;
 mod ridge;
 mod search;
 mod smoother;
+
+use tsecon_core::base::job::Job;
+use tsecon_core::base::simd::Width;
+
+fn at_width<T: Send>(width: Width, work: impl FnOnce() -> T + Send) -> T {
+    Job::new(width).threads(2).unwrap().install(work)
+}
 
 #[track_caller]
 fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64, what: &str) {

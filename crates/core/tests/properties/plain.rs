@@ -1,7 +1,7 @@
 //! The slow, obvious smoother: every row in every fit, in 32-digit arithmetic.
 
 use qd::Quad;
-use tsecon_core::smooth::Kernel;
+use tsecon_core::local::smooth::Kernel;
 
 use crate::designs::Design;
 

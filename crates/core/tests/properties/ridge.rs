@@ -1,13 +1,12 @@
 use faer::Mat;
 use faer::linalg::solvers::Solve;
-use tsecon_core::context::Context;
-use tsecon_core::data::{Arrangement, Observations};
-use tsecon_core::error::Error;
+use tsecon_core::base::data::{Arrangement, Observations};
+use tsecon_core::base::error::Error;
+use tsecon_core::base::simd::Width;
 use tsecon_core::ridge::{Approximation, Holdout, Kernel, Ridge, SolverChoice};
-use tsecon_core::simd::Width;
 
-use crate::assert_close;
 use crate::designs::{Design, Shape};
+use crate::{assert_close, at_width};
 
 const RBF: Kernel = Kernel::Rbf { gamma: 0.4 };
 const KERNELS: [Kernel; 4] = [
@@ -41,14 +40,13 @@ fn fit_on(
     design: &Design,
     width: Width,
 ) -> Result<Summary, Error> {
-    let context = Context::with_width(width);
-    let fit = model.fit(data, &context)?;
+    let fit = at_width(width, || model.fit(data))?;
     Ok(Summary {
-        predicted: fit.model.predict(&design.columns(), &context)?.values,
+        predicted: at_width(width, || fit.function.predict(&design.columns()))?.values,
         coefficients: fit.coefficients(),
-        alpha: fit.alpha,
-        effective_df: fit.effective_df(),
-        criterion: fit.criterion,
+        alpha: fit.tuning.alpha,
+        effective_df: fit.tuning.effective_df,
+        criterion: fit.tuning.criterion,
         fitted: fit.fitted.values,
     })
 }

@@ -1,28 +1,25 @@
-use tsecon_core::bandwidth::{
-    Block, Method, Selection, Wall, default_block, scott_reference, select,
-};
-use tsecon_core::context::Context;
-use tsecon_core::smooth::Kernel;
+use tsecon_core::local::bandwidth::{Block, Method, Selection, Wall, scott_reference, select};
+use tsecon_core::local::smooth::Kernel;
+use tsecon_core::selection::default_block;
 
 use crate::assert_close;
 use crate::designs::{Design, Random, Shape};
 use crate::smoother::{gaussian, without_block};
 
 fn selected(design: &Design, block: usize) -> Selection {
-    let (data, context) = (design.observations(), Context::default());
-    select(&gaussian(&data, 1, &context), &Method::Blocks(Block::Given(block)), None).unwrap()
+    let data = design.observations();
+    select(&gaussian(&data, 1), &Method::Blocks(Block::Given(block)), None).unwrap()
 }
 
 #[test]
 fn the_choice_beats_the_grid_and_its_neighbours() {
-    let (context, shapes) = (Context::default(), [Shape::Normal, Shape::Uniform, Shape::Clustered]);
+    let shapes = [Shape::Normal, Shape::Uniform, Shape::Clustered];
     for (axes, rows, block) in
         [(1, 150, 0), (1, 150, 5), (1, 1500, 0), (2, 120, 0), (2, 1100, 4), (3, 120, 0)]
     {
         let design = Design::draw(&shapes[..axes], rows, 11);
         let (data, best) = (design.observations(), selected(&design, block));
-        let (smoother, reference) =
-            (gaussian(&data, 1, &context), scott_reference(&data, Kernel::Gaussian));
+        let (smoother, reference) = (gaussian(&data, 1), scott_reference(&data, Kernel::Gaussian));
         assert_eq!(
             smoother.criterion(without_block(block), &best.bandwidth).unwrap(),
             best.criterion

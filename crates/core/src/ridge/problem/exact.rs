@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::Problem;
-use crate::data::Arrangement;
-use crate::error::{Error, Result};
-use crate::ridge::decompose::{Eigen, PANEL};
+use crate::base::data::Arrangement;
+use crate::base::error::{Error, Result};
+use crate::linalg::decompose::{Eigen, PANEL};
+use crate::linalg::matrix::{STRIP, wave};
 use crate::ridge::factor::{EXHAUSTED, Factor};
 use crate::ridge::holdout::Holdout;
 use crate::ridge::kernel::Kernel;
-use crate::ridge::matrix::{STRIP, wave};
 use crate::ridge::sample::Sample;
 use crate::ridge::solvers::{AnySolver, DenseSolver, IterativeSolver, LowRank, kernel_matrix};
 use crate::ridge::tuning::{Fidelity, Spectrum, Tuned};
@@ -38,21 +38,21 @@ const MOST_RANK: usize = 2560;
 /// The penalty, as a share of the kernel's diagonal, for which a factor is grown before tuning.
 const USUAL_PENALTY: f64 = 0.3;
 
-pub(super) struct Exact<'a> {
-    sample: Arc<Sample<'a>>,
+pub(super) struct Exact {
+    sample: Arc<Sample>,
     kernel: Kernel,
     ridge: Ridge,
     factor: Option<Factor>,
     /// Of the factor if there is one, and otherwise of the whole matrix.
-    spectrum: Option<Arc<Spectrum<'a>>>,
+    spectrum: Option<Arc<Spectrum>>,
 }
 
 fn misses(factor: &Factor, alpha: f64, share: f64) -> bool {
     factor.missed(alpha) > share * factor.rank() as f64
 }
 
-impl<'a> Exact<'a> {
-    pub fn new(ridge: &Ridge, kernel: Kernel, sample: Arc<Sample<'a>>) -> Result<Self> {
+impl Exact {
+    pub fn new(ridge: &Ridge, kernel: Kernel, sample: Arc<Sample>) -> Result<Self> {
         if sample.rows() > MOST_EXACT_ROWS {
             return Err(Error::TooManyRowsForExact { rows: sample.rows(), limit: MOST_EXACT_ROWS });
         }
@@ -67,7 +67,7 @@ impl<'a> Exact<'a> {
     }
 
     fn dense_doubles(&self) -> f64 {
-        let (rows, data) = (self.sample.rows(), self.sample.data);
+        let (rows, data) = (self.sample.rows(), &self.sample.data);
         // Tuning and debiasing each hold a second factorization.
         let copies = if self.ridge.alpha.is_none() || self.ridge.wants_errors { 2 } else { 1 };
         let clusters = data.units().filter(|_| data.arrangement == Arrangement::Clustered);
@@ -127,7 +127,7 @@ impl<'a> Exact<'a> {
         let alpha = alpha.unwrap_or(USUAL_PENALTY * factor.trace / self.sample.rows() as f64);
         if self.is_short(&factor, alpha, CLOSE) {
             self.spectrum = None;
-            factor.grow_while(|own| self.is_short(own, alpha, CLOSE), self.sample.context)?;
+            factor.grow_while(|own| self.is_short(own, alpha, CLOSE))?;
         }
         self.sample.budget.claim(self.iterative_doubles(factor.rank()))?;
         Ok(self.factor.insert(factor))
@@ -144,7 +144,7 @@ impl<'a> Exact<'a> {
         Factor::new(self.kernel, Arc::clone(x), roots.clone(), most, EXHAUSTED, 0)
     }
 
-    fn tune_on_matrix(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned<'a>> {
+    fn tune_on_matrix(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned> {
         if self.factor.take().is_some() {
             self.spectrum = None;
         }
@@ -157,19 +157,19 @@ impl<'a> Exact<'a> {
             }
         };
         let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Exact)?;
-        path.tune(alpha, self.sample.context)
+        path.tune(alpha)
     }
 
-    fn dense(&mut self, alpha: f64) -> Result<AnySolver<'a>> {
+    fn dense(&mut self, alpha: f64) -> Result<AnySolver> {
         self.sample.budget.claim(self.dense_doubles())?;
         (self.factor, self.spectrum) = (None, None);
         Ok(Box::new(DenseSolver::new(Arc::clone(&self.sample), self.kernel, alpha)?))
     }
 }
 
-impl<'a> Problem<'a> for Exact<'a> {
+impl Problem for Exact {
     /// The penalty decides how large a factor is needed, so the two are settled in turns.
-    fn tune(&mut self, holdout: Holdout, given: Option<f64>) -> Result<Tuned<'a>> {
+    fn tune(&mut self, holdout: Holdout, given: Option<f64>) -> Result<Tuned> {
         let has_matrix = self.spectrum.is_some() && self.factor.is_none();
         let needs_matrix = given == Some(0.0) || !self.kernel.is_definite();
         if has_matrix || needs_matrix || self.prefers(EIGEN_UP_TO, false, self.eigen_doubles()) {
@@ -185,12 +185,12 @@ impl<'a> Problem<'a> for Exact<'a> {
             let spectrum = match self.spectrum.take() {
                 Some(spectrum) => spectrum,
                 None => {
-                    let values = factor.rotate(sample.context)?;
+                    let values = factor.rotate()?;
                     Spectrum::low_rank(Arc::clone(&sample), values, Arc::clone(&factor.columns))
                 }
             };
             let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Surrogate)?;
-            let mut tuned = path.tune(given, sample.context)?;
+            let mut tuned = path.tune(given)?;
             let factor = self.factor.as_ref().expect("it has been grown");
             if self.is_short(factor, tuned.alpha, FAIR) {
                 let alpha = tuned.alpha;
@@ -210,7 +210,7 @@ impl<'a> Problem<'a> for Exact<'a> {
         }
     }
 
-    fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver<'a>> {
+    fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver> {
         let wants_more = self.ridge.wants_bands || holdout.is_grouped();
         let up_to = if wants_more { DENSE_FOR_MORE_UP_TO } else { DENSE_UP_TO };
         let doubles = self.dense_doubles();
@@ -231,7 +231,7 @@ impl<'a> Problem<'a> for Exact<'a> {
         Ok(Box::new(IterativeSolver::new(Arc::clone(&self.sample), self.kernel, factor, alpha)?))
     }
 
-    fn fallback(&mut self, alpha: f64) -> Option<Result<AnySolver<'a>>> {
+    fn fallback(&mut self, alpha: f64) -> Option<Result<AnySolver>> {
         self.prefers(DENSE_FOR_MORE_UP_TO, true, self.dense_doubles()).then(|| self.dense(alpha))
     }
 }

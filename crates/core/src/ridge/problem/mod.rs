@@ -9,7 +9,7 @@ use std::sync::Arc;
 use exact::Exact;
 use on_features::OnFeatures;
 
-use super::basis::Basis;
+use super::basis::{Basis, MOST_MONOMIALS};
 use super::features::Features;
 use super::holdout::Holdout;
 use super::kernel::Kernel;
@@ -17,22 +17,21 @@ use super::sample::Sample;
 use super::solvers::AnySolver;
 use super::tuning::Tuned;
 use super::{Approximation, Ridge, SolverChoice};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The primal form is used from this many rows, if it has at most half as many terms.
 const PRIMAL_FROM: usize = 500;
-const MOST_MONOMIALS: usize = 4000;
 
-pub(super) type AnyProblem<'a> = Box<dyn Problem<'a> + 'a>;
+pub(super) type AnyProblem = Box<dyn Problem>;
 
-pub(super) trait Problem<'a> {
+pub(super) trait Problem {
     /// At the given penalty, or else at the best one.
-    fn tune(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned<'a>>;
+    fn tune(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned>;
 
-    fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver<'a>>;
+    fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver>;
 
     /// Another solver to try when the first has not converged.
-    fn fallback(&mut self, _alpha: f64) -> Option<Result<AnySolver<'a>>> {
+    fn fallback(&mut self, _alpha: f64) -> Option<Result<AnySolver>> {
         None
     }
 
@@ -42,11 +41,7 @@ pub(super) trait Problem<'a> {
     }
 }
 
-pub(super) fn pose<'a>(
-    ridge: &Ridge,
-    kernel: Kernel,
-    sample: Arc<Sample<'a>>,
-) -> Result<AnyProblem<'a>> {
+pub(super) fn pose(ridge: &Ridge, kernel: Kernel, sample: Arc<Sample>) -> Result<AnyProblem> {
     let (rows, axes) = (sample.rows(), sample.x.width());
     let features = match ridge.approximation {
         Some(Approximation::Fourier { count, seed }) => {

@@ -6,11 +6,12 @@ use faer::Par;
 use rayon::prelude::*;
 
 use super::Problem;
-use crate::error::Result;
-use crate::ridge::decompose::Eigen;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::linalg::decompose::Eigen;
+use crate::linalg::matrix::{Dense, STRIP, column, product, times, wave};
 use crate::ridge::features::{Features, Sums};
 use crate::ridge::holdout::Holdout;
-use crate::ridge::matrix::{Dense, STRIP, column, product, times, wave};
 use crate::ridge::sample::Sample;
 use crate::ridge::solvers::{AnySolver, PrimalSolver};
 use crate::ridge::tuning::{
@@ -22,15 +23,15 @@ use crate::ridge::tuning::{
 const MANY_VALUES: f64 = 4e7;
 const MANY_ROWS_PER_FEATURE: usize = 50;
 
-pub(super) struct OnFeatures<'a> {
-    features: Arc<Features<'a>>,
+pub(super) struct OnFeatures {
+    features: Arc<Features>,
     sums: Arc<Sums>,
     eigen: Option<Arc<Eigen>>,
-    spectrum: Option<Arc<Spectrum<'a>>>,
+    spectrum: Option<Arc<Spectrum>>,
 }
 
-impl<'a> OnFeatures<'a> {
-    pub fn new(features: Features<'a>) -> Result<Self> {
+impl OnFeatures {
+    pub fn new(features: Features) -> Result<Self> {
         let sums = Arc::new(features.all_sums()?);
         Ok(Self { features: Arc::new(features), sums, eigen: None, spectrum: None })
     }
@@ -64,7 +65,7 @@ impl<'a> OnFeatures<'a> {
             strips.try_for_each(|(index, mut strip)| {
                 let values = features.weighted_basis(index * STRIP..index * STRIP + strip.nrows());
                 strip.copy_from(times(values.as_ref(), rotation.as_ref(), Par::Seq));
-                sample.context.checkpoint()
+                job::checkpoint()
             })?;
             let (values, vectors) = (eigen.values.clone(), Arc::new(vectors));
             self.spectrum = Some(Spectrum::low_rank(Arc::clone(sample), values, vectors));
@@ -72,7 +73,7 @@ impl<'a> OnFeatures<'a> {
         Ok(Arc::clone(self.eigen.insert(Arc::new(eigen))))
     }
 
-    fn path_from_sums(&self, eigen: Arc<Eigen>, holdout: Holdout) -> Result<Path<'a>> {
+    fn path_from_sums(&self, eigen: Arc<Eigen>, holdout: Holdout) -> Result<Path> {
         let (features, eigenvalues) = (Arc::clone(&self.features), eigen.values.clone());
         let (sample, sums) = (&self.features.sample, &self.sums);
         let projections = product(eigen.vectors.view().transpose(), &sums.moments);
@@ -99,17 +100,17 @@ impl<'a> OnFeatures<'a> {
     }
 }
 
-impl<'a> Problem<'a> for OnFeatures<'a> {
-    fn tune(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned<'a>> {
+impl Problem for OnFeatures {
+    fn tune(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned> {
         let eigen = self.eigen.clone().map_or_else(|| self.decompose(), Ok)?;
         let path = match &self.spectrum {
             Some(spectrum) => spectrum.path(holdout, Fidelity::Exact)?,
             None => self.path_from_sums(eigen, holdout)?,
         };
-        path.tune(alpha, self.features.sample.context)
+        path.tune(alpha)
     }
 
-    fn solver(&mut self, alpha: f64, _holdout: Holdout) -> Result<AnySolver<'a>> {
+    fn solver(&mut self, alpha: f64, _holdout: Holdout) -> Result<AnySolver> {
         Ok(Box::new(PrimalSolver::new(Arc::clone(&self.features), Arc::clone(&self.sums), alpha)?))
     }
 

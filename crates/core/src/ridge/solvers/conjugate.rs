@@ -2,8 +2,8 @@
 
 use faer::{Mat, MatRef};
 
-use crate::error::{Error, Result};
-use crate::ridge::matrix::dot;
+use crate::base::error::{Error, Result};
+use crate::linalg::matrix::dot;
 
 const MAX_ITERATIONS: usize = 1000;
 /// The most that rounding may leave of a right-hand side, after the recurrence has converged.

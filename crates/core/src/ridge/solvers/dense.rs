@@ -6,12 +6,13 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::{AnySolver, PrimalSolver, Solution, Solver};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::linalg::decompose::Cholesky;
+use crate::linalg::matrix::{Dense, scale_rows, threads};
 use crate::ridge::basis::Basis;
-use crate::ridge::decompose::Cholesky;
 use crate::ridge::holdout::{Holdout, Inverse, without_each_row};
 use crate::ridge::kernel::Kernel;
-use crate::ridge::matrix::{Dense, scale_rows, threads};
 use crate::ridge::sample::Sample;
 
 /// The lower triangle of `S K S`.
@@ -23,7 +24,7 @@ pub(in crate::ridge) fn kernel_matrix(sample: &Sample, kernel: Kernel) -> Result
     panels.try_for_each(|(index, panel)| {
         let first = index * COLUMNS;
         let mut panel = panel.get_mut(first.., ..);
-        basis.fill(&sample.x, first..sample.rows(), first, panel.as_mut(), sample.context);
+        basis.fill(&sample.x, first..sample.rows(), first, panel.as_mut());
         if sample.is_weighted() {
             scale_rows(panel.as_mut(), &sample.roots[first..]);
         }
@@ -31,28 +32,28 @@ pub(in crate::ridge) fn kernel_matrix(sample: &Sample, kernel: Kernel) -> Result
             column.as_mut().get_mut(..offset).fill(0.0);
             column *= sample.roots[first + offset];
         }
-        sample.context.checkpoint()
+        job::checkpoint()
     })?;
     Ok(matrix)
 }
 
-pub(in crate::ridge) struct DenseSolver<'a> {
-    sample: Arc<Sample<'a>>,
+pub(in crate::ridge) struct DenseSolver {
+    sample: Arc<Sample>,
     kernel: Kernel,
     basis: Basis,
     alpha: f64,
     cholesky: Cholesky,
 }
 
-impl<'a> DenseSolver<'a> {
-    pub fn new(sample: Arc<Sample<'a>>, kernel: Kernel, alpha: f64) -> Result<Self> {
+impl DenseSolver {
+    pub fn new(sample: Arc<Sample>, kernel: Kernel, alpha: f64) -> Result<Self> {
         let cholesky = Cholesky::new(kernel_matrix(&sample, kernel)?, alpha, threads())?;
         let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
         Ok(Self { sample, kernel, basis, alpha, cholesky })
     }
 }
 
-impl<'a> Solver<'a> for DenseSolver<'a> {
+impl Solver for DenseSolver {
     fn name(&self) -> &'static str {
         "dense"
     }
@@ -61,7 +62,7 @@ impl<'a> Solver<'a> for DenseSolver<'a> {
         &self.basis
     }
 
-    fn at(&self, alpha: f64) -> Result<AnySolver<'a>> {
+    fn at(&self, alpha: f64) -> Result<AnySolver> {
         Ok(Box::new(Self::new(Arc::clone(&self.sample), self.kernel, alpha)?))
     }
 
@@ -70,7 +71,7 @@ impl<'a> Solver<'a> for DenseSolver<'a> {
     }
 
     fn fit(&self) -> Result<Solution> {
-        let diagonal = self.cholesky.inverse_diagonal(self.sample.context)?;
+        let diagonal = self.cholesky.inverse_diagonal()?;
         let dual = self.cholesky.solve(&self.sample.y);
         Ok(Solution::of_dual(&self.sample, self.alpha, dual, diagonal))
     }
@@ -85,14 +86,14 @@ impl<'a> Solver<'a> for DenseSolver<'a> {
     }
 
     fn row_weights(&self, mut functionals: Mat<f64>) -> Result<Mat<f64>> {
-        self.sample.context.checkpoint()?;
+        job::checkpoint()?;
         scale_rows(functionals.as_mut(), &self.sample.roots);
         self.cholesky.solve_in_place(functionals.as_mut(), threads());
         scale_rows(functionals.as_mut(), &self.sample.roots);
         Ok(functionals)
     }
 
-    fn low_rank_form(&self) -> Result<Option<PrimalSolver<'a>>> {
+    fn low_rank_form(&self) -> Result<Option<PrimalSolver>> {
         Ok(None)
     }
 }

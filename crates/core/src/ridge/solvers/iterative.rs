@@ -13,16 +13,16 @@ use rayon::prelude::*;
 use super::conjugate::{self, System};
 use super::probes::{PRECISION, Probes};
 use super::{AnySolver, PrimalSolver, Solution, Solver};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::linalg::decompose::Cholesky;
+use crate::linalg::matrix::{Dense, STRIP, column, pieces, scale_rows, threads};
+use crate::linalg::thin::{add_product, add_transposed};
 use crate::ridge::basis::Basis;
-use crate::ridge::decompose::Cholesky;
 use crate::ridge::factor::Factor;
 use crate::ridge::features::{Features, Sums};
 use crate::ridge::holdout::{Holdout, Inverse, without_each_row};
 use crate::ridge::kernel::Kernel;
-use crate::ridge::matrix::{Dense, STRIP, column, pieces, scale_rows, threads};
 use crate::ridge::sample::Sample;
-use crate::ridge::thin::{add_product, add_transposed};
 
 const TOLERANCE: f64 = 1e-10;
 const PROBE_TOLERANCE: f64 = 1e-3;
@@ -53,8 +53,8 @@ impl From<&Factor> for LowRank {
     }
 }
 
-pub(in crate::ridge) struct IterativeSolver<'a> {
-    sample: Arc<Sample<'a>>,
+pub(in crate::ridge) struct IterativeSolver {
+    sample: Arc<Sample>,
     kernel: Kernel,
     basis: Basis,
     factor: Arc<LowRank>,
@@ -63,9 +63,9 @@ pub(in crate::ridge) struct IterativeSolver<'a> {
     cholesky: Cholesky,
 }
 
-impl<'a> IterativeSolver<'a> {
+impl IterativeSolver {
     pub fn new(
-        sample: Arc<Sample<'a>>,
+        sample: Arc<Sample>,
         kernel: Kernel,
         factor: Arc<LowRank>,
         alpha: f64,
@@ -74,7 +74,7 @@ impl<'a> IterativeSolver<'a> {
             factor.remainder.iter().map(|left| (alpha / (alpha + left)).sqrt()).collect();
         let features = |rows| damped(&factor, &damping, rows);
         let all: Vec<_> = pieces(0..sample.rows(), STRIP).collect();
-        let sums = Sums::over(&all, factor.pivots.len(), features, &sample.y, sample.context)?;
+        let sums = Sums::over(&all, factor.pivots.len(), features, &sample.y)?;
         let cholesky = Cholesky::new(sums.gram, alpha, threads())?;
         let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
         Ok(Self { sample, kernel, basis, factor, alpha, damping, cholesky })
@@ -116,16 +116,16 @@ fn damped(factor: &LowRank, damping: &[f64], rows: Range<usize>) -> Mat<f64> {
     features
 }
 
-impl System for IterativeSolver<'_> {
+impl System for IterativeSolver {
     fn norm(&self) -> f64 {
         self.factor.trace + self.alpha
     }
 
     fn apply(&self, columns: MatRef<f64>) -> Result<Mat<f64>> {
-        let Sample { x, roots, context, .. } = &*self.sample;
+        let Sample { x, roots, .. } = &*self.sample;
         let mut weighted = columns.to_owned();
         scale_rows(weighted.as_mut(), roots);
-        let mut images = self.basis.symmetric_times(x, weighted.as_ref(), context)?;
+        let mut images = self.basis.symmetric_times(x, weighted.as_ref())?;
         scale_rows(images.as_mut(), roots);
         Ok(images + columns * self.alpha)
     }
@@ -134,8 +134,7 @@ impl System for IterativeSolver<'_> {
         let shares: Vec<f64> = self.damping.iter().map(|damping| damping * damping).collect();
         let (factor, mut damped) = (self.factor.columns.view(), columns.to_owned());
         scale_rows(damped.as_mut(), &shares);
-        let (mut weights, context) =
-            (Mat::zeros(factor.ncols(), columns.ncols()), self.sample.context);
+        let mut weights = Mat::zeros(factor.ncols(), columns.ncols());
         weights.par_row_chunks_mut(64).zip(factor.par_col_chunks(64)).for_each(
             |(mut out, factor)| {
                 for rows in pieces(0..factor.nrows(), 4 * STRIP) {
@@ -143,7 +142,6 @@ impl System for IterativeSolver<'_> {
                         out.as_mut(),
                         factor.get(rows.clone(), ..),
                         damped.get(rows, ..),
-                        context,
                     );
                 }
             },
@@ -152,13 +150,13 @@ impl System for IterativeSolver<'_> {
         let (mut left, weights) = (columns / self.alpha, weights / -self.alpha);
         left.par_row_chunks_mut(2 * STRIP)
             .zip(factor.par_row_chunks(2 * STRIP))
-            .for_each(|(out, factor)| add_product(out, factor, weights.as_ref(), context));
+            .for_each(|(out, factor)| add_product(out, factor, weights.as_ref()));
         scale_rows(left.as_mut(), &shares);
         left
     }
 }
 
-impl<'a> Solver<'a> for IterativeSolver<'a> {
+impl Solver for IterativeSolver {
     fn name(&self) -> &'static str {
         "iterative"
     }
@@ -167,7 +165,7 @@ impl<'a> Solver<'a> for IterativeSolver<'a> {
         &self.basis
     }
 
-    fn at(&self, alpha: f64) -> Result<AnySolver<'a>> {
+    fn at(&self, alpha: f64) -> Result<AnySolver> {
         let (sample, factor) = (Arc::clone(&self.sample), Arc::clone(&self.factor));
         Ok(Box::new(Self::new(sample, self.kernel, factor, alpha)?))
     }
@@ -218,7 +216,7 @@ impl<'a> Solver<'a> for IterativeSolver<'a> {
         Ok(weights)
     }
 
-    fn low_rank_form(&self) -> Result<Option<PrimalSolver<'a>>> {
+    fn low_rank_form(&self) -> Result<Option<PrimalSolver>> {
         let (sample, pivots) = (Arc::clone(&self.sample), &self.factor.pivots);
         if sample.rows() <= EXACT_BANDS_UP_TO || self.missed() > FAITHFUL * pivots.len() as f64 {
             return Ok(None);

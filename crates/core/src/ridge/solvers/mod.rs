@@ -13,7 +13,7 @@ pub(super) use primal::PrimalSolver;
 
 use super::basis::Basis;
 use super::holdout::Holdout;
-use crate::error::Result;
+use crate::base::error::Result;
 
 pub(super) struct Solution {
     /// One for each function of the solver's basis.
@@ -28,16 +28,16 @@ pub(super) struct Solution {
     pub dual: Option<(Vec<f64>, Vec<f64>)>,
 }
 
-pub(super) type AnySolver<'a> = Box<dyn Solver<'a> + 'a>;
+pub(super) type AnySolver = Box<dyn Solver>;
 
 /// A kernel and its training rows, at one penalty.
-pub(super) trait Solver<'a>: Send + Sync {
+pub(super) trait Solver: Send + Sync {
     fn name(&self) -> &'static str;
 
     fn basis(&self) -> &Basis;
 
     /// The same problem at another penalty.
-    fn at(&self, alpha: f64) -> Result<AnySolver<'a>>;
+    fn at(&self, alpha: f64) -> Result<AnySolver>;
 
     /// Penalties below this are lost in rounding error.
     fn rounding(&self) -> f64;
@@ -51,7 +51,7 @@ pub(super) trait Solver<'a>: Send + Sync {
     fn row_weights(&self, functionals: Mat<f64>) -> Result<Mat<f64>>;
 
     /// The form in which to get standard errors at many points, if `row_weights` is too slow.
-    fn low_rank_form(&self) -> Result<Option<PrimalSolver<'a>>>;
+    fn low_rank_form(&self) -> Result<Option<PrimalSolver>>;
 
     /// The rows at which the basis is centred, if they are only some of the training rows.
     fn landmarks(&self) -> Option<&[usize]> {

@@ -5,23 +5,23 @@ use std::sync::Arc;
 use faer::{Mat, Par};
 
 use super::{AnySolver, Solution, Solver};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::linalg::decompose::Cholesky;
+use crate::linalg::matrix::{column, scale_rows, threads, times};
 use crate::ridge::basis::Basis;
-use crate::ridge::decompose::Cholesky;
 use crate::ridge::features::{Features, Sums};
 use crate::ridge::holdout::{Holdout, Inverse};
-use crate::ridge::matrix::{column, scale_rows, threads, times};
 
 #[derive(Clone)]
-pub(in crate::ridge) struct PrimalSolver<'a> {
-    pub features: Arc<Features<'a>>,
+pub(in crate::ridge) struct PrimalSolver {
+    pub features: Arc<Features>,
     pub sums: Arc<Sums>,
     pub alpha: f64,
     pub cholesky: Arc<Cholesky>,
 }
 
-impl<'a> PrimalSolver<'a> {
-    pub fn new(features: Arc<Features<'a>>, sums: Arc<Sums>, alpha: f64) -> Result<Self> {
+impl PrimalSolver {
+    pub fn new(features: Arc<Features>, sums: Arc<Sums>, alpha: f64) -> Result<Self> {
         let cholesky = Arc::new(Cholesky::new(sums.gram.clone(), alpha, threads())?);
         Ok(Self { features, sums, alpha, cholesky })
     }
@@ -37,7 +37,7 @@ impl<'a> PrimalSolver<'a> {
     }
 }
 
-impl<'a> Solver<'a> for PrimalSolver<'a> {
+impl Solver for PrimalSolver {
     fn name(&self) -> &'static str {
         match self.features.basis {
             Basis::Kernel { .. } => "nystrom",
@@ -50,7 +50,7 @@ impl<'a> Solver<'a> for PrimalSolver<'a> {
         &self.features.basis
     }
 
-    fn at(&self, alpha: f64) -> Result<AnySolver<'a>> {
+    fn at(&self, alpha: f64) -> Result<AnySolver> {
         Ok(Box::new(self.with_penalty(alpha)?))
     }
 
@@ -60,7 +60,7 @@ impl<'a> Solver<'a> for PrimalSolver<'a> {
 
     fn fit(&self) -> Result<Solution> {
         let sample = &self.features.sample;
-        let diagonal = self.cholesky.inverse_diagonal(sample.context)?;
+        let diagonal = self.cholesky.inverse_diagonal()?;
         let weights = self.cholesky.solve(&self.sums.moments);
         let fitted = self.features.times(column(&weights))?;
         Ok(Solution {
@@ -93,7 +93,7 @@ impl<'a> Solver<'a> for PrimalSolver<'a> {
         Ok(weights)
     }
 
-    fn low_rank_form(&self) -> Result<Option<PrimalSolver<'a>>> {
+    fn low_rank_form(&self) -> Result<Option<PrimalSolver>> {
         Ok(Some(self.clone()))
     }
 

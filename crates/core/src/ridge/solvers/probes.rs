@@ -6,7 +6,7 @@
 
 use faer::{Mat, MatRef};
 
-use crate::random::Random;
+use crate::base::random::Random;
 
 /// The standard errors aimed at, relative to the degrees of freedom and to the criterion.
 pub(super) const PRECISION: f64 = 0.0025;

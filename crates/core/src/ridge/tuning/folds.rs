@@ -5,12 +5,12 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::path::OfPenalty;
-use crate::context::Context;
-use crate::error::Result;
-use crate::ridge::decompose::Eigen;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::linalg::decompose::Eigen;
+use crate::linalg::matrix::{dot, pieces, product, threads, times, wave};
 use crate::ridge::features::Sums;
 use crate::ridge::holdout::{Holdout, whole_units};
-use crate::ridge::matrix::{dot, pieces, product, threads, times, wave};
 use crate::ridge::sample::Sample;
 
 pub(in crate::ridge) const FOLDS: usize = 10;
@@ -20,12 +20,12 @@ const BLOCKS_PER_STRETCH: usize = 10;
 pub(in crate::ridge) type SumsOver<'a> = &'a dyn Fn(&[Range<usize>]) -> Result<Sums>;
 
 /// Generalized cross-validation. `projections` are `Zᵀy` in the basis of the eigenvectors.
-pub(in crate::ridge) fn generalized_criterion<'a>(
+pub(in crate::ridge) fn generalized_criterion(
     values: Vec<f64>,
     projections: Vec<f64>,
     squares: f64,
     rows: usize,
-) -> OfPenalty<'a, f64> {
+) -> OfPenalty<f64> {
     Box::new(move |alpha| {
         let (mut unexplained, mut freedom) = (squares, rows as f64);
         for (value, projection) in values.iter().zip(&projections) {
@@ -74,12 +74,12 @@ pub(in crate::ridge) fn doubles_for_folds(width: usize) -> f64 {
 }
 
 /// Ten-fold cross-validation, with whole clusters or long stretches of time dealt to the folds.
-pub(in crate::ridge) fn folded_criterion<'a>(
+pub(in crate::ridge) fn folded_criterion(
     sample: &Sample,
     holdout: Holdout,
     width: usize,
     sums: SumsOver,
-) -> Result<OfPenalty<'a, f64>> {
+) -> Result<OfPenalty<f64>> {
     sample.budget.claim(doubles_for_folds(width))?;
     let rows = sample.rows();
     let stretches = match holdout {
@@ -91,18 +91,14 @@ pub(in crate::ridge) fn folded_criterion<'a>(
     };
     let dealt = |fold| stretches.iter().skip(fold).step_by(FOLDS).cloned().collect::<Vec<_>>();
     let parts = (0..FOLDS.min(stretches.len())).map(|fold| sums(&dealt(fold)));
-    across_folds(parts.collect::<Result<_>>()?, rows, sample.context)
+    across_folds(parts.collect::<Result<_>>()?, rows)
 }
 
 /// The mean squared error of predicting each part from the others.
-pub(in crate::ridge) fn across_folds<'a>(
-    parts: Vec<Sums>,
-    rows: usize,
-    context: &Context,
-) -> Result<OfPenalty<'a, f64>> {
+pub(in crate::ridge) fn across_folds(parts: Vec<Sums>, rows: usize) -> Result<OfPenalty<f64>> {
     let mut total = Sums::zeros(parts[0].moments.len());
     parts.iter().for_each(|part| total.merge(part, 1.0));
-    let fold = |part| context.checkpoint().and_then(|()| Fold::new(part, &total));
+    let fold = |part| job::checkpoint().and_then(|()| Fold::new(part, &total));
     let folds: Vec<Fold> = parts.into_iter().map(fold).collect::<Result<_>>()?;
     Ok(Box::new(move |alpha| {
         Ok(folds.iter().map(|fold| fold.squared_error(alpha)).sum::<f64>() / rows as f64)

@@ -19,11 +19,11 @@ use super::holdout::Holdout;
 use super::kernel::Kernel;
 use super::problem::{self, AnyProblem};
 use super::sample::Sample;
-use crate::bandwidth::default_block;
-use crate::data::{Arrangement, Observations};
-use crate::error::Result;
+use crate::base::data::{Arrangement, Observations};
+use crate::base::error::Result;
 use crate::inference::{correlation_length, is_serially_correlated};
-use crate::minimize::Wall;
+use crate::optimize::Wall;
+use crate::selection::default_block;
 
 /// A fit with more degrees of freedom per row can absorb serial correlation without a trace.
 const FLEXIBLE: f64 = 0.1;
@@ -39,23 +39,23 @@ pub(super) fn block_for(data: &Observations, residuals: &[f64]) -> usize {
     correlation_length(data, residuals, (4 * usual).min(data.rows() / 8)).max(usual)
 }
 
-pub(super) struct Tuner<'r, 'a> {
+pub(super) struct Tuner<'r> {
     ridge: &'r Ridge,
-    sample: Arc<Sample<'a>>,
+    sample: Arc<Sample>,
     /// The last problem, whose decomposition serves any holdout.
-    current: Option<AnyProblem<'a>>,
+    current: Option<AnyProblem>,
     pub kernel: Kernel,
     pub gamma_wall: Option<Wall>,
     pub evaluations: usize,
 }
 
-impl<'r, 'a> Tuner<'r, 'a> {
-    pub fn new(ridge: &'r Ridge, sample: Arc<Sample<'a>>) -> Self {
+impl<'r> Tuner<'r> {
+    pub fn new(ridge: &'r Ridge, sample: Arc<Sample>) -> Self {
         let kernel = ridge.kernel;
         Self { ridge, sample, current: None, kernel, gamma_wall: None, evaluations: 0 }
     }
 
-    pub fn problem(&mut self) -> Result<&mut AnyProblem<'a>> {
+    pub fn problem(&mut self) -> Result<&mut AnyProblem> {
         let problem = match self.current.take() {
             Some(problem) => problem,
             None => problem::pose(self.ridge, self.kernel, Arc::clone(&self.sample))?,
@@ -65,8 +65,8 @@ impl<'r, 'a> Tuner<'r, 'a> {
 
     /// Holds out clusters if there are any, blocks if the residuals are serially correlated, and
     /// otherwise single rows. A result is dropped before the next is made, as it may be large.
-    pub fn tune(&mut self) -> Result<Tuned<'a>> {
-        let data = self.sample.data;
+    pub fn tune(&mut self) -> Result<Tuned> {
+        let data = &self.sample.data.clone();
         if let Some(holdout) = self.ridge.holdout {
             return self.tune_with(holdout);
         }
@@ -114,14 +114,14 @@ impl<'r, 'a> Tuner<'r, 'a> {
         Ok(self.sample.unweighted(&(tuned.path.residuals)(tuned.alpha)?))
     }
 
-    fn tune_with(&mut self, holdout: Holdout) -> Result<Tuned<'a>> {
+    fn tune_with(&mut self, holdout: Holdout) -> Result<Tuned> {
         if self.ridge.tunes_gamma {
             self.search_gamma(holdout)?;
         }
         self.tune_penalty(holdout)
     }
 
-    fn tune_penalty(&mut self, holdout: Holdout) -> Result<Tuned<'a>> {
+    fn tune_penalty(&mut self, holdout: Holdout) -> Result<Tuned> {
         let alpha = self.ridge.alpha;
         let tuned = self.problem()?.tune(holdout, alpha)?;
         self.evaluations += tuned.evaluations;

@@ -1,14 +1,14 @@
 //! The criterion as a function of the penalty, and its minimum.
 
-use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::minimize::{Search, Wall};
+use crate::base::error::{Error, Result};
+use crate::base::job;
+use crate::optimize::{Search, Wall};
 use crate::ridge::holdout::Holdout;
 
 /// The criterion of a fit that rounding error has swamped. It is finite, to stay comparable.
 const UNUSABLE: f64 = 1e300;
 
-pub(in crate::ridge) type OfPenalty<'a, T> = Box<dyn Fn(f64) -> Result<T> + Send + Sync + 'a>;
+pub(in crate::ridge) type OfPenalty<T> = Box<dyn Fn(f64) -> Result<T> + Send + Sync>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::ridge) enum Fidelity {
@@ -19,16 +19,16 @@ pub(in crate::ridge) enum Fidelity {
     Surrogate,
 }
 
-pub(in crate::ridge) struct Path<'a> {
+pub(in crate::ridge) struct Path {
     pub holdout: Holdout,
     pub fidelity: Fidelity,
     pub eigenvalues: Vec<f64>,
-    pub criterion: OfPenalty<'a, f64>,
-    pub residuals: OfPenalty<'a, Vec<f64>>,
+    pub criterion: OfPenalty<f64>,
+    pub residuals: OfPenalty<Vec<f64>>,
 }
 
-pub(in crate::ridge) struct Tuned<'a> {
-    pub path: Path<'a>,
+pub(in crate::ridge) struct Tuned {
+    pub path: Path,
     pub alpha: f64,
     pub wall: Option<Wall>,
     pub criterion: f64,
@@ -45,7 +45,7 @@ pub(super) fn comparable(criterion: Result<f64>) -> Result<f64> {
     }
 }
 
-impl<'a> Path<'a> {
+impl Path {
     fn largest_eigenvalue(&self) -> f64 {
         self.eigenvalues[self.eigenvalues.len() - 1]
     }
@@ -61,7 +61,7 @@ impl<'a> Path<'a> {
     }
 
     /// At the given penalty, or else at the best one.
-    pub fn tune(self, alpha: Option<f64>, context: &Context) -> Result<Tuned<'a>> {
+    pub fn tune(self, alpha: Option<f64>) -> Result<Tuned> {
         if self.largest_eigenvalue() < 1e-140 {
             return Err(Error::NotPositiveDefinite);
         }
@@ -77,7 +77,7 @@ impl<'a> Path<'a> {
             });
         }
         let criterion = |point: &[f64]| {
-            context.checkpoint()?;
+            job::checkpoint()?;
             comparable((self.criterion)(point[0].exp()))
         };
         let (low, high) = self.walls();
@@ -96,7 +96,7 @@ impl<'a> Path<'a> {
     }
 }
 
-impl Tuned<'_> {
+impl Tuned {
     /// A rough kernel bridges a block about as well whether or not it interpolates the other rows.
     /// So this raises a searched penalty until `df` are left, while that costs next to nothing.
     pub fn smoothed_towards(mut self, df: f64) -> Result<Self> {

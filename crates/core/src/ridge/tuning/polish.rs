@@ -4,8 +4,8 @@
 //! far, and the next solve goes to the minimum of the low-rank criterion plus that gap.
 
 use super::path::{Tuned, comparable};
-use crate::error::Result;
-use crate::minimize::Search;
+use crate::base::error::Result;
+use crate::optimize::Search;
 use crate::ridge::Solved;
 
 const MOST_SOLVES: usize = 10;
@@ -34,7 +34,7 @@ fn interpolate(gaps: &[Gap], at: f64) -> f64 {
 }
 
 /// `best` is the solve at the tuned penalty. Both are moved to the exact minimum.
-pub(in crate::ridge) fn polish<'a>(tuned: &mut Tuned, mut best: Solved<'a>) -> Result<Solved<'a>> {
+pub(in crate::ridge) fn polish(tuned: &mut Tuned, mut best: Solved) -> Result<Solved> {
     let (path, (low, high)) = (&tuned.path, tuned.path.walls());
     let (least_gap, least_gain) = NEGLIGIBLE[usize::from(!best.solution.is_exact)];
     let gap = (best.criterion - comparable((path.criterion)(tuned.alpha))?).abs();

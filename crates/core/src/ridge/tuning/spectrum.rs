@@ -7,14 +7,14 @@ use faer::Mat;
 
 use super::folds::folded_criterion;
 use super::path::{Fidelity, Path};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::linalg::matrix::{Dense, product};
 use crate::ridge::features::Sums;
 use crate::ridge::holdout::{Holdout, Inverse, mean_square, without_each_row};
-use crate::ridge::matrix::{Dense, product};
 use crate::ridge::sample::Sample;
 
-pub(in crate::ridge) struct Spectrum<'a> {
-    sample: Arc<Sample<'a>>,
+pub(in crate::ridge) struct Spectrum {
+    sample: Arc<Sample>,
     values: Vec<f64>,
     vectors: Arc<Dense>,
     /// Either all the eigenvectors, of length 1, or some, each as long as its eigenvalue's root.
@@ -22,9 +22,9 @@ pub(in crate::ridge) struct Spectrum<'a> {
     projections: Vec<f64>,
 }
 
-impl<'a> Spectrum<'a> {
+impl Spectrum {
     /// `K = U diag(values) Uᵀ`
-    pub fn complete(sample: Arc<Sample<'a>>, values: Vec<f64>, vectors: Dense) -> Arc<Self> {
+    pub fn complete(sample: Arc<Sample>, values: Vec<f64>, vectors: Dense) -> Arc<Self> {
         let projections = product(vectors.view().transpose(), &sample.y);
         Arc::new(Self {
             sample,
@@ -36,12 +36,12 @@ impl<'a> Spectrum<'a> {
     }
 
     /// `K = U Uᵀ`, with `UᵀU = diag(values)`
-    pub fn low_rank(sample: Arc<Sample<'a>>, values: Vec<f64>, vectors: Arc<Dense>) -> Arc<Self> {
+    pub fn low_rank(sample: Arc<Sample>, values: Vec<f64>, vectors: Arc<Dense>) -> Arc<Self> {
         let projections = product(vectors.view().transpose(), &sample.y);
         Arc::new(Self { sample, values, vectors, is_complete: false, projections })
     }
 
-    pub fn path(self: &Arc<Self>, holdout: Holdout, fidelity: Fidelity) -> Result<Path<'a>> {
+    pub fn path(self: &Arc<Self>, holdout: Holdout, fidelity: Fidelity) -> Result<Path> {
         let (own, again) = (Arc::clone(self), Arc::clone(self));
         let mut path = Path {
             holdout,
@@ -53,9 +53,7 @@ impl<'a> Spectrum<'a> {
         let (sample, width) = (&*self.sample, self.values.len());
         if !self.is_complete && holdout.is_costly(sample, width) {
             let features = |rows: Range<usize>| self.vectors.view().get(rows, ..).to_owned();
-            let sums = |ranges: &[Range<usize>]| {
-                Sums::over(ranges, width, features, &sample.y, sample.context)
-            };
+            let sums = |ranges: &[Range<usize>]| Sums::over(ranges, width, features, &sample.y);
             path.criterion = folded_criterion(sample, holdout, width, &sums)?;
             path.fidelity = Fidelity::StandIn;
         }

@@ -1,20 +1,22 @@
 //! Bands, prediction intervals and the posterior standard deviation, at any rows.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use faer::Mat;
 
 use super::noise::Noise;
 use super::quadratic::Quadratic;
 use super::{BATCH, Estimate, Functionals, Inference, SMALL_BATCH};
-use crate::data::Columns;
-use crate::diagnostics::NamedColumns;
-use crate::error::{Error, Result, require};
+use crate::base::data::Columns;
+use crate::base::diagnostics::NamedColumns;
+use crate::base::error::{Error, Result, require};
+use crate::base::job;
 use crate::inference::Intervals;
+use crate::linalg::matrix::{dot, pieces};
 use crate::ridge::basis::Basis;
 use crate::ridge::fit::RidgeFit;
 use crate::ridge::holdout::mean_square;
-use crate::ridge::matrix::{dot, pieces};
 use crate::ridge::points::Points;
 use crate::ridge::solvers::PrimalSolver;
 
@@ -31,21 +33,21 @@ struct Point {
 }
 
 /// Prepared once, and then applied to any number of rows.
-pub struct RowColumns<'i, 'a> {
-    fit: &'i RidgeFit<'a>,
+pub struct RowColumns {
+    fit: Arc<RidgeFit>,
     intervals: Intervals,
     wants_posterior: bool,
     /// Present if there are bands.
-    inference: Option<&'i Inference<'i, 'a>>,
-    low_rank: Option<PrimalSolver<'a>>,
-    quadratic: Option<Quadratic<'a>>,
+    inference: Option<Arc<Inference>>,
+    low_rank: Option<PrimalSolver>,
+    quadratic: Option<Quadratic>,
     noise: Option<Noise>,
 }
 
-impl<'i, 'a> RowColumns<'i, 'a> {
+impl RowColumns {
     pub fn new(
-        fit: &'i RidgeFit<'a>,
-        inference: Option<&'i Inference<'i, 'a>>,
+        fit: &Arc<RidgeFit>,
+        inference: Option<&Arc<Inference>>,
         intervals: Intervals,
         wants_posterior: bool,
     ) -> Result<Self> {
@@ -58,13 +60,14 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         let quadratic = inference.zip(low_rank.as_ref());
         let quadratic = quadratic.map(|(inference, solver)| Quadratic::new(inference, solver));
         let quadratic = quadratic.transpose()?;
+        let (fit, inference) = (Arc::clone(fit), inference.cloned());
         Ok(Self { fit, intervals, wants_posterior, inference, low_rank, quadratic, noise })
     }
 
     /// False if the bands or the posterior come from a low-rank stand-in for the kernel.
     pub fn is_exact(&self) -> bool {
         let is_used = self.intervals.bands || self.wants_posterior;
-        !is_used || self.low_rank.is_none() || self.fit.is_df_exact()
+        !is_used || self.low_rank.is_none() || self.fit.tuning.is_df_exact
     }
 
     /// `predictions` are the fit's own at `rows`.
@@ -75,12 +78,12 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         let mut add = |name: &str, value: &dyn Fn(usize) -> f64| {
             columns.push((name.to_owned(), (0..rows.rows()).map(value).collect()));
         };
-        if let Some(inference) = self.inference {
+        if let Some(inference) = &self.inference {
             let critical = self.intervals.level.critical_value(inference.errors.freedom);
             let (estimates, resolved): (Vec<Estimate>, Vec<f64>) =
                 points.iter().filter_map(|point| point.estimate).unzip();
             // Where rows are sparse no penalty resolves the fit, so the band allows for that bias.
-            let scale = prior_variance(self.fit);
+            let scale = prior_variance(&self.fit);
             let margin = |row: usize| {
                 let bias = (scale * (points[row].prior - resolved[row]).max(0.0)).sqrt();
                 critical * estimates[row].debiased_se.value.hypot(bias)
@@ -92,7 +95,7 @@ impl<'i, 'a> RowColumns<'i, 'a> {
             add("upper", &|row| estimates[row].debiased + margin(row));
         }
         if let Some(noise) = &self.noise {
-            let mut half_widths = noise.half_widths(rows, self.fit.sample.context)?;
+            let mut half_widths = noise.half_widths(rows)?;
             self.widen_beyond_data(rows, &mut half_widths)?;
             add("pi_lower", &|row| predictions[row] - half_widths[row]);
             add("pi_upper", &|row| predictions[row] + half_widths[row]);
@@ -108,15 +111,15 @@ impl<'i, 'a> RowColumns<'i, 'a> {
     /// No held-out error tells of rows outside the training range. There an interval also allows
     /// for what the variance of the likeliest Gaussian process gains beyond the edge of the range.
     fn widen_beyond_data(&self, rows: &Columns, half_widths: &mut [f64]) -> Result<()> {
-        let range = &self.fit.model.range;
+        let range = &self.fit.function.range;
         let is_outside = range.outside_range(rows);
         let outside: Vec<usize> = (0..rows.rows()).filter(|&row| is_outside[row]).collect();
-        let far = rows.map(|_, x| outside.iter().map(|&row| x[row]).collect());
+        let far = rows.select(&outside);
         let edge = far.map(|column, x| {
             x.iter().map(|x| x.clamp(range.column(column)[0], range.column(column)[1])).collect()
         });
         let unit =
-            self.intervals.level.critical_value(f64::INFINITY) * prior_variance(self.fit).sqrt();
+            self.intervals.level.critical_value(f64::INFINITY) * prior_variance(&self.fit).sqrt();
         for ((row, far), edge) in
             outside.into_iter().zip(self.solve_at(&far)?).zip(self.solve_at(&edge)?)
         {
@@ -129,15 +132,15 @@ impl<'i, 'a> RowColumns<'i, 'a> {
     fn solve_at(&self, rows: &Columns) -> Result<Vec<Point>> {
         let mut points = Vec::new();
         let (sample, targets) = (&self.fit.sample, rows.rows());
-        let iterates = self.low_rank.is_none() && !self.fit.is_df_exact();
+        let iterates = self.low_rank.is_none() && !self.fit.tuning.is_df_exact;
         if iterates && (sample.rows() as f64).powi(2) * targets as f64 > MOST_ITERATIVE_WORK {
             return Err(Error::TooManyTargets { targets });
         }
         let x = sample.scaling.apply(rows);
-        sample.context.plan(targets);
+        job::plan(targets);
         for batch in pieces(0..targets, if iterates { SMALL_BATCH } else { BATCH }) {
-            sample.context.checkpoint()?;
-            sample.context.advance(batch.len());
+            job::checkpoint()?;
+            job::advance(batch.len());
             points.extend(match &self.low_rank {
                 Some(solver) => self.by_features(solver, &x, batch),
                 None => self.by_rows(&x, batch)?,
@@ -151,17 +154,18 @@ impl<'i, 'a> RowColumns<'i, 'a> {
             |axis: usize, index| if axis == 0 { 1.0 } else { x.0[axis - 1][batch.start + index] };
         Functionals {
             on_lines: Mat::from_fn(x.width() + 1, batch.len(), line),
-            on_basis: basis.values(x, batch, self.fit.sample.context).transpose().to_owned(),
+            on_basis: basis.values(x, batch).transpose().to_owned(),
         }
     }
 
     fn by_rows(&self, x: &Points, batch: Range<usize>) -> Result<Vec<Point>> {
         let functionals = self.evaluations(self.fit.solver.basis(), x, batch.clone());
         let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        let estimates = self.inference.map(|inference| from_weights(inference, &functionals, &own));
+        let estimates =
+            self.inference.as_ref().map(|inference| from_weights(inference, &functionals, &own));
         let estimates = estimates.transpose()?.unwrap_or_default();
         let point = |(index, row)| {
-            let prior = self.fit.kernel.at_itself(x, row);
+            let prior = self.fit.tuning.kernel.at_itself(x, row);
             let explained = dot(own.col_as_slice(index), functionals.on_basis.col_as_slice(index));
             Point { estimate: estimates.get(index).copied(), prior, posterior: prior - explained }
         };
@@ -173,7 +177,7 @@ impl<'i, 'a> RowColumns<'i, 'a> {
         let functionals = self.evaluations(basis, x, batch.clone());
         let features = solver.features.of_basis_values(functionals.on_basis.as_ref());
         let own = solver.directions(features.clone());
-        let estimates = self.quadratic.as_ref().zip(self.inference);
+        let estimates = self.quadratic.as_ref().zip(self.inference.as_ref());
         let estimates = estimates.map(|(form, i)| form.estimate(i, &functionals, &features, &own));
         let estimates = estimates.unwrap_or_default();
         let point = |(index, row)| {
@@ -213,7 +217,7 @@ fn prior_variance(fit: &RidgeFit) -> f64 {
     let (sample, solution) = (&fit.sample, &fit.solution);
     let fitted = match &solution.dual {
         Some((dual, _)) => dot(&sample.y, dual),
-        None if fit.alpha > 0.0 => dot(&sample.y, &solution.residuals) / fit.alpha,
+        None if fit.tuning.alpha > 0.0 => dot(&sample.y, &solution.residuals) / fit.tuning.alpha,
         None => 0.0,
     };
     fitted.max(0.0) / sample.rows() as f64

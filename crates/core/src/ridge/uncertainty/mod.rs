@@ -9,7 +9,7 @@ mod noise;
 mod quadratic;
 mod trend;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub use columns::RowColumns;
 use faer::Mat;
@@ -18,10 +18,10 @@ use trend::Trend;
 
 use super::fit::RidgeFit;
 use super::holdout::mean_square;
-use super::matrix::dot;
 use super::solvers::AnySolver;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::inference::{ErrorKind, ErrorModel, StandardError};
+use crate::linalg::matrix::dot;
 
 /// Functionals solved for at a time.
 pub(crate) const BATCH: usize = 256;
@@ -49,15 +49,15 @@ pub struct Estimate {
     pub debiased_se: StandardError,
 }
 
-pub struct Inference<'f, 'a> {
-    fit: &'f RidgeFit<'a>,
+pub struct Inference {
+    pub(crate) fit: Arc<RidgeFit>,
     errors: ErrorModel,
     /// For the fit at single points.
     point_errors: ErrorModel,
     /// Classical errors of the fit itself follow Hainmueller and Hazlett, whose variance is RSS/n.
     own_scale: f64,
     trend: Trend,
-    gentler: OnceLock<Result<AnySolver<'a>>>,
+    gentler: OnceLock<Result<AnySolver>>,
 }
 
 /// The adjusted held-out errors, and the leverages.
@@ -90,12 +90,12 @@ fn pooled_by_leverage(errors: &ErrorModel, leverages: &[f64], roots: &[f64]) -> 
     pooled
 }
 
-impl<'f, 'a> Inference<'f, 'a> {
+impl Inference {
     /// Without a `kind`, the one that suits the rows and residuals.
-    pub fn new(fit: &'f RidgeFit<'a>, kind: Option<ErrorKind>) -> Result<Self> {
+    pub fn new(fit: &Arc<RidgeFit>, kind: Option<ErrorKind>) -> Result<Self> {
         let (sample, kind) = (&*fit.sample, kind.unwrap_or_else(|| fit.dependence()));
         let (residuals, leverages) = adjusted_residuals(fit, kind)?;
-        let errors = ErrorModel::new(kind, sample.data, &residuals)?;
+        let errors = ErrorModel::new(kind, &sample.data, &residuals)?;
         let spread = errors.shocks[0] * sample.roots[0];
         let own_scale = if kind == ErrorKind::Classical && spread > 0.0 {
             mean_square(&fit.solution.residuals).sqrt() / spread
@@ -104,7 +104,7 @@ impl<'f, 'a> Inference<'f, 'a> {
         };
         let point_errors = pooled_by_leverage(&errors, &leverages, &sample.roots);
         Ok(Self {
-            fit,
+            fit: Arc::clone(fit),
             errors,
             point_errors,
             own_scale,
@@ -119,11 +119,12 @@ impl<'f, 'a> Inference<'f, 'a> {
 
     /// `None` if the fit is all but unpenalized already.
     fn gentler_penalty(&self) -> Option<f64> {
-        Some(self.fit.alpha / GENTLER).filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
+        Some(self.fit.tuning.alpha / GENTLER)
+            .filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
     }
 
     fn least_penalty(&self) -> f64 {
-        self.gentler_penalty().unwrap_or(self.fit.alpha)
+        self.gentler_penalty().unwrap_or(self.fit.tuning.alpha)
     }
 
     /// Richardson's step. It equals adding to the estimate the gentler weights times its residuals.

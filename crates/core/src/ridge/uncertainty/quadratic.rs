@@ -7,13 +7,14 @@ use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
 use super::{Estimate, Functionals, Inference};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::job;
 use crate::inference::{Carry, StandardError};
-use crate::ridge::matrix::{Dense, STRIP, entries, pieces, product, scale_rows, threads, times};
+use crate::linalg::matrix::{Dense, STRIP, entries, pieces, product, scale_rows, threads, times};
 use crate::ridge::solvers::PrimalSolver;
 
-pub(super) struct Quadratic<'a> {
-    gentler: Option<PrimalSolver<'a>>,
+pub(super) struct Quadratic {
+    gentler: Option<PrimalSolver>,
     /// The covariance of `Uᵀe`.
     covariance: Mat<f64>,
     /// `Uᵀy`
@@ -22,8 +23,8 @@ pub(super) struct Quadratic<'a> {
     overlap: Mat<f64>,
 }
 
-impl<'a> Quadratic<'a> {
-    pub fn new(inference: &Inference, solver: &PrimalSolver<'a>) -> Result<Self> {
+impl Quadratic {
+    pub fn new(inference: &Inference, solver: &PrimalSolver) -> Result<Self> {
         let (features, trend) = (&*solver.features, &inference.trend);
         let (sample, width) = (&*features.sample, features.width());
         let total = width + trend.values.ncols();
@@ -31,7 +32,7 @@ impl<'a> Quadratic<'a> {
             (Dense::zeros(total, total), Mat::zeros(total - width, width));
         let mut carries = vec![Carry::default(); total];
         for rows in pieces(0..sample.rows(), 4 * STRIP).rev() {
-            sample.context.checkpoint()?;
+            job::checkpoint()?;
             let mut block = Mat::zeros(rows.len(), total);
             let (mut own, mut lines) = block.split_at_col_mut(width);
             own.as_mut().par_row_chunks_mut(STRIP).enumerate().for_each(|(index, mut strip)| {

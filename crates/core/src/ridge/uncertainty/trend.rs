@@ -2,9 +2,9 @@
 
 use faer::Mat;
 
-use crate::error::Result;
-use crate::ridge::decompose::Eigen;
-use crate::ridge::matrix::{Dense, scale_rows, threads, times};
+use crate::base::error::Result;
+use crate::linalg::decompose::Eigen;
+use crate::linalg::matrix::{Dense, scale_rows, threads, times};
 use crate::ridge::points::weighted_mean;
 use crate::ridge::sample::Sample;
 
@@ -24,7 +24,7 @@ impl Trend {
     /// With an axis for every other row or more, least squares is too noisy to help, and the
     /// constant is the only function.
     pub fn new(sample: &Sample) -> Result<Self> {
-        let (rows, data) = (sample.rows(), sample.data);
+        let (rows, data) = (sample.rows(), &sample.data);
         let axes = &sample.x.0[..if 2 * sample.x.width() < rows { sample.x.width() } else { 0 }];
         let moments = |axis: &Vec<f64>| {
             let mean = weighted_mean(data, |row| axis[row]);

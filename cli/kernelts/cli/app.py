@@ -1,0 +1,114 @@
+"""The Typer app. Each command checks its options before anything loads NumPy or polars."""
+
+import inspect
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from kernelts._core import VERSION
+from kernelts.base.options import refuse_unused
+from kernelts.cli.flags import command
+from kernelts.cli.outputs import DATA_HELP, Files, Outputs
+from kernelts.estimators import ESTIMATORS
+from kernelts.estimators.protocol import Estimator
+from kernelts.tables.options import Reading
+from kernelts.workflows.backtest.options import Schedule, backtest_options, backtest_request
+from kernelts.workflows.request import Request, Running, options_of
+
+_OF_A_TABLE = ("output", "format", "sidecar", "prefix", "strict")
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+
+def add_estimator(kind: type[Estimator]) -> None:
+    files = (
+        Files.declared()
+        if kind.main_table
+        else Files.offering("output", "plot", "summary", "strict")
+    )
+    run = command(partial(_fit, kind), {"DATA": DATA_HELP}, {**files, **options_of(kind)})
+    app.command(kind.command, help=f"{inspect.getdoc(kind)}\n\n{kind.writes}")(run)
+
+
+def _fit(kind: type[Estimator], given: dict[str, Any]) -> None:
+    request = Request.of(kind, given)
+    main = "predicted" if request.targets.given else kind.main_table
+    outputs = Outputs.of(given, main, kind.table_options)
+    if main and not outputs.tables.keys() & {"fitted", "predicted"}:
+        outputs.files.refuse_if_given("prefix", "this table", "--fitted, --predict or --grid")
+        for name in ("bands", "prediction_interval"):
+            if name in given and not outputs.model:
+                users = "--fitted, --predict, --grid or --save-model"
+                refuse_unused(name, f"the {main} table", users)
+    paths = [given.get(name) for name in ("DATA", "predict", *kind.input_options)]
+    outputs.prepare(paths, request.running.thread_count)
+    from kernelts.cli.fit import fit
+
+    fit(request, given["DATA"], outputs)
+
+
+def _predict(given: dict[str, Any]) -> None:
+    outputs, reading, running = Outputs.of(given, "predicted"), Reading.of(given), Running.of(given)
+    outputs.prepare([given["MODEL"], given["DATA"]], running.thread_count)
+    from kernelts.cli.predict import predict
+
+    predict(given["MODEL"], given["DATA"], reading, running, outputs)
+
+
+def _backtest(given: dict[str, Any]) -> None:
+    (request, schedule), outputs = backtest_request(given), Outputs.of(given, "forecasts")
+    outputs.prepare([given["DATA"]], request.running.thread_count)
+    from kernelts.cli.backtest import backtest
+
+    backtest(request, schedule, given["DATA"], outputs)
+
+
+for estimator in ESTIMATORS.values():
+    add_estimator(estimator)
+
+app.command(
+    "predict",
+    help="Apply a saved model to any number of rows.\n\n"
+    "Writes what --predict would have written at the time of the fit.",
+)(
+    command(
+        _predict,
+        {"MODEL": "A file that --save-model wrote.", "DATA": DATA_HELP},
+        {
+            **Files.offering(*_OF_A_TABLE),
+            **Reading.declared(),
+            **{name: own for name, own in Running.declared().items() if name != "scheduler"},
+        },
+    )
+)
+app.command(
+    "backtest",
+    help=f"{inspect.getdoc(Schedule)}\n\n"
+    "Writes a row for each forecast. The summary gives accuracy and Diebold-Mariano tests.",
+)(
+    command(
+        _backtest,
+        {"DATA": DATA_HELP},
+        {**Files.offering(*_OF_A_TABLE, "plot", "summary"), **backtest_options()},
+    )
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"kernelts {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def _kernelts(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Exact, fast kernel regression and kernel ridge over CSV and Parquet files."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+        raise typer.Exit(2)

@@ -1,1 +1,0 @@
-"""The commands: a thin file for each, and the steps that they share."""

@@ -1,0 +1,93 @@
+"""The design: a model's terms evaluated over the training rows. It holds plain data alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from kernelts.base.errors import DataError, quoted
+from kernelts.base.types import Floats, Rows
+from kernelts.design.groups import Groups, rows_by_group
+from kernelts.design.levels import Regressors
+from kernelts.design.recipe import Recipe
+from kernelts.design.sample import Layout, Sample, draw_sample
+from kernelts.design.terms import Term
+from kernelts.design.timeline import Timeline
+from kernelts.tables.spellings import MICROSECONDS_PER_DAY, Times
+
+
+@dataclass(frozen=True)
+class Dates:
+    """How to write the values of a regressor that holds dates."""
+
+    kind: Literal["date", "datetime", "time"]
+    zone: str | None
+    # The microseconds to which they are rounded.
+    tick: int
+
+    @classmethod
+    def of(cls, times: Times) -> Dates:
+        if times.kind == "date":
+            return cls(times.kind, times.zone, MICROSECONDS_PER_DAY)
+        return cls(times.kind, times.zone, 1_000_000 if (times.instants % 10**6 == 0).all() else 1)
+
+
+@dataclass(frozen=True)
+class Design:
+    # How messages call the table. None for arrays.
+    label: str | None
+    response: Term | None
+    recipe: Recipe
+    # For every row of the input.
+    x: Regressors
+    y: Floats
+    layout: Layout
+    timeline: Timeline
+    # The group of each row, if there are groups.
+    group_codes: Rows | None
+    # The place in the input of the column that each regressor is made from.
+    sources: Sequence[int]
+    # For the regressors whose values are dates, and not a difference of them.
+    dates: Mapping[int, Dates]
+    # So many of the last regressors came from --linear.
+    n_linear: int = 0
+
+    @property
+    def terms(self) -> Sequence[Term]:
+        return self.recipe.terms
+
+    @property
+    def groups(self) -> Groups:
+        return self.recipe.groups
+
+    @property
+    def time_unit(self) -> str | None:
+        """Set if a regressor is made from dates."""
+        return self.recipe.time_unit if "date" in self.recipe.kinds else None
+
+    @cached_property
+    def rows(self) -> Sequence[Rows | slice]:
+        """Those of each group."""
+        return rows_by_group(self.group_codes, len(self.groups.keys))
+
+    def sample(self, group: int) -> Sample:
+        """The sample that a table of this group's rows alone would give."""
+        rows, layout = self.rows[group], self.layout
+        if not isinstance(rows, slice):
+            own = self.timeline.of_group(group)
+            layout = layout.part(rows, np.searchsorted(rows, own.rows), own.units, own.ranks())
+        x, y = self.x.part(rows), self.y[rows]
+        sample = draw_sample(x, y, layout)
+        terms = zip([self.response, *self.terms], [y, *x.values.T], strict=True)
+        for term, values in terms if self.label and not len(sample.used) else ():
+            if term and np.isnan(values).all():
+                raise DataError(
+                    f"insufficient data: {quoted(term.name)} is missing in every row of "
+                    f"{'the group' if self.groups.columns else self.label}. "
+                    "Fill it in, or choose another term."
+                )
+        return sample

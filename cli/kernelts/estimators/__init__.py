@@ -1,0 +1,12 @@
+"""The models that users fit. Their modules load without NumPy, so that --help is quick."""
+
+from kernelts.estimators.krls import Krls
+from kernelts.estimators.protocol import Estimator
+from kernelts.estimators.ridge import Ridge
+from kernelts.estimators.semiparametric import PartialLinear, SingleIndex, VaryingCoef
+from kernelts.estimators.smooth import SelectBandwidth, Smooth
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    kind.command: kind
+    for kind in (Smooth, SelectBandwidth, Ridge, Krls, PartialLinear, VaryingCoef, SingleIndex)
+}

@@ -1,0 +1,113 @@
+"""An estimator on one sample: its results, and the model that predicts further rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernelts import _core
+from kernelts.base.execution import Execution
+from kernelts.base.report import Caution
+from kernelts.base.types import Columns, Floats, Record
+from kernelts.design.levels import Variable
+from kernelts.design.sample import Sample, complete_rows
+from kernelts.estimators.protocol import Estimator, Wanted
+
+_LATER_THAN_ALL = np.iinfo(np.int32).max
+
+
+@dataclass
+class Model:
+    """A fitted model. It pickles as what a model file holds, and restores itself when asked."""
+
+    # With its tuned options.
+    estimator: Estimator
+    variables: Sequence[Variable]
+    parameters: Record
+    rows: Columns
+    live: _core.Model | None = field(default=None, compare=False)
+    # Whether `live` is the fit itself, which may know more than a restored model does.
+    is_original: bool = False
+
+    @property
+    def n_rows(self) -> int:
+        """The training rows of which it holds some values."""
+        return max(map(len, self.rows.values()), default=0)
+
+    def at(self, x: Floats, execution: Execution, *, with_bands: bool = False) -> Columns:
+        """Its columns at these rows, which are empty where a regressor is missing."""
+        estimator, complete = self.estimator, complete_rows(x)
+        if not complete.any():
+            return _empty(estimator, self.variables, len(x))
+        with estimator.explaining([variable.name for variable in self.variables]):
+            if self.live is None:
+                options, variables = estimator.settings(), list(map(vars, self.variables))
+                state = (self.parameters, self.rows)
+                self.live = _core.restore(
+                    estimator.core_name, options, variables, *state, execution
+                )
+            answer, _ = self.live.at(x[complete], None, with_bands, execution)
+        return _spread(answer, complete)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"live": None, "is_original": False}
+
+
+@dataclass(frozen=True)
+class Solution:
+    record: Record
+    # For each row of the sample's input, and for each new row.
+    columns: Columns
+    new: Columns | None
+    doubts: list[Caution]
+    # It can be saved or pickled only if that was wanted.
+    model: Model | None
+
+
+def solve(
+    estimator: Estimator, sample: Sample, x_new: Floats | None, wanted: Wanted, execution: Execution
+) -> Solution:
+    unused, answer = sample.only_predicted, dict[str, Floats]()
+    targets = sample.x[unused]
+    if x_new is not None:
+        targets = np.concatenate([targets, x_new[complete := complete_rows(x_new)]])
+    with estimator.explaining(sample.names):
+        record, own, live, saved = estimator.run_core(sample, wanted, execution)
+        if len(targets):
+            later = np.full(len(targets) - len(unused), _LATER_THAN_ALL)
+            ranks = np.append(sample.time_ranks(unused), later) if estimator.is_one_sided else None
+            answer, widened = live.at(targets, ranks, False, execution)
+            if widened:
+                record["n_widened"] += widened
+    doubts, new = estimator.doubts([own, answer], sample.variables), None
+    if x_new is not None:
+        new = _spread({name: values[len(unused) :] for name, values in answer.items()}, complete)
+        new = new or _empty(estimator, sample.variables, len(x_new))
+    at_unused = {name: values[: len(unused)] for name, values in answer.items()}
+    others = estimator.for_unused_rows(at_unused, sample.y[unused]) if len(unused) else {}
+    # One by one, so that a long table's columns are never all held twice.
+    columns = {name: sample.scatter(own.pop(name), others.get(name, np.nan)) for name in list(own)}
+    model = None
+    if saved or wanted.live:
+        tuned, parameters, rows = saved or ({}, {}, {})
+        kept = live if wanted.live else None
+        model = Model(
+            estimator.with_settings(tuned), sample.variables, parameters, rows, kept, wanted.live
+        )
+    return Solution(record, columns, new, doubts, model)
+
+
+def _empty(estimator: Estimator, variables: Sequence[Variable], rows: int) -> Columns:
+    return {name: np.full(rows, np.nan) for name in estimator.columns(variables, at_new_rows=True)}
+
+
+def _spread(answer: Columns, complete: Any) -> Columns:
+    if complete.all():
+        return answer
+    columns = {name: np.full(len(complete), np.nan) for name in answer}
+    for name, values in answer.items():
+        columns[name][complete] = values
+    return columns

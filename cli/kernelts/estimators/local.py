@@ -1,0 +1,241 @@
+"""The local fit and its bandwidth, in every model that smooths."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+from kernelts import _core
+from kernelts.base import values
+from kernelts.base.errors import UsageError, counted, quoted
+from kernelts.base.execution import Execution
+from kernelts.base.limits import MAX_DISCRETE_REGRESSORS
+from kernelts.base.options import option, reject
+from kernelts.base.report import Caution, Report
+from kernelts.base.spelling import setting
+from kernelts.base.types import Record
+from kernelts.estimators.protocol import Wanted
+from kernelts.estimators.regression import Regression, require_time_order
+
+if TYPE_CHECKING:
+    from kernelts.design.levels import Variable
+    from kernelts.design.sample import Sample
+
+# In order of degree.
+KINDS = ("nadaraya_watson", "local_linear", "local_quadratic", "local_cubic")
+SHAPES = ("flat", "a straight line", "one parabola", "one cubic")
+KERNELS = ("gaussian", "epanechnikov", "uniform", "triangular", "quartic", "fourth_order")
+SEARCHES = ("auto", "loo_cv", "block_cv", "gcv", "aicc")
+RULES = ("plugin", "silverman", "scott")
+ANY_SEARCH = "--bandwidth-method=auto, loo_cv, block_cv, gcv or aicc"
+_PROCESS = ("order", "coefficients", "autocorrelation", "long_run_variance_ratio")
+
+
+def _block(value: object) -> object:
+    if isinstance(value, str | int) and value in (0, "0"):
+        raise UsageError(
+            "--block=0 leaves out one row at a time. Use --bandwidth-method=loo_cv for that, or "
+            "give --bandwidth-method=block_cv a block of 1 or more."
+        )
+    return values.or_word("auto", values.whole(1))(value)
+
+
+def _search_range(value: object) -> object:
+    ends = values.several(values.positive)(value)
+    if len(ends) != 2 or not 1e-12 <= ends[0] < ends[1] <= 1e12:
+        raise values.Unsuitable("two ascending numbers between 1e-12 and 1e+12, such as 0.05,20")
+    return ends
+
+
+@dataclass(frozen=True, kw_only=True)
+class Local(Regression):
+    roles: ClassVar[tuple[str, ...]] = ("y", "ordered")
+
+    kind: str = option(
+        "Smoother",
+        "KIND",
+        "local_linear (default) or nadaraya_watson.",
+        values.choice(KINDS),
+        "local_linear",
+    )
+    degree: int = option(
+        "Smoother", "N", "The local polynomial's degree, 0 to 3. Default: 1.", values.whole(0, 3)
+    )
+    kernel: str = option(
+        "Smoother",
+        "NAME",
+        "gaussian (default), epanechnikov, uniform, triangular, quartic or fourth_order.",
+        values.choice(KERNELS),
+        "gaussian",
+    )
+    bandwidth: Sequence[float] | None = option(
+        "Bandwidth",
+        "H[,H...]",
+        "One for all regressors or one for each, in their units. 0 to 1 if discrete.",
+        # Zero is for a discrete regressor alone, which only the data can show.
+        values.several(values.number("a positive number", lambda own: own >= 0)),
+    )
+    bandwidth_method: str = option(
+        "Bandwidth",
+        "NAME",
+        "auto (default), which allows for dependent errors; loo_cv, block_cv, gcv, aicc, plugin, "
+        "silverman, scott; or fixed (default with a bandwidth).",
+        values.choice(("fixed", *SEARCHES, *RULES)),
+        flags=("--method", "--bandwidth-method"),
+    )
+    block: int | str | None = option(
+        "Bandwidth",
+        "N",
+        "For block_cv, the rows left out on each side, or auto. Default: the cube root of n.",
+        _block,
+    )
+    search_range: Sequence[float] | None = option(
+        "Bandwidth",
+        "LO,HI",
+        "The range searched, in multiples of Scott's rule. Default: 0.05,20.",
+        _search_range,
+    )
+
+    @property
+    def mode(self) -> str:
+        return setting("bandwidth_method", self.bandwidth_method)
+
+    def checked(self) -> Self:
+        implied = "fixed" if self.bandwidth is not None else "block_cv" if self.block else "auto"
+        degree = self.degree if "degree" in self.given else KINDS.index(self.kind)
+        if "kind" in self.given and self.kind != KINDS[degree]:
+            given = f"{setting('kind', self.kind)} and {setting('degree', degree)}"
+            raise UsageError(f"{given} contradict each other. Use one of them.")
+        method = self.bandwidth_method or implied
+        own = replace(super().checked(), bandwidth_method=method, degree=degree, kind=KINDS[degree])
+        if method == "fixed" and self.bandwidth is None:
+            raise UsageError(
+                f"{own.mode} needs --bandwidth. Give one, or choose it with auto or loo_cv."
+            )
+        if method != "fixed":
+            self.refuse_if_given("bandwidth", own.mode, "--bandwidth-method=fixed")
+        if method not in SEARCHES:
+            self.refuse_if_given("search_range", own.mode, ANY_SEARCH)
+        if method != "block_cv":
+            self.refuse_if_given("block", own.mode, "--bandwidth-method=block_cv")
+        if method == "plugin" and degree != 1:
+            own.refuse_method(f"is for local-linear fits, not degree {degree}")
+        return own
+
+    def refuse_method(self, reason: str) -> NoReturn:
+        raise UsageError(f"{self.mode} {reason}. Use auto or loo_cv.")
+
+    def smoothed(self, variables: Sequence[Variable]) -> Sequence[Variable]:
+        """What the smoother runs over."""
+        return variables
+
+    def for_sample(self, sample: Sample) -> Self:
+        """With a bandwidth for each regressor."""
+        variables = self.smoothed(sample.variables)
+        continuous = sum(own.labels is None for own in variables)
+        for count, limit, kind in (
+            (continuous, _core.MAX_SMOOTHED_REGRESSORS, "continuous"),
+            (len(variables) - continuous, MAX_DISCRETE_REGRESSORS, "discrete"),
+        ):
+            if count > limit:
+                raise UsageError(
+                    f"the smoother takes at most {limit} {kind} regressors, and -x has {count}. "
+                    "Use `kernelts ridge` for more."
+                )
+        if self.bandwidth_method == "block_cv":
+            require_time_order(self.mode, sample.layout.arrangement, "Use auto or loo_cv.")
+        if self.bandwidth_method in RULES and continuous < len(variables):
+            self.refuse_method("has no rule for discrete regressors")
+        if self.bandwidth_method == "plugin" and continuous > 1:
+            self.refuse_method(f"is for one regressor, not {continuous}")
+        own = super().for_sample(sample)
+        if self.bandwidth is None:
+            return own
+        return replace(own, bandwidth=_for_each(self.bandwidth, variables))
+
+    def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
+        record, *rest = super().run_core(sample, wanted, execution)
+        record["dependence"] = self.dependence(record["dependence"], sample)
+        # Thousands of groups' curves take more memory than their rows.
+        return record if wanted.details else record | {"curve": []}, *rest
+
+    def dependence(self, process: Record | None, sample: Sample) -> Record | None:
+        if "auto" not in (self.bandwidth_method, self.block):
+            return None
+        if process:
+            return {"kind": "autoregression" if process["order"] else "none", **process}
+        is_clustered = sample.layout.arrangement == "clustered"
+        return {"kind": "clusters" if is_clustered else "not_examined", **dict.fromkeys(_PROCESS)}
+
+    def describe(self, record: Record, variables: Sequence[Variable]) -> Report:
+        smoothed, searched = self.smoothed(variables), record["search_range"]
+        names = [variable.name for variable in smoothed]
+        entries = {
+            "x_types": [variable.kind for variable in smoothed],
+            "bandwidth": record["bandwidth"],
+            "search_range": searched and [float(f"{end:.12g}") for end in searched],
+            **{key: record[key] for key in ("whitening", "n_widened", "block", "n_set_aside")},
+            "boundary_sides": record["boundary_sides"],
+            "bandwidth_method": self.bandwidth_method,
+            "bandwidth_at_boundary": record["bandwidth_at_boundary"],
+            "dependence": record["dependence"],
+            **{name: getattr(self, name) for name in ("kind", "degree", "kernel")},
+            "one_sided": self.is_one_sided,
+        }
+        title = f"{self.kind.replace('_', '-').capitalize().replace('-w', '-W')} regression"
+        return Report(title, entries, list(self._warnings(record, names)), {"smoothed": names})
+
+    def _warnings(self, record: Record, names: Sequence[str]) -> Iterator[Caution]:
+        is_auto = self.bandwidth_method == "auto"
+        for name, side in zip(names, record["boundary_sides"], strict=True):
+            if side == "upper":
+                shape = SHAPES[self.degree]
+                advice = (
+                    f", so the fit is close to {shape} in it. --search-range moves the boundary"
+                )
+            elif is_auto:
+                advice = ". Lower --search-range"
+            else:
+                advice = (
+                    ". If the errors are correlated, use --method=auto; if not, "
+                    "lower --search-range"
+                )
+            if side == "lower" or (side and not is_auto):
+                where = f"the bandwidth of {quoted(name)} is at the {side} boundary"
+                yield Caution("bandwidth_at_boundary", f"{where} of the search range{advice}.")
+        if record["chased_noise"]:
+            yield Caution(
+                "correlated_errors",
+                f"the errors are serially correlated, and {self.bandwidth_method} has taken their "
+                "correlation for signal, so the fit is too rough. Use --method=auto.",
+            )
+        if self.kernel == "fourth_order" and (self.degree or self.bands):
+            yield Caution(
+                "unstable_kernel",
+                "the fourth-order kernel has no variance, so a local slope is barely determined "
+                "and its fit can swing wildly. Use it with --degree=0 and without --bands.",
+            )
+
+    def remedy(self, code: str) -> str:
+        if code == "insufficient_data" and self.bandwidth_method == "block_cv":
+            return "Give more complete rows, a smaller --block, or --bandwidth-method=loo_cv."
+        if code == "invalid_argument" and self.bandwidth_method == "plugin":
+            return "Use --bandwidth-method=auto."
+        return super().remedy(code)
+
+
+def _for_each(given: Sequence[float], variables: Sequence[Variable]) -> list[float]:
+    if len(given) not in (1, len(variables)):
+        raise UsageError(
+            f"--bandwidth has {len(given)} values for {counted(len(variables), 'regressor')}. "
+            "Give one for all, or one for each."
+        )
+    each = list(given) * (len(variables) // len(given))
+    for variable, value in zip(variables, each, strict=True):
+        if variable.labels is None and value == 0:
+            reject("bandwidth", 0, "a positive number")
+        if variable.labels is not None and value > 1:
+            wanted = f"from 0 to 1 for the discrete regressor {quoted(variable.name)}"
+            reject("bandwidth", f"{value:g}", f"{wanted} (give one for each regressor)")
+    return each

@@ -1,0 +1,139 @@
+"""What the models of a conditional mean share: fitted values, predictions and intervals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from kernelts.base.errors import UsageError, counted, listed
+from kernelts.base.options import option
+from kernelts.base.report import MEASURES, Caution, Report
+from kernelts.base.types import Columns, Floats, Record
+from kernelts.base.values import choice, number
+from kernelts.estimators.protocol import Estimator, distinct
+
+if TYPE_CHECKING:
+    from kernelts.design.levels import Variable
+    from kernelts.design.sample import Sample
+
+BAND_COLUMNS = ("se", "debiased", "debiased_se", "lower", "upper")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regression(Estimator):
+    roles: ClassVar[tuple[str, ...]] = ("y",)
+    # Whether it reports standard errors even without bands.
+    has_estimates: ClassVar[bool] = False
+
+    bands: bool = option(
+        "Intervals",
+        None,
+        "Add se, and a confidence interval (lower, upper) around a debiased fit.",
+        predicts=False,
+    )
+    prediction_interval: bool = option(
+        "Intervals",
+        None,
+        "Add pi_lower and pi_upper, which cover a new observation.",
+        predicts=False,
+    )
+    se: str = option(
+        "Intervals",
+        "TYPE",
+        "Standard errors: auto (default), classical, robust, hac or cluster.",
+        choice(("auto", "classical", "robust", "hac", "cluster")),
+        "auto",
+        predicts=False,
+    )
+    level: float = option(
+        "Intervals",
+        "P",
+        "The intervals' coverage. Default: 0.95.",
+        number("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1),
+        0.95,
+        predicts=False,
+    )
+
+    def checked(self) -> Self:
+        if not (self.has_estimates or self.bands):
+            self.refuse_if_given("se", "a fit without bands", "--bands")
+            if not self.prediction_interval:
+                users = "--bands or --prediction-interval"
+                self.refuse_if_given("level", "a fit without intervals", users)
+        return self
+
+    def for_sample(self, sample: Sample) -> Self:
+        if self.se == "cluster" and sample.layout.arrangement != "clustered":
+            raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
+        if self.se == "hac":
+            require_time_order("--se=hac", sample.layout.arrangement)
+        return self
+
+    def columns(self, variables: Sequence[Variable], *, at_new_rows: bool) -> list[str]:
+        first = ("predicted", "extrapolated") if at_new_rows else ("fitted", "residual")
+        return distinct([*first, *self.further_columns(variables)])
+
+    def further_columns(self, variables: Sequence[Variable]) -> list[str]:
+        return [*self.band_columns(), *("pi_lower", "pi_upper") * self.prediction_interval]
+
+    def band_columns(self, prefix: str = "") -> list[str]:
+        return [prefix + name for name in BAND_COLUMNS * self.bands]
+
+    def for_unused_rows(self, answer: Columns, y: Floats) -> Mapping[str, Floats | float]:
+        return {**answer, "fitted": answer["predicted"], "residual": y - answer["predicted"]}
+
+    def describe(self, record: Record, variables: Sequence[Variable]) -> Report:
+        """The report, but for the intervals and the measures of fit."""
+        raise NotImplementedError
+
+    def estimates(self, record: Record, variables: Sequence[Variable]) -> dict[str, Any]:
+        """The entries that follow those of the intervals."""
+        return {}
+
+    def report(self, record: Record, variables: Sequence[Variable]) -> Report:
+        report = self.describe(record, variables)
+        has_level = record["se_type"] is not None or self.prediction_interval
+        report.entries.update(se_type=record["se_type"], level=self.level if has_level else None)
+        report.entries |= self.estimates(record, variables) | {key: record[key] for key in MEASURES}
+        report.details.update(se=self.se, prediction_interval=self.prediction_interval)
+        return report
+
+    def doubts(self, answers: Sequence[Columns], variables: Sequence[Variable]) -> list[Caution]:
+        gaps, empty = Counter(dict.fromkeys(self.further_columns(variables), 0)), 0
+        for answer in filter(None, answers):
+            mean = answer["fitted" if "fitted" in answer else "predicted"]
+            has_mean = mean == mean
+            empty += int((~has_mean).sum()) * ("predicted" in answer)
+            for name in () if self.is_one_sided else answer.keys() & gaps.keys():
+                gaps[name] += int(((answer[name] != answer[name]) & has_mean).sum())
+        doubts = no_nearby_data(empty)
+        if gaps := +gaps:
+            message = (
+                f"{listed(gaps, most=3)}: no value in up to {counted(max(gaps.values()), 'row')}, "
+                "where the nearby rows or clusters are too few. A larger bandwidth reaches more."
+            )
+            doubts.append(Caution("undetermined", message))
+        return doubts
+
+    def remedy(self, code: str) -> str:
+        remedies = {
+            "single_cluster": "Give --cluster at least two groups, or drop it.",
+            "too_few_rows_for_level": "Give more rows, or a lower --level.",
+        }
+        return remedies.get(code) or super().remedy(code)
+
+
+def no_nearby_data(count: int) -> list[Caution]:
+    message = (
+        f"no value for {counted(count, 'row')} so far from the data that every kernel weight "
+        "underflows. A larger bandwidth reaches farther."
+    )
+    return [Caution("no_nearby_data", message)] * bool(count)
+
+
+def require_time_order(user: str, arrangement: str, fix: str = "Drop one.") -> None:
+    if arrangement in ("independent", "clustered"):
+        denial = "--cluster" if arrangement == "clustered" else "--independent"
+        raise UsageError(f"{user} needs rows in time order, which {denial} denies. {fix}")

@@ -1,0 +1,207 @@
+"""Kernel regression, and the choice of its bandwidth alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from kernelts import _core
+from kernelts.base import values
+from kernelts.base.errors import UsageError, counted
+from kernelts.base.execution import Execution
+from kernelts.base.options import option, refuse_unused
+from kernelts.base.spelling import flag, setting
+from kernelts.base.types import Record
+from kernelts.design.roles import Roles
+from kernelts.estimators.earlier_bandwidths import EarlierBandwidths, read_bandwidths
+from kernelts.estimators.local import ANY_SEARCH, SEARCHES, Local
+from kernelts.estimators.protocol import TidyTable, Wanted, setting_field
+from kernelts.estimators.regression import Regression, require_time_order
+
+if TYPE_CHECKING:
+    from kernelts.design.design import Design
+    from kernelts.design.levels import Variable
+    from kernelts.design.sample import Sample
+
+
+@dataclass(frozen=True, kw_only=True)
+class Smooth(Local):
+    """Estimate a conditional mean in 1 to 3 continuous regressors."""
+
+    command: ClassVar[str] = "smooth"
+    function: ClassVar[str] = "kernel_regression"
+    writes: ClassVar[str] = "Writes every input row, followed by the columns fitted and residual."
+    tables = table_options = ("curve",)
+    input_options = ("bandwidth_from",)
+    forecasts: ClassVar[bool] = True
+
+    whiten: bool = option("Smoother", None, "Shape the kernel by the regressors' correlation.")
+    one_sided: bool = option(
+        "Smoother", None, "Fit each row from itself and earlier rows alone.", predicts=False
+    )
+    derivative: bool = option(
+        "Smoother", None, "Add d_TERM, the slope in each regressor.", predicts=False
+    )
+    derivative_order: int | None = option(
+        "Smoother",
+        "N",
+        "2 adds d2_TERM too, and needs --degree=2 or 3.",
+        values.whole(1, 2),
+        predicts=False,
+    )
+    bandwidth_from: Any = option(
+        "Bandwidth",
+        "FILE",
+        "Reuse the bandwidths of a sidecar or a select-bandwidth result.",
+        values.as_given,
+        predicts=False,
+    )
+    curve: str | None = option(
+        "Bandwidth",
+        "FILE",
+        "Write each bandwidth tried, with its criterion.",
+        in_python=False,
+        predicts=False,
+    )
+    uniform: bool = option(
+        "Intervals",
+        None,
+        "With --bands, add uniform_lower and uniform_upper, which cover the whole curve.",
+        predicts=False,
+    )
+    common_bandwidth: bool = option(
+        "Groups",
+        None,
+        "With --by, choose one bandwidth for all groups, by their pooled criterion.",
+        predicts=False,
+    )
+    # The correlations to whiten by, in place of the data's own.
+    whitening: list[list[float]] | None = setting_field()
+    earlier: EarlierBandwidths | None = None
+    # What the search for a common bandwidth found.
+    common: Record | None = None
+
+    @property
+    def core_name(self) -> str:
+        return "smooth"
+
+    @property
+    def is_one_sided(self) -> bool:
+        return self.one_sided
+
+    def with_roles(self, roles: Roles) -> tuple[Self, Roles]:
+        if not roles.by:
+            self.refuse_if_given("common_bandwidth", "a single fit", "--by")
+        if self.bandwidth_from is None:
+            return self.checked(), roles
+        if self.bandwidth is not None:
+            raise UsageError("--bandwidth and --bandwidth-from both give a bandwidth. Use one.")
+        if self.bandwidth_method not in (None, "fixed"):
+            mode = setting("method", self.bandwidth_method)
+            refuse_unused("bandwidth_from", mode, "--method=fixed")
+        earlier = read_bandwidths(self.bandwidth_from)
+        own = replace(
+            self,
+            **earlier.inherited(self),
+            bandwidth=earlier.bandwidths,
+            bandwidth_from=None,
+            earlier=earlier,
+        )
+        kinds = ("categorical", "ordered")
+        discrete: Any = {kind: getattr(roles, kind) or earlier.of_type(kind) for kind in kinds}
+        return own.checked(), replace(roles, **earlier.inherited(roles), **discrete)
+
+    def checked(self) -> Self:
+        own = super().checked()
+        if self.one_sided and own.bandwidth_method in ("gcv", "aicc", "plugin"):
+            own.refuse_method("is for two-sided fits, not --one-sided")
+        if not self.bands:
+            self.refuse_if_given("uniform", "a fit without bands", "--bands")
+        for name in ("curve", "common_bandwidth") * (own.bandwidth_method not in SEARCHES):
+            mode = setting("method", own.bandwidth_method)
+            self.refuse_if_given(name, "a fixed bandwidth" if own.bandwidth else mode, ANY_SEARCH)
+        if self.common_bandwidth and self.whiten:
+            raise UsageError(
+                "--whiten gives each group a kernel of its own shape, so --common-bandwidth would "
+                "have nothing to share. Drop one."
+            )
+        order = self.derivative_order or int(self.derivative)
+        if order > own.degree:
+            name = flag("derivative_order" if self.derivative_order else "derivative")
+            raise UsageError(
+                f"{name} needs a local polynomial of degree {order} or more, and this one has "
+                f"degree {own.degree}. Give --degree={order} or, with less bias, {order + 1}."
+            )
+        return replace(own, derivative_order=order)
+
+    def for_design(self, design: Design) -> Self:
+        if self.earlier:
+            self.earlier.places(design.recipe.names)
+        return self
+
+    def for_group(self, design: Design, group: int, sample: Sample) -> Self:
+        if self.earlier is None:
+            return self
+        earlier = self.earlier.of_group(design.groups.columns, design.groups.keys[group])
+        own = earlier.settings_for(sample.variables, has_dates=design.time_unit is not None)
+        return replace(self, **own, earlier=None)
+
+    def for_sample(self, sample: Sample) -> Self:
+        own, continuous = super().for_sample(sample), sum(not it.labels for it in sample.variables)
+        if self.one_sided:
+            require_time_order("--one-sided", sample.layout.arrangement)
+        if self.whiten and continuous < 2:
+            refuse_unused("whiten", counted(continuous, "continuous regressor"), "two or three")
+        if self.derivative_order and not continuous:
+            refuse_unused("derivative", "0 continuous regressors", "one or more")
+        return own
+
+    def pooled(self, samples: Sequence[Sample], execution: Execution) -> Self | None:
+        if not self.common_bandwidth:
+            return None
+        arrays = [sample.arrays(with_times=self.one_sided) for sample in samples]
+        with self.explaining(samples[0].names):
+            return replace(self, common=_core.common_bandwidth(self.settings(), arrays, execution))
+
+    def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
+        if self.common is None:
+            return super().run_core(sample, wanted, execution)
+        fixed = {"bandwidth_method": "fixed", "bandwidth": self.common["bandwidth"], "block": None}
+        own = replace(self.with_settings(fixed), common=None)
+        record, *rest = own.run_core(sample, wanted, execution)
+        return record | self.common, *rest
+
+    def further_columns(self, variables: Sequence[Variable]) -> list[str]:
+        columns = super().further_columns(variables)
+        for prefix in ("d", "d2")[: self.derivative_order or 0]:
+            for name in (f"{prefix}_{own.name}" for own in variables if own.labels is None):
+                columns += [name, *self.band_columns(f"{name}_")]
+        return columns
+
+    def band_columns(self, prefix: str = "") -> list[str]:
+        uniform = [f"{prefix}uniform_{end}" for end in ("lower", "upper") * self.uniform]
+        return super().band_columns(prefix) + uniform
+
+    def table(self, name: str, record: Record, variables: Sequence[Variable]) -> TidyTable:
+        tried = sorted(record["curve"])
+        each = enumerate(variables)
+        curve = {f"bandwidth_{own.name}": [h[at] for h, _ in tried] for at, own in each}
+        return curve | {"cv_criterion": [value for _, value in tried]}
+
+    def remedy(self, code: str) -> str:
+        if code == "invalid_argument" and self.whiten:
+            return "Leave one of them out, or drop --whiten."
+        return super().remedy(code)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectBandwidth(Smooth):
+    """Choose the smoother's bandwidth."""
+
+    command = "select-bandwidth"
+    function = "select_bandwidth"
+    writes = "Prints it as JSON. Give the result to smooth with --bandwidth-from."
+    withheld = (*Regression.declared(), "derivative", "derivative_order", "uniform")
+    main_table = None
+    forecasts = False

@@ -1,1 +1,0 @@
-"""Checked settings for each model, and the calls into the core."""

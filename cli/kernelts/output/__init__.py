@@ -1,1 +1,0 @@
-"""Everything that leaves the program: files, the sidecar and messages."""

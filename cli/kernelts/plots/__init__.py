@@ -1,1 +1,0 @@
-"""Plots, by matplotlib, which only --plot loads."""

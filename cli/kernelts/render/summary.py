@@ -1,0 +1,240 @@
+"""The summary of any report. Each section speaks if the report has its entries."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import Any
+
+from kernelts.base.errors import counted, printable, quoted
+from kernelts.base.report import Report
+from kernelts.base.spelling import Spell, in_shell
+from kernelts.base.types import Record
+from kernelts.estimators.local import SHAPES
+from kernelts.render.text import aligned, figure
+from kernelts.workflows.group_report import group_columns
+
+Lines = Iterator[tuple[str, str]]
+
+_CHOSEN = {
+    "fixed": "given",
+    "auto": "automatic",
+    "loo_cv": "by leave-one-out cross-validation",
+    "block_cv": "by leave-block-out cross-validation",
+    "cluster_cv": "by leave-cluster-out cross-validation",
+    "gcv": "by generalized cross-validation",
+    "aicc": "by the corrected AIC",
+    "plugin": "by the plug-in rule",
+    "silverman": "by Silverman's rule",
+    "scott": "by Scott's rule",
+}
+_MEASURES = {
+    "effective_df": "effective df",
+    "cv_criterion": "CV criterion",
+    "r_squared": "R-squared",
+    "residual_autocorrelation": "residual AC(1)",
+}
+_EFFECTS = ("estimate", "se", "q25", "q50", "q75", "debiased", "lower", "upper", "p_value")
+_UNSAID_OF_GROUPS = ("se_", "dm_", "mae_")
+_MOST_LINES_OF_GROUPS = 20
+
+
+def summary_lines(report: Report, spell: Spell) -> list[str]:
+    facts = report.entries | report.details
+    if report.groups:
+        lines, table = [*_rows(facts), *_groups(report, facts)], []
+    elif "benchmarks" in facts:
+        lines, table = list(_backtest(facts)), _scores(facts)
+    elif "saved_groups" in facts:
+        lines, table = list(_saved_model(facts)), []
+    else:
+        sections = (_rows, _sample, _smoother, _ridge, _krls, _solver, _intervals, _measures)
+        lines = [line for section in sections for line in section(facts)]
+        table = _effects(facts.get("effects")) + _coefficients(facts)
+    lines += [(spell(label), text) for label, text in _run(facts)]
+    lines += [("note", spell(note)) for note in facts.get("notes", ())]
+    width = max(len(label) for label, _ in lines)
+    labelled = (f"  {label:<{width}}  {text}" for label, text in lines)
+    return [printable(line) for line in (report.title, *labelled, *[""] * bool(table), *table)]
+
+
+def warning_lines(report: Report, spell: Spell) -> list[str]:
+    return [f"warning: {spell(message)}" for _, message in report.warnings]
+
+
+def _rows(facts: Record) -> Lines:
+    rows, used = facts["n_rows"], facts["n_used"]
+    parts = [f"{used:,} of {rows:,}" if used < rows else f"{used:,}"]
+    if "n_files" in facts:
+        parts[0] += f", in {counted(facts['n_files'], 'file')}"
+    for key, reason in (("n_missing", "a missing value"), ("n_zero_weight", "a weight of zero")):
+        if facts.get(key):
+            parts.append(f"{facts[key]:,} left out for {reason}")
+    yield "rows used", "; ".join(parts)
+
+
+def _sample(facts: Record) -> Lines:
+    if facts.get("n_clusters"):
+        yield "clusters", f"{facts['n_clusters']:,}, by {quoted(facts['cluster'])}"
+    for name, labels in facts.get("levels", {}).items():
+        kind = "ordered" if name in facts["ordered"] else "categorical"
+        yield kind, f"{quoted(name)}, {counted(len(labels), 'level')}"
+
+
+def _how_chosen(facts: Record, name: str) -> str:
+    method = facts[f"{name}_method"]
+    if facts.get("one_sided") and method in ("auto", "loo_cv"):
+        return "by one-step-ahead error"
+    has_block = facts["block"] is not None and method != "fixed"
+    return _CHOSEN[method] + f", block {facts['block']}" * has_block
+
+
+def _smoother(facts: Record) -> Lines:
+    if "bandwidth" not in facts:
+        return
+    shape = [facts["kernel"]] * (facts["kernel"] != "gaussian")
+    shape += ["whitened"] * bool(facts["whitening"]) + ["one-sided"] * facts["one_sided"]
+    if shape:
+        yield "kernel", ", ".join(shape)
+    widths = ", ".join(map(figure, facts["bandwidth"]))
+    yield "bandwidth", f"{widths} ({_how_chosen(facts, 'bandwidth')})"
+    is_one_curve = not facts.get("is_semiparametric")
+    if is_one_curve and (found := _errors(facts["dependence"])):
+        yield "errors", found
+    if (count := facts["n_set_aside"]) and is_one_curve:
+        rows = counted(count, "repeated or far-out row")
+        yield "set aside", f"{rows}, in choosing the bandwidth but not in the fit"
+    if facts["n_widened"]:
+        windows = counted(facts["n_widened"], "window")
+        yield "widened", f"{windows} with too few rows, to the nearest ones"
+    if count and not is_one_curve:
+        yield "set aside", f"{counted(count, 'row')}, in the search alone"
+    for name, side in zip(facts["smoothed"], facts["boundary_sides"], strict=True):
+        if is_one_curve and side == "upper" and facts["bandwidth_method"] == "auto":
+            yield "shape", f"the fit is {SHAPES[facts['degree']]} in {quoted(name)}, or nearly"
+
+
+def _errors(dependence: Record | None) -> str | None:
+    if dependence is None or dependence["kind"] == "not_examined":
+        return None
+    if dependence["kind"] == "autoregression":
+        first = figure(dependence["autocorrelation"])
+        return f"serially correlated: AR({dependence['order']}), {first} at lag 1"
+    if dependence["kind"] == "clusters":
+        return "clustered, so whole clusters were left out"
+    return "no serial correlation found"
+
+
+def _ridge(facts: Record) -> Lines:
+    if "alpha" not in facts:
+        return
+    kernel = [facts["kernel"]]
+    if facts["gamma"] is not None:
+        kernel.append(f"gamma {figure(facts['gamma'])}{' (tuned)' * facts['tunes_width']}")
+    yield (
+        "kernel",
+        ", ".join([*kernel, "standardized data" if facts["standardized"] else "raw data"]),
+    )
+    yield "alpha", f"{figure(facts['alpha'])} ({_how_chosen(facts, 'alpha')})"
+
+
+def _krls(facts: Record) -> Lines:
+    if "lambda" in facts:
+        yield "lambda", f"{figure(facts['lambda'])} ({_how_chosen(facts, 'lambda')})"
+        yield "sigma2", figure(facts["sigma2"]) + " (tuned)" * facts["tunes_width"]
+        yield from (("reference", f"{name}={own}") for name, own in facts["references"].items())
+
+
+def _solver(facts: Record) -> Lines:
+    if (solver := facts.get("solver")) is None:
+        return
+    for key, noun in (("n_rff_features", "random feature"), ("n_landmarks_used", "landmark")):
+        if facts[key]:
+            solver = f"approximate, on {counted(facts[key], noun)}"
+    parts = {"df": "effective_df", "criterion": "cv_criterion", "bands": "bands"}
+    estimated = [name for name, key in parts.items() if facts[f"{key}_exact"] is False]
+    yield "solver", solver + f" (estimated: {', '.join(estimated)})" * bool(estimated)
+
+
+def _intervals(facts: Record) -> Lines:
+    if facts.get("level") is None:
+        return
+    parts = [f"{facts['se_type']} standard errors"] if facts["se_type"] else []
+    if facts["se_type"] == "hac" and facts["se"] == "auto":
+        parts[0] += " (the residuals are serially correlated)"
+    parts += ["conformal prediction intervals"] * facts["prediction_interval"]
+    yield "intervals", f"{100 * facts['level']:.10g}%, {', '.join(parts)}"
+
+
+def _measures(facts: Record) -> Lines:
+    yield from ((label, figure(facts[key])) for key, label in _MEASURES.items() if key in facts)
+    if facts.get("lag_step"):
+        yield "one lag", facts["lag_step"]
+
+
+def _run(facts: Record) -> Lines:
+    if facts.get("time_unit"):
+        yield "dates in -x", f"measured in {facts['time_unit']}s"
+    if "predictions" in facts:
+        rows, count, outside = facts["predictions"]
+        yield "predicted", f"{count:,} of {rows:,} rows; {outside:,} extrapolated"
+    if (held := facts.get("saved_rows")) is not None:
+        private = (
+            f"values from {counted(held, 'training row')}, so share it only as you would those"
+        )
+        yield "model file", f"holds {private if held else 'no training rows'}"
+
+
+def _groups(report: Report, facts: Record) -> Lines:
+    failed = facts["n_groups_failed"]
+    count = f"{facts['n_groups']:,}, by {', '.join(facts['by'])}"
+    yield "groups", count + f"; {failed:,} not fitted" * bool(failed)
+    columns = group_columns([own.record(in_shell) for own in report.groups], facts["names"])
+    spreads = []
+    for heading, cells in columns.items():
+        values = [cell for cell in cells if isinstance(cell, float)]
+        if values and not heading.startswith(_UNSAID_OF_GROUPS):
+            low, middle, high = (figure(of(values)) for of in (min, median, max))
+            spreads.append((heading, low if low == high else f"median {middle}, {low} to {high}"))
+    yield from spreads[:_MOST_LINES_OF_GROUPS]
+
+
+def _saved_model(facts: Record) -> Lines:
+    groups = f" in {counted(facts['saved_groups'], 'group')}" * bool(facts["saved_groups"])
+    yield "model", f"{facts['model']}, fitted to {counted(facts['n_used'], 'row')}{groups}"
+
+
+def _backtest(facts: Record) -> Lines:
+    first, scored = facts["first_forecast"], facts["n_scored"]
+    yield "forecasts", f"{facts['n_forecasts']:,} from {first}, {scored:,} of them scored"
+    yield "horizon", counted(facts["horizon"], "period")
+    yield "fits", f"{facts['n_fits']:,}, window {facts['window']}"
+
+
+def _scores(facts: Record) -> list[str]:
+    keys = list(next(iter(facts["benchmarks"].values())))
+    rows = [["", *keys], ["predicted", figure(facts["rmse"]), figure(facts["mae"]), *[""] * 4]]
+    rows += [[name, *map(figure, own.values())] for name, own in facts["benchmarks"].items()]
+    note = "  A ratio below 1, or a negative Diebold-Mariano statistic, favours the model."
+    return [*aligned(rows), note]
+
+
+def _effects(effects: Sequence[Any] | None) -> list[str]:
+    if not effects:
+        return []
+    rows = [["", *_EFFECTS]]
+    for effect in effects:
+        term = printable(effect["term"]) + " *" * (effect["type"] == "difference")
+        rows.append([term, *(figure(effect[key]) for key in _EFFECTS)])
+    note = "  Average marginal effects. The interval and p-value belong to debiased."
+    if any(effect["type"] == "difference" for effect in effects):
+        note += " * is a difference."
+    return [*aligned(rows), note]
+
+
+def _coefficients(facts: Record) -> list[str]:
+    if not (rows := facts.get("coefficients")):
+        return []
+    keys = list(rows[0])[1:]
+    cells = [[printable(row["term"]), *(figure(row[key]) for key in keys)] for row in rows]
+    if "converged" in facts:
+        cells[0][2:] = ["fixed", "", "", ""]
+    return aligned([["", *keys], *cells])

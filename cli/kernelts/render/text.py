@@ -1,0 +1,16 @@
+"""Figures and tables as text for a terminal."""
+
+
+def figure(value: float | None) -> str:
+    if value is None or value != value:
+        return "undefined"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    """The lines of a table whose first column holds names, and the rest figures."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in rows
+    ]

@@ -1,0 +1,122 @@
+"""The passes over a folder: its moments, landmarks, sums and residuals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from kernelts import _core
+from kernelts.base.errors import DataError, quoted
+from kernelts.base.execution import Execution
+from kernelts.base.terminal import progress_bar
+from kernelts.estimators.fit import Model
+from kernelts.workflows.folder.parts import Frame, Reader, Residuals, Survey
+from kernelts.workflows.workers import Workers
+
+_FOLDS = 10
+# As for one table: a stretch is ten blocks long, and serial correlation must pass both of these.
+_BLOCKS_PER_STRETCH, _NEGLIGIBLE, _SIGNIFICANT = 10, 0.02, 2.5
+# Whatever its rows, a file is a task by itself.
+_LARGE = 10**9
+
+
+@dataclass(frozen=True)
+class FolderFit:
+    surveys: Sequence[Survey]
+    record: dict[str, Any]
+    model: Model
+
+
+@dataclass(frozen=True)
+class Passes:
+    reader: Reader
+    paths: Sequence[str]
+    workers: Workers
+    execution: Execution
+    independent: bool
+    quiet: bool
+
+    def fit(self) -> FolderFit:
+        estimator, reader = self.reader.estimator, self.reader
+        surveys = list(self._each("Reading", [partial(reader.survey, path) for path in self.paths]))
+        self._check_alike(surveys)
+        frame = Frame(
+            estimator.settings(), _core.merge_moments([survey.moments for survey in surveys])
+        )
+        counts = [survey.moments[0] for survey in surveys]
+        if (rows := sum(counts)) < 2:
+            raise DataError(f"insufficient data: the folder has {rows} complete rows. Give more.")
+        firsts = zip(self.paths, accumulate([0, *counts]), counts, strict=False)
+        parts = {path: range(first, first + count) for path, first, count in firsts if count}
+        if estimator.landmarks:
+            frame = self._with_landmarks(frame, parts)
+        half = estimator.block or next(h for h in range(rows + 1) if h**3 >= rows)
+        record, model = self._solve(
+            frame, parts, half if estimator.alpha_method == "block_cv" else None
+        )
+        is_open = (
+            estimator.alpha_method == "auto" and estimator.alpha == "auto" and not self.independent
+        )
+        if record.pop("is_serial") and is_open:
+            record, model = self._solve(frame, parts, half)
+        return FolderFit(surveys, record, model)
+
+    def _each(self, name: str, tasks: Sequence[Callable[[Execution], Any]]) -> Iterator[Any]:
+        with progress_bar(name, quiet=self.quiet) as progress:
+            yield from self.workers.run(tasks, [_LARGE] * len(tasks), progress)
+
+    def _check_alike(self, surveys: Sequence[Survey]) -> None:
+        filled = [
+            (path, own.schema) for path, own in zip(self.paths, surveys, strict=True) if own.n_rows
+        ]
+        for path, schema in filled[1:]:
+            if not schema.equals(filled[0][1]):
+                raise DataError(
+                    f"{quoted(path)} differs from {quoted(filled[0][0])} in its columns or their "
+                    "types. Write every file of the folder alike."
+                )
+
+    def _with_landmarks(self, frame: Frame, parts: dict[str, range]) -> Frame:
+        reader, estimator = self.reader, self.reader.estimator
+        places = np.array(
+            _core.landmark_candidates(frame.moments[0], estimator.landmarks or 0, estimator.seed)
+        )
+        tasks = [
+            partial(reader.rows_at, path, own - rows.start)
+            for path, rows in parts.items()
+            if len(own := places[(places >= rows.start) & (places < rows.stop)])
+        ]
+        x = np.concatenate([own for batches in self._each("Sampling", tasks) for own in batches])
+        with reader.explaining():
+            chosen, transform = _core.choose_landmarks(frame, x, self.execution)
+        return replace(frame, landmarks=(x[chosen], transform))
+
+    def _solve(
+        self, frame: Frame, parts: dict[str, range], half: int | None
+    ) -> tuple[dict[str, Any], Model]:
+        """With the half-width of a block, long stretches of rows are held out in turn."""
+        reader, (rows, _, columns) = self.reader, frame.moments
+        stretch = half and min(_BLOCKS_PER_STRETCH * (2 * half + 1), -(-rows // _FOLDS))
+        tasks = [
+            partial(reader.sums, path, frame, own.start, stretch) for path, own in parts.items()
+        ]
+        sums = reduce(np.add, self._each("Fitting", tasks))
+        with reader.explaining():
+            record, (tuned, parameters, centres) = _core.solve_parts(
+                frame, sums, half, self.execution
+            )
+        model = Model(reader.estimator.with_settings(tuned), reader.variables, parameters, centres)
+        checks = [partial(reader.residuals, path, model) for path in parts]
+        residuals = reduce(Residuals.then, self._each("Checking", checks))
+        total, squares, weighted, products, spread = residuals.sums.tolist()
+        mean, variation = total / rows, squares - total**2 / rows
+        lagged = products - mean * (2 * total - sum(residuals.ends)) + (rows - 1) * mean**2
+        correlation = float(lagged / variation) if variation > 0 else None
+        return record | {
+            "r_squared": 1 - weighted / columns[-1][1] if columns[-1][1] else None,
+            "residual_autocorrelation": correlation,
+            "is_serial": (correlation or 0) > _NEGLIGIBLE and lagged > _SIGNIFICANT * spread**0.5,
+        }, model

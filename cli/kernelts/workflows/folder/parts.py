@@ -1,0 +1,152 @@
+"""The tasks on one file of a folder. Each reads the file itself, a batch at a time."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kernelts import _core
+from kernelts.base.execution import Execution
+from kernelts.base.types import Floats, Record, Rows
+from kernelts.design.build import read_weights
+from kernelts.design.levels import Variable
+from kernelts.design.recipe import Recipe
+from kernelts.design.sample import Arrays, complete_rows
+from kernelts.design.terms import Term
+from kernelts.estimators.fit import Model
+from kernelts.estimators.ridge import Ridge
+from kernelts.tables.parquet_batches import read_parquet_batches
+from kernelts.tables.source import label_of, opened
+from kernelts.tables.table import Conventions, Table
+
+# The rows, their weight and, for each regressor and y: mean, sum of squares, least and greatest.
+Moments: TypeAlias = tuple[int, float, list[list[float]]]
+# Their regressors, and the transform that makes their kernel functions orthonormal.
+Landmarks: TypeAlias = "tuple[Floats, Floats]"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the tasks must agree on."""
+
+    options: Record
+    moments: Moments
+    landmarks: Landmarks | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    moments: Moments
+    n_rows: int
+    n_zero_weight: int
+    schema: Any
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Sums over a run of residuals, from which those of a longer run follow."""
+
+    # Of the residuals, their squares, and their weighted squares; of the products of neighbours,
+    # and their squares.
+    sums: Floats
+    ends: tuple[float, float]
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None) -> Residuals:
+        squares, products = values**2, values[1:] * values[:-1]
+        weighted = squares if weights is None else weights * squares
+        sums = [own.sum() for own in (values, squares, weighted, products, products**2)]
+        return cls(np.array(sums), (values[0], values[-1]))
+
+    def then(self, later: Residuals) -> Residuals:
+        join = self.ends[1] * later.ends[0]
+        return Residuals(
+            self.sums + later.sums + [0, 0, 0, join, join**2], (self.ends[0], later.ends[1])
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    response: Term
+    recipe: Recipe
+    weights: str | None
+    conventions: Conventions
+    estimator: Ridge
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [Variable(name) for name in self.recipe.names]
+
+    def explaining(self) -> Any:
+        return self.estimator.explaining(self.recipe.names)
+
+    def x(self, table: Table) -> Floats:
+        evaluator = self.recipe.evaluator(table)
+        return np.column_stack([evaluator.values(term) for term in self.recipe.terms])
+
+    def y(self, table: Table) -> Floats:
+        return self.recipe.evaluator(table).values(self.response)
+
+    def _used(self, table: Table) -> tuple[Arrays, int]:
+        """With the number of complete rows that have no weight."""
+        x, y, variables = self.x(table), self.y(table), list(map(vars, self.variables))
+        complete = complete_rows(x) & ~np.isnan(y)
+        if self.weights is None:
+            return Arrays(x[complete], y[complete], variables), 0
+        weights = read_weights(table, table.find(self.weights))
+        used, weightless = complete & (weights > 0), int((complete & (weights == 0)).sum())
+        return Arrays(x[used], y[used], variables, weights=weights[used]), weightless
+
+    def _batches(self, path: str) -> Iterator[tuple[int, Arrays]]:
+        """The rows used, each batch with the number of those before it."""
+        passed = 0
+        for table in tables_of(path, self.conventions):
+            if count := len((arrays := self._used(table)[0]).y):
+                yield passed, arrays
+                passed += count
+
+    def survey(self, path: str, _execution: Execution) -> Survey:
+        moments, rows, weightless, schema = [], 0, 0, None
+        for table in tables_of(path, self.conventions):
+            arrays, without = self._used(table)
+            rows, weightless, schema = rows + table.height, weightless + without, table.arrow.schema
+            if len(arrays.y):
+                with self.explaining():
+                    moments.append(_core.part_moments(arrays))
+        with opened(path) as stream:
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        return Survey(_core.merge_moments(moments), rows, weightless, schema, sha256)
+
+    def rows_at(self, path: str, places: Rows, _execution: Execution) -> list[Floats]:
+        """The regressors of some of the rows used."""
+        return [
+            arrays.x[places[(places >= first) & (places < first + len(arrays.y))] - first]
+            for first, arrays in self._batches(path)
+        ]
+
+    def sums(
+        self, path: str, frame: Frame, first: int, stretch: int | None, execution: Execution
+    ) -> Any:
+        with self.explaining():
+            return sum(
+                _core.part_sums(frame, arrays, first + passed, stretch, execution)
+                for passed, arrays in self._batches(path)
+            )
+
+    def residuals(self, path: str, model: Model, execution: Execution) -> Residuals:
+        each = (
+            Residuals.of(own.y - model.at(own.x, execution)["predicted"], own.weights)
+            for _, own in self._batches(path)
+        )
+        return reduce(Residuals.then, each)
+
+
+def tables_of(path: str, conventions: Conventions) -> Iterator[Table]:
+    with opened(path) as stream:
+        yield from read_parquet_batches(stream, label_of(path), conventions)

@@ -1,0 +1,151 @@
+"""A ridge fit to a folder, from its files to its report and its model."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelts.base.errors import DataError, UsageError, quoted
+from kernelts.base.execution import Execution
+from kernelts.base.report import Report
+from kernelts.base.types import Columns
+from kernelts.design.build import build_design, parse_model
+from kernelts.estimators.ridge import Ridge
+from kernelts.tables.table import Table
+from kernelts.workflows.folder.fit import FolderFit, Passes
+from kernelts.workflows.folder.parts import Reader, tables_of
+from kernelts.workflows.reports import about_the_data
+from kernelts.workflows.request import Request
+from kernelts.workflows.result_tables import ResultTable
+from kernelts.workflows.saved.model import SavedModel
+from kernelts.workflows.workers import open_workers
+
+
+@dataclass(frozen=True)
+class Folder:
+    request: Request
+    path: str
+    paths: Sequence[str]
+    # The first batch of rows, which stands for all in whatever can be checked early.
+    first: Table
+    reader: Reader
+
+    @classmethod
+    def open(cls, request: Request, path: str) -> Folder:
+        estimator, roles, conventions = (
+            request.estimator,
+            request.roles,
+            request.reading.conventions,
+        )
+        assert isinstance(estimator, Ridge)
+        _refuse_what_needs_rows(request, estimator)
+        paths = _files(path)
+        first = next((table for own in paths for table in tables_of(own, conventions)), None)
+        if first is None:
+            raise DataError(f"{quoted(path)} has no Parquet file with rows. Check the path.")
+        response, terms, _ = parse_model(first, roles)
+        assert response is not None
+        for term in (term for term in (response, *terms) if term.looks_back):
+            raise UsageError(
+                f"{quoted(term.name)} looks at other rows, and a folder is read in parts. "
+                "Write it into the files as a column."
+            )
+        recipe = build_design(first, roles, are_numbers=True)[0].recipe
+        reader = Reader(response, recipe, roles.weights, conventions, estimator)
+        return cls(request, path, paths, first, reader)
+
+    def fit(self) -> tuple[Report, SavedModel]:
+        running, roles, reader = self.request.running, self.request.roles, self.reader
+        with open_workers(running.scheduler, running.thread_count) as workers:
+            execution = Execution(running.thread_count)
+            fit = Passes(
+                reader, self.paths, workers, execution, roles.independent, running.quiet
+            ).fit()
+        report = self._report(fit)
+        return report, SavedModel.of(reader.recipe, {0: fit.model}, report, self.first)
+
+    def fitted(self, saved: SavedModel) -> Iterator[tuple[Table, Columns]]:
+        """Each batch of the folder's rows, with its fitted values and residuals."""
+        reader, execution = self.reader, Execution(self.request.running.thread_count)
+        for table in (own for path in self.paths for own in tables_of(path, reader.conventions)):
+            fitted = saved.models[0].at(reader.x(table), execution)["predicted"]
+            yield table, {"fitted": fitted, "residual": reader.y(table) - fitted}
+
+    def _report(self, fit: FolderFit) -> Report:
+        reader, recipe = self.reader, self.reader.recipe
+        report = reader.estimator.report(fit.record, fit.model.variables)
+        rows = sum(survey.n_rows for survey in fit.surveys)
+        used = sum(survey.moments[0] for survey in fit.surveys)
+        weightless = sum(survey.n_zero_weight for survey in fit.surveys)
+        counts = {"n_rows": rows, "n_used": used, "n_missing": rows - used - weightless}
+        report.entries = counts | {"n_zero_weight": weightless} | report.entries
+        report.details["n_files"] = len(fit.surveys)
+        digests = "".join(survey.sha256 for survey in fit.surveys).encode()
+        origin = {"path": self.path, "sha256": hashlib.sha256(digests).hexdigest()}
+        time_unit = recipe.time_unit if "date" in recipe.kinds else None
+        model = (reader.response, recipe.terms)
+        about_the_data(report, self.request.roles, origin, model, time_unit)
+        for role in ("time", "panel", "cluster"):
+            del report.entries[role]
+        return report
+
+
+@dataclass(frozen=True)
+class FolderRows:
+    """The fitted values of all of a folder's rows, for a caller who wants them in memory."""
+
+    columns: Columns
+
+    @property
+    def table_names(self) -> list[str]:
+        return ["fitted"]
+
+    def table(self, name: str) -> ResultTable:
+        return ResultTable.beside(self.columns)
+
+
+def refuse_for_folder(name: str) -> None:
+    raise UsageError(
+        f"{name} needs all the rows in one table, and a folder is read in parts. "
+        "Drop it, or give one file."
+    )
+
+
+def _refuse_what_needs_rows(request: Request, estimator: Ridge) -> None:
+    roles = request.roles
+    given = {
+        "--by": roles.by,
+        "--time": roles.time,
+        "--panel": roles.panel,
+        "--cluster": roles.cluster,
+        "--categorical": roles.categorical,
+        "--grid": request.targets.grid,
+        "--bands": estimator.bands,
+        "--prediction-interval": estimator.prediction_interval,
+        "--posterior-sd": estimator.posterior_sd,
+        "--gamma=auto": estimator.gamma == "auto",
+        "--alpha-method=loo_cv": estimator.alpha_method == "loo_cv",
+    }
+    for name in (name for name, value in given.items() if value):
+        refuse_for_folder(name)
+    if estimator.alpha_method == "block_cv" and roles.independent:
+        raise UsageError("block_cv needs rows in time order, which --independent denies. Drop one.")
+
+
+def _files(path: str) -> list[str]:
+    """In the order of their names, in which part-9 comes before part-10."""
+    folder = Path(path).absolute()
+    found = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in (".parquet", ".parq", ".pq")
+        and path.is_file()
+        and not any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
+    ]
+    return sorted(
+        map(str, found),
+        key=lambda path: (re.sub("[0-9]+", lambda own: own[0].zfill(30), path), path),
+    )

@@ -1,0 +1,67 @@
+"""Writes a model file: the rows that it needs as Parquet, and all else as JSON in its metadata."""
+
+import json
+from dataclasses import asdict
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kernelts._core import VERSION
+from kernelts.estimators.fit import Model
+from kernelts.workflows.saved.format import CHECKSUM, DESCRIPTION, FORMAT, checksum
+from kernelts.workflows.saved.model import SavedModel
+
+
+def write_model(stream: BinaryIO, saved: SavedModel) -> None:
+    models = saved.models.values()
+    columns = {"group": np.repeat(list(saved.models), [model.n_rows for model in models])}
+    for name in dict.fromkeys(name for model in models for name in model.rows):
+        parts = [model.rows.get(name, np.full(model.n_rows, np.nan)) for model in models]
+        columns[name] = np.concatenate(parts)
+    text = json.dumps(_description(saved), allow_nan=False).encode()
+    table = pa.table(columns, metadata={DESCRIPTION: text, CHECKSUM: checksum(text, columns)})
+    with pq.ParquetWriter(stream, table.schema, compression="zstd", store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(table.schema.metadata)
+
+
+def _description(saved: SavedModel) -> dict[str, object]:
+    recipe = saved.recipe
+    groups: list[dict[str, object]] = [{"key": key, "settings": None} for key in recipe.groups.keys]
+    for group, model in saved.models.items():
+        calendar = recipe.calendars.get(group)
+        groups[group].update(_group(model), calendar=calendar and asdict(calendar))
+    return {
+        "format": FORMAT,
+        "kernelts_version": VERSION,
+        "command": saved.command,
+        "y": saved.response,
+        "x": [
+            {"name": term.name, "column": term.column, "steps": term.steps, "type": kind}
+            for term, kind in zip(recipe.terms, recipe.kinds, strict=True)
+        ],
+        "by": list(recipe.groups.columns),
+        "time": recipe.time,
+        "panel": recipe.panel,
+        "time_unit": recipe.time_unit,
+        "date_format_column": recipe.dated,
+        "reading": saved.reading,
+        "habits": saved.habits,
+        "fit": saved.figures,
+        "groups": groups,
+    }
+
+
+def _group(model: Model) -> dict[str, object]:
+    return {
+        "settings": model.estimator.settings(),
+        "levels": [
+            {"x": column, "labels": variable.labels, "codes": variable.codes}
+            for column, variable in enumerate(model.variables)
+            if variable.labels is not None
+        ],
+        "parameters": model.parameters,
+        "columns": list(model.rows),
+    }

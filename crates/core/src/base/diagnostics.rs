@@ -1,0 +1,70 @@
+//! Fitted values with the residual summaries that every model reports.
+
+use crate::base::data::{Columns, Observations, mean, variation};
+
+/// Further results with one value for each row, under the names that users know them by.
+pub type NamedColumns = Vec<(String, Vec<f64>)>;
+
+/// Residuals with less than this share of the variation in y are rounding error.
+const ROUNDING_SHARE: f64 = 1e-24;
+
+#[derive(Debug, Clone)]
+pub struct Fitted {
+    pub values: Vec<f64>,
+    pub residuals: Vec<f64>,
+    /// `None` if y is constant.
+    pub r_squared: Option<f64>,
+    /// At lag 1, within units. `None` if the fit is perfect.
+    pub residual_autocorrelation: Option<f64>,
+}
+
+impl Fitted {
+    pub(crate) fn new(data: &Observations, values: Vec<f64>) -> Self {
+        let residuals: Vec<f64> = data.y.iter().zip(&values).map(|(y, fit)| y - fit).collect();
+        let weighted_sum = |term: &dyn Fn(usize) -> f64| -> f64 {
+            (0..data.rows()).map(|row| data.weight(row) * term(row)).sum()
+        };
+        let y_mean = data.mean(&data.y);
+        let total = weighted_sum(&|row| (data.y[row] - y_mean).powi(2));
+        let unexplained = weighted_sum(&|row| residuals[row].powi(2));
+        let centre = mean(&residuals);
+        let lagged: f64 = data
+            .units()
+            .flat_map(|unit| residuals[unit].windows(2))
+            .map(|pair| (pair[0] - centre) * (pair[1] - centre))
+            .sum();
+        let spread = variation(&residuals);
+        Self {
+            r_squared: (total > 0.0).then(|| 1.0 - unexplained / total),
+            residual_autocorrelation: (spread > ROUNDING_SHARE * total).then(|| lagged / spread),
+            values,
+            residuals,
+        }
+    }
+
+    pub(crate) fn followed_by(self, further: NamedColumns) -> NamedColumns {
+        let own = [("fitted".to_owned(), self.values), ("residual".to_owned(), self.residuals)];
+        own.into_iter().chain(further).collect()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Predicted {
+    pub values: Vec<f64>,
+    pub extrapolated: Vec<bool>,
+}
+
+impl Predicted {
+    /// Flags the new rows that lie outside the range of any regressor too.
+    pub(crate) fn flag_outside(&mut self, range: &Columns, new_rows: &Columns) {
+        let outside = range.outside_range(new_rows);
+        self.extrapolated.iter_mut().zip(outside).for_each(|(flag, outside)| *flag |= outside);
+    }
+
+    /// `extrapolated` is 0 or 1.
+    pub(crate) fn followed_by(self, further: NamedColumns) -> NamedColumns {
+        let flags = self.extrapolated.into_iter().map(f64::from).collect();
+        let own = [("predicted".to_owned(), self.values), ("extrapolated".to_owned(), flags)];
+        own.into_iter().chain(further).collect()
+    }
+}

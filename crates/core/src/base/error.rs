@@ -1,0 +1,66 @@
+//! Everything that can stop a computation.
+
+use serde::Serialize;
+
+/// Squares of values up to this size, summed over any number of rows, stay finite.
+pub const LARGEST_VALUE: f64 = 1e100;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, thiserror::Error)]
+#[serde(tag = "code", content = "details", rename_all = "snake_case")]
+pub enum Error {
+    #[error("insufficient data: {rows} observations, at least {required} required")]
+    InsufficientData { rows: usize, required: usize },
+    #[error("regressor {column} is constant")]
+    ConstantRegressor { column: usize },
+    #[error("the response is constant in the rows used")]
+    ConstantResponse,
+    #[error("all the rows used are in a single cluster")]
+    SingleCluster,
+    #[error("a prediction interval at this level needs at least {required} rows, not {rows}")]
+    TooFewRowsForLevel { rows: usize, required: usize },
+    #[error("regressor {column} is a function of the smoothed regressors")]
+    ExplainedTerm { column: usize },
+    #[error("regressors {columns:?} are collinear")]
+    CollinearTerms { columns: Vec<usize> },
+    #[error("no regressor of the index is continuous")]
+    DiscreteIndex,
+    #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]
+    ValueOutOfRange,
+    #[error("the kernel matrix overflows")]
+    KernelOverflow,
+    #[error("the penalized kernel matrix is not positive definite")]
+    NotPositiveDefinite,
+    #[error("the eigendecomposition failed its accuracy check")]
+    InaccurateDecomposition,
+    #[error("the job needs about {needed} bytes of memory and {available} are available")]
+    OutOfMemory { needed: f64, available: f64 },
+    #[error("the iterative solver did not converge in {iterations} iterations")]
+    NotConverged { iterations: usize },
+    #[error("an exact fit takes at most {limit} rows, and there are {rows}")]
+    TooManyRowsForExact { rows: usize, limit: usize },
+    #[error("exact standard errors at {targets} points are beyond the iterative solver")]
+    TooManyTargets { targets: usize },
+    #[error("{0}")]
+    InvalidArgument(&'static str),
+    #[error("options or a saved model are malformed: {0}")]
+    Malformed(String),
+    #[error("the computation was cancelled")]
+    Cancelled,
+}
+
+pub(crate) fn require(condition: bool, rule: &'static str) -> Result<()> {
+    condition.then_some(()).ok_or(Error::InvalidArgument(rule))
+}
+
+pub(crate) fn require_rows(rows: usize, required: usize) -> Result<()> {
+    if rows < required {
+        return Err(Error::InsufficientData { rows, required });
+    }
+    Ok(())
+}
+
+pub(crate) fn is_positive(value: f64) -> bool {
+    value > 0.0 && value.is_finite()
+}

@@ -1,0 +1,90 @@
+//! A sample with the names of its regressors, and its rows as a model file holds them.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::protocol::{Saved, parse};
+use crate::base::data::{Columns, Observations, Regressor};
+use crate::base::diagnostics::NamedColumns;
+use crate::base::error::{Error, Result};
+
+pub struct Data {
+    pub observations: Observations,
+    pub variables: Vec<Variable>,
+    /// Of each row, across units. Without them, the rows are in that order.
+    pub time_ranks: Option<Vec<usize>>,
+}
+
+/// A regressor as users know it.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    /// Those of its levels, if it is discrete.
+    pub labels: Option<Vec<String>>,
+    pub ordered: bool,
+}
+
+impl Variable {
+    pub fn kind(&self) -> Regressor {
+        match &self.labels {
+            None => Regressor::Continuous,
+            Some(_) if self.ordered => Regressor::Ordered,
+            Some(labels) => Regressor::Categorical { levels: labels.len() },
+        }
+    }
+
+    /// The name of the term for one level of a category, or else of the regressor itself.
+    pub(super) fn term(&self, level: Option<f64>) -> String {
+        match level.and_then(|level| self.labels.as_ref()?.get(level as usize)) {
+            Some(label) => format!("{}={label}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+/// `x1`, `x2` and so on.
+pub(super) fn numbered<'a>(stem: &str, columns: impl Iterator<Item = &'a [f64]>) -> NamedColumns {
+    columns.zip(1..).map(|(column, place)| (format!("{stem}{place}"), column.to_vec())).collect()
+}
+
+impl Saved {
+    /// How the rows depend on one another matters only to a model `with_intervals`.
+    pub(super) fn of_rows(data: &Observations, with_intervals: bool, tuned: Value) -> Self {
+        let mut rows = vec![("y".to_owned(), data.y.to_vec())];
+        rows.extend(numbered("x", data.x.iter()));
+        rows.extend(data.weights.as_ref().map(|weights| ("weight".to_owned(), weights.to_vec())));
+        if with_intervals {
+            let units = data.units().zip(0..).flat_map(|(own, unit)| own.map(move |_| unit.into()));
+            rows.push(("unit".to_owned(), units.collect()));
+        }
+        Self { tuned, parameters: json!({"arrangement": data.arrangement}), rows }
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Vec<f64>> {
+        self.rows.iter().find_map(|(own, values)| (own == name).then_some(values))
+    }
+
+    pub(super) fn column(&self, name: &str) -> Result<Vec<f64>> {
+        self.find(name).cloned().ok_or_else(|| Error::Malformed(format!("no column {name}")))
+    }
+
+    pub(super) fn numbered(&self, stem: &str, count: usize) -> Result<Vec<Vec<f64>>> {
+        (1..=count).map(|place| self.column(&format!("{stem}{place}"))).collect()
+    }
+
+    /// The rows that `of_rows` was given.
+    pub(super) fn observations(&self, variables: &[Variable]) -> Result<Observations> {
+        let x = Columns::new(self.numbered("x", variables.len())?)?;
+        let mut data = Observations::new(x, self.column("y")?)?
+            .with_regressors(variables.iter().map(Variable::kind).collect())?
+            .with_arrangement(parse(&self.parameters["arrangement"])?);
+        if let Some(units) = self.find("unit") {
+            let sizes: Vec<usize> = units.chunk_by(|a, b| a == b).map(<[f64]>::len).collect();
+            data = data.with_units(&sizes)?;
+        }
+        match self.find("weight") {
+            Some(weights) => data.with_weights(weights.clone()),
+            None => Ok(data),
+        }
+    }
+}

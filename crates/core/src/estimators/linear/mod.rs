@@ -1,0 +1,124 @@
+//! What the models with coefficients beside a smoother share.
+
+pub(super) mod explained;
+pub(super) mod terms;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use terms::Term;
+
+use super::data::Variable;
+use super::protocol::{Saved, merged};
+use super::smooth::tuned;
+use crate::base::data::{Columns, Observations};
+use crate::base::error::{Result, require, require_rows};
+use crate::inference::{ErrorKind, ErrorModel, Intervals, p_value};
+use crate::linalg::orthogonal::Orthogonal;
+use crate::local::regression::Summary;
+
+/// Estimated coefficients, with all that applies them to new rows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Combination {
+    pub terms: Vec<Term>,
+    /// For the standardized terms.
+    pub slopes: Vec<f64>,
+    /// The least and the greatest training value of every regressor.
+    pub range: Columns,
+}
+
+impl Combination {
+    /// The standardized terms at new rows.
+    pub fn values_at(&self, x: &Columns) -> Result<Vec<Vec<f64>>> {
+        self.range.check_width(x)?;
+        let fits = self.terms.iter().all(|term| term.column < x.width());
+        let is_whole = !self.terms.is_empty() && self.terms.len() == self.slopes.len();
+        require(fits && is_whole, "each slope must be that of a regressor")?;
+        Ok(self.terms.iter().map(|term| term.at(x)).collect())
+    }
+
+    /// With `data`, the rows of the curve, which are all that predictions need besides.
+    pub fn saved(&self, data: &Observations, intervals: Intervals, summary: &Summary) -> Saved {
+        let tuned = merged(tuned(summary), json!({"se": summary.errors}));
+        let mut saved = Saved::of_rows(data, intervals.are_wanted(), tuned);
+        saved.parameters["combination"] = json!(self);
+        saved
+    }
+
+    pub fn table(&self, coefficients: &[Coefficient], variables: &[Variable]) -> Value {
+        let row =
+            |(term, own): (&Term, _)| merged(json!({"term": term.name(variables)}), json!(own));
+        self.terms.iter().zip(coefficients).map(row).collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub(super) struct Coefficient {
+    pub estimate: f64,
+    pub se: f64,
+    pub lower: f64,
+    pub upper: f64,
+    pub p_value: f64,
+}
+
+impl Coefficient {
+    pub fn scaled(self, factor: f64) -> Self {
+        let [estimate, se, lower, upper] =
+            [self.estimate, self.se, self.lower, self.upper].map(|v| v * factor);
+        Self { estimate, se, lower, upper, ..self }
+    }
+}
+
+/// The sandwich for estimates that are a least-squares fit on `design`, or behave like one.
+pub(super) struct Sandwich {
+    pub errors: ErrorModel,
+    /// For each estimate, the weight of each row's error.
+    influence: Vec<Vec<f64>>,
+}
+
+impl Sandwich {
+    /// `absorbed` is the degrees of freedom that the residuals have lost to the fit.
+    pub fn new(
+        data: &Observations,
+        design: &Orthogonal,
+        residuals: &[f64],
+        absorbed: f64,
+        kind: Option<ErrorKind>,
+    ) -> Result<Self> {
+        require_rows(data.rows(), absorbed.ceil() as usize + 1)?;
+        let kind = kind.unwrap_or_else(|| ErrorKind::suited_to(data, residuals));
+        let (rows, clusters) = (data.rows() as f64, data.units().count() as f64);
+        let few_clusters =
+            if kind == ErrorKind::Cluster { clusters / (clusters - 1.0).max(1.0) } else { 1.0 };
+        let factor = (few_clusters * rows / (rows - absorbed)).sqrt();
+        let inflated: Vec<f64> = residuals.iter().map(|residual| factor * residual).collect();
+        Ok(Self {
+            errors: ErrorModel::new(kind, data, &inflated)?,
+            influence: (0..design.width()).map(|term| design.weights(term)).collect(),
+        })
+    }
+
+    pub fn coefficients(&self, estimates: &[f64], intervals: Intervals) -> Vec<Coefficient> {
+        let coefficient = |(&estimate, weights): (&f64, &Vec<f64>)| {
+            let se = self.errors.standard_error(weights);
+            let margin = se.value * intervals.level.critical_value(se.freedom);
+            let p_value = p_value(estimate / se.value, se.freedom);
+            Coefficient {
+                estimate,
+                se: se.value,
+                lower: estimate - margin,
+                upper: estimate + margin,
+                p_value,
+            }
+        };
+        estimates.iter().zip(&self.influence).map(coefficient).collect()
+    }
+
+    pub fn covariance(&self) -> Vec<Vec<f64>> {
+        let mut scores = self.influence.clone();
+        scores
+            .iter_mut()
+            .for_each(|weights| self.errors.score(0, weights, &mut Default::default()));
+        let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum();
+        scores.iter().map(|a| scores.iter().map(|b| product(a, b)).collect()).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! The models that users fit. Each takes its options by name, and answers with named columns.
+
+mod data;
+pub mod forecast;
+mod index;
+mod krls;
+mod linear;
+mod partial_linear;
+mod protocol;
+pub mod ridge;
+pub mod smooth;
+mod varying;
+
+pub use data::{Data, Variable};
+pub use protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
+use serde_json::Value;
+
+use crate::base::error::{Error, Result};
+
+/// The estimator that a command fits, with these options.
+pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
+    Ok(match name {
+        "smooth" => Box::new(parse::<smooth::Smooth>(&options)?),
+        "ridge" => Box::new(parse::<ridge::KernelRidge>(&options)?),
+        "krls" => Box::new(parse::<krls::Krls>(&options)?),
+        "partial-linear" => Box::new(parse::<partial_linear::PartialLinear>(&options)?),
+        "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(&options)?),
+        "single-index" => Box::new(parse::<index::SingleIndex>(&options)?),
+        _ => return Err(Error::InvalidArgument("unknown model")),
+    })
+}

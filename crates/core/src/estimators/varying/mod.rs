@@ -1,0 +1,140 @@
+//! `y = β₀(z) + a'β(z) + error`, with each coefficient a local polynomial in `z`.
+
+mod curves;
+mod local;
+
+use curves::{Curves, Errors};
+use local::{At, Local};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::data::{Data, Variable};
+use super::linear::explained::check_unexplained;
+use super::linear::terms::{Terms, first_columns, smoothed_part};
+use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted};
+use super::smooth::{fit_of, tuned};
+use crate::base::data::{Columns, Observations};
+use crate::base::diagnostics::{Fitted, Predicted};
+use crate::base::error::{Error, Result, require_rows};
+use crate::local::bandwidth::{self, Method, Selection};
+use crate::local::regression::{KernelRegression, Summary};
+use crate::local::smooth::{LeftOut, Smoother};
+
+#[derive(Deserialize)]
+pub struct VaryingCoefficients {
+    #[serde(flatten)]
+    smoother: KernelRegression,
+    /// So many of the last regressors have coefficients, and the others are `z`.
+    n_linear: usize,
+}
+
+struct CoefficientCurves {
+    curves: Curves,
+    bandwidth: Vec<f64>,
+    errors: Option<Errors>,
+    /// Of each coefficient's column.
+    names: Vec<String>,
+    range: Columns,
+}
+
+impl VaryingCoefficients {
+    fn parts(&self, data: &Observations) -> Result<(Smoother, Terms)> {
+        let smoothed = data.x.width().saturating_sub(self.n_linear);
+        let terms = Terms::new(data, smoothed..data.x.width())?;
+        Ok((self.smoother.smoother(&smoothed_part(data, smoothed)?, None)?, terms))
+    }
+
+    /// `auto`'s choice without the repeated and far-out rows, if there are any and the rest will do.
+    fn on_ordinary_rows(&self, data: &Observations, whole: &Smoother) -> Option<Result<Selection>> {
+        let is_auto = matches!(self.smoother.method, Method::Auto);
+        let rows = bandwidth::ordinary_rows(whole).filter(|_| is_auto)?;
+        let (smoother, terms) = self.parts(&data.select(&rows)).ok()?;
+        let selection = Curves::new(smoother, terms).and_then(|own| own.select(&self.smoother));
+        Some(selection.map(|own| Selection { set_aside: data.rows() - rows.len(), ..own }))
+    }
+
+    fn model(
+        &self,
+        curves: Curves,
+        bandwidth: Vec<f64>,
+        (data, variables): (&Observations, &[Variable]),
+    ) -> Result<CoefficientCurves> {
+        let errors =
+            self.smoother.intervals.are_wanted().then(|| curves.errors(&bandwidth, &self.smoother));
+        let terms = curves.terms.each.iter().map(|term| term.name(variables));
+        let names = ["intercept".to_owned()].into_iter().chain(terms);
+        Ok(CoefficientCurves {
+            errors: errors.transpose()?,
+            names: names.map(|term| format!("coef_{term}")).collect(),
+            range: data.x.range(),
+            curves,
+            bandwidth,
+        })
+    }
+}
+
+impl Estimator for VaryingCoefficients {
+    fn fit(&self, sample: &Data, wanted: Wanted) -> Result<Fit> {
+        let (options, data) = (&self.smoother, &sample.observations);
+        let (smoother, terms) = self.parts(data)?;
+        require_rows(data.rows(), (terms.each.len() + 1) * smoother.basis.terms() + 1)?;
+        check_unexplained(&smoother, &terms)?;
+        let curves = Curves::new(smoother, terms)?;
+        let selection = match self.on_ordinary_rows(data, &curves.smoother) {
+            Some(selection) => selection?,
+            None => curves.select(options)?,
+        };
+        let model = self.model(curves, selection.bandwidth.clone(), (data, &sample.variables))?;
+        let (curves, errors) = (&model.curves, model.errors.as_ref());
+        let at = curves.local.at_sample(&curves.smoother, LeftOut::Nothing);
+        let of_training = errors.filter(|_| wanted.further_columns);
+        let (values, fits, columns) =
+            curves.at(&model.bandwidth, at, None, of_training, &model.names)?;
+        let own_weights = fits.own_weights.iter().enumerate();
+        let effective_df: f64 =
+            own_weights.map(|(row, own)| own * curves.smoother.sample.weight(row)).sum();
+        let is_rough = matches!(options.method, Method::LeaveOneOut)
+            && effective_df > 0.1 * data.rows() as f64;
+        let summary = Summary {
+            selection,
+            fitted: Fitted::new(data, values),
+            effective_df,
+            widened: fits.widened,
+            correlation: None,
+            chased_noise: is_rough && curves.correlated_rows()? > 0,
+            errors: errors.and_then(|errors| errors.bands.as_ref()).map(|(kind, _)| *kind),
+        };
+        let saved = wanted
+            .saved
+            .then(|| Saved::of_rows(data, options.intervals.are_wanted(), tuned(&summary)));
+        let further = wanted.further_columns.then_some(columns);
+        Ok(fit_of(summary, json!({}), further, Box::new(model), saved))
+    }
+
+    fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
+        let Method::Fixed(bandwidth) = &self.smoother.method else {
+            return Err(Error::InvalidArgument("a saved model must have its bandwidth"));
+        };
+        let data = saved.observations(variables)?;
+        let (smoother, terms) = self.parts(&data)?;
+        let curves = Curves::new(smoother, terms)?;
+        Ok(Box::new(self.model(curves, bandwidth.clone(), (&data, variables))?))
+    }
+}
+
+impl Model for CoefficientCurves {
+    fn at(&self, Question { x, .. }: &Question) -> Result<Answer> {
+        self.range.check_width(x)?;
+        let (curves, bandwidth) = (&self.curves, &self.bandwidth);
+        let z = first_columns(x, curves.smoother.data().x.width())?;
+        let rows = curves.smoother.new_rows(&z, None)?;
+        let terms = &Local::arrange(&rows.0, &curves.terms.at(x));
+        let at = At { points: &rows.0, terms, left_out: LeftOut::Nothing };
+        let (values, _, columns) =
+            curves.at(bandwidth, at, Some(&rows), self.errors.as_ref(), &self.names)?;
+        let extrapolated = curves.smoother.extrapolated(bandwidth, &z, &rows)?;
+        let mut predicted = Predicted { values, extrapolated };
+        predicted.flag_outside(&self.range, x);
+        Ok(predicted.followed_by(columns).into())
+    }
+}

@@ -1,0 +1,224 @@
+//! The model of the errors behind the smoother's standard errors.
+
+use std::ops::Range;
+
+use super::matching::Matching;
+use crate::base::error::{Error, Result};
+use crate::inference::{Carry, ErrorKind, ErrorModel, effective_count};
+use crate::local::bandwidth;
+use crate::local::dependence::ErrorProcess;
+use crate::local::smooth::refit::Refit;
+use crate::local::smooth::{Estimand, Smoother};
+
+/// In units of the standardized response. What is per row is in the order of the sample's points.
+pub(crate) enum Noise {
+    Independent {
+        variances: Vec<f64>,
+        /// Set if the variances come from nearest neighbours.
+        matching: Option<Matching>,
+        /// Set if they come from one estimate for all rows.
+        pooled_freedom: Option<f64>,
+    },
+    Serial {
+        model: ErrorModel,
+        /// The rows after which an innovation has no effect left.
+        memory: usize,
+    },
+    Clustered {
+        labels: Vec<usize>,
+        count: usize,
+    },
+}
+
+/// Uncorrelated parts of an estimate's error: the variance is the sum of their squares.
+pub(crate) struct Scores {
+    /// The row or cluster that each belongs to.
+    pub parts: Vec<usize>,
+    pub values: Vec<f64>,
+    pub freedom: f64,
+}
+
+impl Scores {
+    pub fn variance(&self) -> f64 {
+        self.values.iter().map(|score| score * score).sum()
+    }
+}
+
+impl Noise {
+    /// `process` is what the residuals have shown, if anything.
+    pub fn new(
+        smoother: &Smoother,
+        bandwidth: &[f64],
+        kind: ErrorKind,
+        process: Option<&ErrorProcess>,
+    ) -> Result<Self> {
+        let (sample, data) = (&smoother.sample, smoother.data());
+        let independent = |variances, matching, pooled_freedom| Self::Independent {
+            variances,
+            matching,
+            pooled_freedom,
+        };
+        Ok(match kind {
+            ErrorKind::Classical => {
+                let (variance, freedom) = smoother.error_variance(bandwidth)?;
+                let each = (0..data.rows())
+                    .map(|row| variance / smoother.response_variance() / sample.weight(row));
+                independent(each.collect(), None, Some(freedom))
+            }
+            ErrorKind::Robust => {
+                let matching =
+                    smoother.is_one_curve().then(|| Matching::new(&sample.points.x[0], &sample.y));
+                let variances = match &matching {
+                    Some(matching) => matching.squared_residuals(&sample.y),
+                    None => smoother
+                        .held_out_residuals(bandwidth, smoother.leaving_out(0))?
+                        .iter()
+                        .map(|e| e * e)
+                        .collect(),
+                };
+                match least_variances(smoother, bandwidth)? {
+                    Some(least) => independent(
+                        variances.iter().zip(least).map(|(own, least)| own.max(least)).collect(),
+                        None,
+                        None,
+                    ),
+                    None => independent(variances, matching, None),
+                }
+            }
+            ErrorKind::Hac => match process {
+                Some(process) => Self::serial(smoother, bandwidth, process)?,
+                None => Self::serial(
+                    smoother,
+                    bandwidth,
+                    &bandwidth::error_process(smoother, bandwidth, 1)?,
+                )?,
+            },
+            ErrorKind::Cluster if data.units().count() < 2 => return Err(Error::SingleCluster),
+            ErrorKind::Cluster => {
+                let labels =
+                    data.units().enumerate().flat_map(|(label, unit)| unit.map(move |_| label));
+                Self::Clustered {
+                    labels: sample.points.sort(&labels.collect::<Vec<_>>()),
+                    count: data.units().count(),
+                }
+            }
+        })
+    }
+
+    /// The residuals say where the innovations are large. The process says how large they are on
+    /// the whole, since a fit with a small bandwidth leaves little of them.
+    fn serial(smoother: &Smoother, bandwidth: &[f64], process: &ErrorProcess) -> Result<Self> {
+        let (sample, data) = (&smoother.sample, smoother.data());
+        let residuals = smoother.held_out_residuals(bandwidth, smoother.left_out_of_fit())?;
+        let weighted = sample
+            .points
+            .unsort(residuals.iter().enumerate().map(|(row, e)| sample.weight(row) * e));
+        let mut model = ErrorModel::serial(data, &weighted, process.autoregression.clone());
+        let mean_square =
+            model.shocks.iter().map(|shock| shock * shock).sum::<f64>() / data.rows() as f64;
+        let factor = process.innovation_variance().sqrt() / mean_square.sqrt();
+        for shock in &mut model.shocks {
+            *shock = if factor.is_finite() {
+                factor * *shock
+            } else {
+                process.innovation_variance().sqrt()
+            };
+        }
+        Ok(Self::Serial { model, memory: process.autocorrelations(data.rows()).len() })
+    }
+
+    /// The degrees of freedom of an interval, from those of its scores.
+    pub fn freedom(&self, of_scores: f64) -> f64 {
+        match self {
+            Self::Clustered { .. } => of_scores - 1.0,
+            _ => of_scores.max(2.0),
+        }
+    }
+
+    /// For a functional of the fit that `refit` has just made.
+    pub(super) fn scores_of(
+        &self,
+        smoother: &Smoother,
+        refit: &Refit,
+        functional: usize,
+    ) -> Scores {
+        self.scores(
+            smoother,
+            &refit.neighbours.sources,
+            &refit.weights(functional),
+            &refit.residuals,
+        )
+    }
+
+    /// For an estimate with these weights on these sources. `residuals` are the sources' distances
+    /// from its local polynomial.
+    pub fn scores(
+        &self,
+        smoother: &Smoother,
+        sources: &[usize],
+        weights: &[f64],
+        residuals: &[f64],
+    ) -> Scores {
+        let sample = &smoother.sample;
+        let rows_counted = effective_count(weights.iter().map(|weight| weight * weight));
+        match self {
+            Self::Independent { variances, .. } => Scores {
+                values: weights
+                    .iter()
+                    .zip(sources)
+                    .map(|(weight, &row)| weight * variances[row].sqrt())
+                    .collect(),
+                parts: sources.to_vec(),
+                freedom: rows_counted,
+            },
+            Self::Serial { model, memory } => {
+                let rows = sources.iter().map(|&source| sample.points.rows[source]);
+                let first = rows.clone().min().unwrap_or(0).saturating_sub(*memory);
+                let span: Range<usize> = first..rows.clone().max().unwrap_or(0) + 1;
+                let mut values = vec![0.0; span.len()];
+                for ((row, weight), &source) in rows.zip(weights).zip(sources) {
+                    values[row - first] = weight / sample.weight(source);
+                }
+                model.score(first, &mut values, &mut Carry::default());
+                Scores {
+                    parts: span.collect(),
+                    values,
+                    freedom: 1.0 / (1.0 / model.freedom + 1.0 / rows_counted),
+                }
+            }
+            Self::Clustered { labels, count } => {
+                // Each cluster's score, and its share of the variance if the rows were independent.
+                let mut totals = vec![(0.0, 0.0); *count];
+                for ((weight, &source), residual) in weights.iter().zip(sources).zip(residuals) {
+                    totals[labels[source]].0 += weight * residual;
+                    totals[labels[source]].1 += weight * weight;
+                }
+                let parts: Vec<usize> =
+                    (0..*count).filter(|&label| totals[label].1 != 0.0).collect();
+                Scores {
+                    values: parts.iter().map(|&label| totals[label].0).collect(),
+                    freedom: effective_count(parts.iter().map(|&label| totals[label].1)),
+                    parts,
+                }
+            }
+        }
+    }
+}
+
+/// Where y often repeats, as a binary one does, a window of m equal values has no residuals, and yet
+/// the chance of another value may be 3/m. `None` for any other y.
+fn least_variances(smoother: &Smoother, bandwidth: &[f64]) -> Result<Option<Vec<f64>>> {
+    const OFTEN: f64 = 0.25;
+    let (sample, window) = (&smoother.sample, smoother.window(bandwidth)?);
+    let jumps =
+        sample.y.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).filter(|&jump| jump > 0.0);
+    let count = jumps.clone().count() as f64;
+    if count == 0.0 || count > (1.0 - OFTEN) * (sample.y.len() - 1) as f64 {
+        return Ok(None);
+    }
+    let usual_jump = jumps.sum::<f64>() / count;
+    let pass =
+        smoother.pass(&window, &sample.points, smoother.left_out_of_fit(), &[], &[Estimand::Mean]);
+    let own_weights = pass.estimates(false)?.own_weights;
+    Ok(Some(own_weights.iter().map(|own| usual_jump * (2.0 * own).clamp(0.0, 0.25)).collect()))
+}

@@ -1,0 +1,194 @@
+//! Estimates with their variances, each by the quickest way that its model of the errors allows.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::interpolate::along_curve;
+use super::matching::Matching;
+use super::noise::Noise;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::local::smooth::equivalent::EquivalentKernels;
+use crate::local::smooth::pass::Pass;
+use crate::local::smooth::points::Points;
+use crate::local::smooth::refit::Refit;
+use crate::local::smooth::{Estimand, Smoother};
+
+/// The degrees of freedom of a robust variance, for each row's worth of weight in the fit.
+/// Satterthwaite's count is about 1.15 of those rows, and matched residuals overlap by a third.
+const FREEDOM_PER_ROW: f64 = 0.85;
+
+/// For each estimand, in the order of the rows and in the user's units.
+pub(super) struct Spread {
+    pub values: Vec<Vec<f64>>,
+    pub standard_errors: Vec<Vec<f64>>,
+    pub freedoms: Vec<Vec<f64>>,
+}
+
+pub(super) struct Estimator {
+    pub smoother: Smoother,
+    pub bandwidth: Vec<f64>,
+    pub estimands: Vec<Estimand>,
+}
+
+impl Estimator {
+    /// Runs `use_pass` on a pass over these targets.
+    pub fn with_pass<T>(
+        &self,
+        targets: &Points,
+        use_pass: impl FnOnce(&Pass) -> Result<T>,
+    ) -> Result<T> {
+        let smoother = &self.smoother;
+        let (window, y) = (smoother.window(&self.bandwidth)?, [smoother.sample.y.as_slice()]);
+        use_pass(&smoother.pass(&window, targets, smoother.left_out_of_fit(), &y, &self.estimands))
+    }
+
+    pub fn spread(&self, noise: &Noise, targets: &Points) -> Result<Spread> {
+        self.with_pass(targets, |pass| {
+            let kernels = EquivalentKernels::new(pass)?;
+            let [variances, freedoms] = match noise {
+                Noise::Independent { variances, matching, pooled_freedom } => {
+                    let mut totals = kernels.variances(variances)?;
+                    if let Some(matching) =
+                        matching.as_ref().filter(|_| self.smoother.kernel.is_compact())
+                    {
+                        match_within_windows(&kernels, matching, variances, &mut totals);
+                    }
+                    let freedom = self.freedom_by_leverage(&kernels, *pooled_freedom);
+                    [totals, vec![freedom; self.estimands.len()]]
+                }
+                _ => self.under_dependence(noise, pass)?,
+            };
+            let unit = self.smoother.sample.scale.unit;
+            let standard_errors =
+                variances.iter().zip(&pass.functionals).map(|(variances, functional)| {
+                    targets.unsort(
+                        variances.iter().map(|variance| unit * functional.unit * variance.sqrt()),
+                    )
+                });
+            Ok(Spread {
+                values: pass.in_users_terms(&kernels.estimates),
+                standard_errors: standard_errors.collect(),
+                freedoms: freedoms
+                    .into_iter()
+                    .map(|freedom| {
+                        targets.unsort(freedom.into_iter().map(|own| noise.freedom(own)))
+                    })
+                    .collect(),
+            })
+        })
+    }
+
+    fn freedom_by_leverage(&self, kernels: &EquivalentKernels, pooled: Option<f64>) -> Vec<f64> {
+        let data = self.smoother.data();
+        let unevenness = data.weights.as_ref().map_or(1.0, |weights| data.mean(weights));
+        let own_weights = kernels.estimates.own_weights.iter();
+        own_weights
+            .map(|own| pooled.unwrap_or(FREEDOM_PER_ROW / (own.abs() * unevenness)))
+            .collect()
+    }
+
+    /// Variances and degrees of freedom from the weight of every row.
+    fn under_dependence(&self, noise: &Noise, pass: &Pass) -> Result<[Vec<Vec<f64>>; 2]> {
+        let (count, targets) = (self.estimands.len(), pass.query.targets);
+        let evaluate = |points: &Points| self.one_by_one(noise, points);
+        let mut variances =
+            along_curve(&self.smoother, &self.bandwidth, noise, targets, 2 * count, evaluate)?;
+        let freedoms = variances.split_off(count);
+        if let Noise::Clustered { labels, count: clusters } = noise {
+            let factors = small_sample_factors(pass, labels, *clusters);
+            variances
+                .iter_mut()
+                .flat_map(|column| column.iter_mut().zip(&factors))
+                .for_each(|(v, factor)| *v *= factor);
+        }
+        Ok([variances, freedoms])
+    }
+
+    /// Each estimand's variances, then each one's degrees of freedom.
+    fn one_by_one(&self, noise: &Noise, targets: &Points) -> Result<Vec<Vec<f64>>> {
+        let count = self.estimands.len();
+        job::plan(targets.len());
+        self.with_pass(targets, |pass| {
+            let at_target = |refit: &mut Refit, target: usize| {
+                job::checkpoint()?;
+                job::advance(1);
+                refit.move_to(target);
+                let mut results = vec![f64::NAN; 2 * count];
+                for functional in (0..count).filter(|&functional| refit.is_determined(functional)) {
+                    let scores = noise.scores_of(&self.smoother, refit, functional);
+                    results[functional] = scores.variance();
+                    results[count + functional] = scores.freedom;
+                }
+                Ok(results)
+            };
+            let refit = || Refit::new(&pass.query, &pass.functionals);
+            let rows: Vec<Vec<f64>> = (0..targets.len())
+                .into_par_iter()
+                .map_init(refit, at_target)
+                .collect::<Result<_>>()?;
+            Ok((0..2 * count).map(|column| rows.iter().map(|row| row[column]).collect()).collect())
+        })
+    }
+}
+
+/// The sources whose weight on the first axis is not zero.
+fn window_of(pass: &Pass, target: usize) -> Range<usize> {
+    let (query, x) = (&pass.query, &pass.query.sources().x[0]);
+    let (at, inverse) = (query.targets.x[0][target], query.window.inverse_bandwidth[0]);
+    let counts = |x: f64| query.window.kernel.reaches((x - at) * inverse, inverse);
+    x.partition_point(|&x| x < at && !counts(x))..x.partition_point(|&x| x < at || counts(x))
+}
+
+/// A fit in a compact window depends on no row outside it, and neither does its variance.
+fn match_within_windows(
+    kernels: &EquivalentKernels,
+    matching: &Matching,
+    variances: &[f64],
+    totals: &mut [Vec<f64>],
+) {
+    let y = &kernels.pass.query.sample.y;
+    for (functional, totals) in totals.iter_mut().enumerate() {
+        totals.par_iter_mut().enumerate().for_each_init(
+            || kernels.refit(),
+            |refit, (target, total)| {
+                let (rows, squares): (Vec<usize>, Vec<f64>) =
+                    matching.at_edges(window_of(kernels.pass, target), y).into_iter().unzip();
+                let weights = kernels.weights(refit, target, functional, &rows);
+                let changes = weights
+                    .iter()
+                    .zip(rows)
+                    .zip(squares)
+                    .map(|((l, row), square)| l * l * (square - variances[row]));
+                *total = (*total + changes.sum::<f64>()).abs();
+            },
+        );
+    }
+}
+
+/// `(N - 1) / (N - terms) · G / (G - 1)` at each target, for the rows and clusters in its window.
+fn small_sample_factors(pass: &Pass, labels: &[usize], clusters: usize) -> Vec<f64> {
+    let (mut members, mut present, mut counted) = (vec![0usize; clusters], 0usize, 0..0);
+    let factor = |target: usize| {
+        // The targets ascend, so the window only moves on.
+        let window = window_of(pass, target);
+        for &label in &labels[counted.end..window.end.max(counted.end)] {
+            present += usize::from(members[label] == 0);
+            members[label] += 1;
+        }
+        for &label in &labels[counted.start..window.start] {
+            members[label] -= 1;
+            present -= usize::from(members[label] == 0);
+        }
+        counted = window.start..window.end.max(counted.end);
+        let (rows, terms) = (window.len() as f64, pass.query.basis.terms() as f64);
+        // One cluster's residuals sum to nothing, so they say nothing of the variance.
+        if present < 2 {
+            f64::NAN
+        } else {
+            (rows - 1.0) / (rows - terms).max(1.0) * present as f64 / (present - 1) as f64
+        }
+    };
+    (0..pass.query.targets.len()).map(factor).collect()
+}

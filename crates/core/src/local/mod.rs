@@ -1,0 +1,7 @@
+//! Local polynomial regression: its sums and fits, its bandwidths, and its intervals.
+
+pub mod bands;
+pub mod bandwidth;
+pub mod dependence;
+pub mod regression;
+pub mod smooth;

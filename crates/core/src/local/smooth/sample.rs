@@ -1,0 +1,167 @@
+//! The training rows, sorted and standardized once for fits at any bandwidth.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::basis::MAX_REGRESSORS;
+use super::points::Points;
+use super::whiten::Whitening;
+use crate::base::data::{Columns, Observations, Regressor, extent};
+
+/// Fewer rows at one value can afford to be refitted one by one.
+const MANY: usize = 8;
+
+pub(crate) struct Sample {
+    pub data: Observations,
+    pub points: Points,
+    /// The standardized response, in the order of `points`, like the weights.
+    pub y: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+    pub largest_weight: f64,
+    pub scale: Standardization,
+    /// Of each axis of `points`.
+    pub ranges: Vec<f64>,
+    pub whitening: Option<Whitening>,
+    positions: OnceLock<Vec<usize>>,
+    in_time: OnceLock<Points>,
+    by_stamp: OnceLock<(Vec<usize>, Points)>,
+    cells: OnceLock<Vec<Vec<usize>>>,
+    sorted: [OnceLock<Vec<f64>>; MAX_REGRESSORS],
+    ties: [OnceLock<Vec<Tie>>; MAX_REGRESSORS],
+}
+
+/// A value that many rows share, with its distance from the nearest other value.
+pub(crate) struct Tie {
+    pub value: f64,
+    pub gap: f64,
+    /// Its places among the sorted values.
+    pub ranks: Range<usize>,
+}
+
+impl Sample {
+    pub fn new(
+        data: &Observations,
+        y: &[f64],
+        whitening: Option<Whitening>,
+        stamps: &[usize],
+    ) -> Self {
+        let points = arrange(&data.regressors, whitening.as_ref(), &data.x, stamps);
+        let scale = Standardization::of(y);
+        let mut y = points.sort(y);
+        y.iter_mut().for_each(|y| *y = scale.apply(*y));
+        Self {
+            weights: data.weights.as_ref().map(|weights| points.sort(weights)),
+            largest_weight: data.weights.as_ref().map_or(1.0, |weights| extent(weights).1),
+            ranges: points.x.iter().map(|x| extent(x)).map(|(low, high)| high - low).collect(),
+            data: data.clone(),
+            points,
+            y,
+            scale,
+            whitening,
+            positions: OnceLock::new(),
+            in_time: OnceLock::new(),
+            by_stamp: OnceLock::new(),
+            cells: OnceLock::new(),
+            sorted: Default::default(),
+            ties: Default::default(),
+        }
+    }
+
+    /// Other rows, in the coordinates of these.
+    pub fn arrange(&self, x: &Columns, stamps: &[usize]) -> Points {
+        arrange(&self.data.regressors, self.whitening.as_ref(), x, stamps)
+    }
+
+    /// For each row, its place among `points`.
+    pub fn positions(&self) -> &[usize] {
+        self.positions.get_or_init(|| self.points.unsort(0..self.points.len()))
+    }
+
+    /// The points in the order of the rows.
+    pub fn in_time(&self) -> &Points {
+        self.in_time.get_or_init(|| self.points.select(self.positions()))
+    }
+
+    /// For a one-sided fit, the positions and the points in the order of their stamps.
+    pub fn by_stamp(&self) -> &(Vec<usize>, Points) {
+        self.by_stamp.get_or_init(|| self.points.by_stamp())
+    }
+
+    pub fn cells(&self) -> &[Vec<usize>] {
+        self.cells.get_or_init(|| self.points.cells())
+    }
+
+    /// The values on one axis, in ascending order.
+    pub fn sorted(&self, axis: usize) -> &[f64] {
+        let sort = || {
+            let mut values = self.points.x[axis].clone();
+            values.sort_unstable_by(f64::total_cmp);
+            values
+        };
+        if axis == 0 { &self.points.x[0] } else { self.sorted[axis].get_or_init(sort) }
+    }
+
+    /// In ascending order.
+    pub fn ties(&self, axis: usize) -> &[Tie] {
+        self.ties[axis].get_or_init(|| {
+            let (values, mut end) = (self.sorted(axis), 0usize);
+            let tie = |run: &[f64]| {
+                let before = end.checked_sub(1).map_or(f64::INFINITY, |last| run[0] - values[last]);
+                end += run.len();
+                let gap = values.get(end).map_or(before, |next| before.min(next - run[0]));
+                (run.len() >= MANY).then_some(Tie {
+                    value: run[0],
+                    gap,
+                    ranks: end - run.len()..end,
+                })
+            };
+            values.chunk_by(|a, b| a == b).filter_map(tie).collect()
+        })
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, point: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[point])
+    }
+}
+
+fn arrange(
+    regressors: &[Regressor],
+    whitening: Option<&Whitening>,
+    x: &Columns,
+    stamps: &[usize],
+) -> Points {
+    let of_kind = |continuous: bool| -> Vec<&[f64]> {
+        let wanted = |(_, kind): &(_, &Regressor)| (**kind == Regressor::Continuous) == continuous;
+        x.iter().zip(regressors).filter(wanted).map(|(column, _)| column).collect()
+    };
+    let (continuous, discrete) = (of_kind(true), of_kind(false));
+    let derived = match whitening {
+        Some(whitening) => whitening.apply(&continuous),
+        None if continuous.is_empty() => vec![vec![0.0; x.rows()]],
+        None => return Points::sorted(&continuous, &discrete, stamps),
+    };
+    Points::sorted(&derived.iter().map(Vec::as_slice).collect::<Vec<_>>(), &discrete, stamps)
+}
+
+/// The solver's error bounds take a response to be of about unit size.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Standardization {
+    pub centre: f64,
+    pub unit: f64,
+}
+
+impl Standardization {
+    pub fn of(values: &[f64]) -> Self {
+        // About the median, one wild response costs the other rows no digits.
+        let centre = *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
+        let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
+        let spread = (squares / values.len() as f64).sqrt().max(1e-150);
+        // Dividing by a power of two rounds nothing.
+        Self { centre, unit: spread.log2().round().exp2() }
+    }
+
+    pub fn apply(self, value: f64) -> f64 {
+        (value - self.centre) / self.unit
+    }
+}
