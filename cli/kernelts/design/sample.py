@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -84,16 +85,21 @@ class Sample:
     def names(self) -> list[str]:
         return [variable.name for variable in self.variables]
 
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whether the core gets every row, in the input's order, so that nothing need be copied."""
+        return len(self.used) == len(self.y) and bool((self.used[1:] > self.used[:-1]).all())
+
     def arrays(self, *, with_times: bool = False) -> Arrays:
-        weights, used = self.layout.weights, self.used
+        weights, used = self.layout.weights, slice(None) if self._is_whole else self.used
         return Arrays(
-            self.x.T.take(used, axis=1).T,
+            self.x[used],
             self.y[used],
             [vars(variable) for variable in self.variables],
             self.unit_sizes,
             None if weights is None else weights[used],
             self.layout.arrangement,
-            self.time_ranks(used) if with_times else None,
+            self.time_ranks(self.used) if with_times else None,
         )
 
     def time_ranks(self, rows: Rows) -> Rows:
@@ -106,6 +112,8 @@ class Sample:
 
     def scatter(self, of_used: Floats, of_others: Floats | float) -> Floats:
         """A value for each input row, from those of the rows used and the rows only predicted."""
+        if self._is_whole:
+            return of_used
         values = np.full(len(self.y), np.nan)
         values[self.used] = of_used
         values[self.only_predicted] = of_others
@@ -113,7 +121,8 @@ class Sample:
 
 
 def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
-    usable = complete_rows(regressors.values) & ~np.isnan(y)
+    complete = complete_rows(regressors.values)
+    usable = complete & ~np.isnan(y)
     for column in (layout.weights, layout.clusters):
         if column is not None:
             usable &= ~np.isnan(column)
@@ -123,7 +132,7 @@ def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
         kept &= layout.weights[layout.order] > 0
         if n_complete and not kept.any():
             raise DataError("the weights are zero in every complete row. Give some rows weight.")
-    used, units = layout.order[kept], layout.units[kept]
+    used, units = (own if kept.all() else own[kept] for own in (layout.order, layout.units))
     if layout.clusters is not None:
         used = used[np.argsort(layout.clusters[used], kind="stable")]
         units = layout.clusters[used].astype(np.int64)
@@ -136,7 +145,7 @@ def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
         )
     variables = regressors.variables(used)
     x = regressors.coded(variables)
-    predictable = complete_rows(x)
+    predictable = complete_rows(x) if regressors.labels else complete
     predictable[used] = False
     others = np.flatnonzero(predictable)
     return Sample(variables, x, y, layout, used, unit_sizes, others, n_complete - len(used))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from kernelts.base.errors import UsageError
@@ -51,7 +52,7 @@ class Running(Options):
         "Running", None, "Print only warnings and errors.", flags=("--quiet", "-q"), in_python=False
     )
 
-    @property
+    @cached_property
     def thread_count(self) -> int:
         return self.threads or default_threads()
 

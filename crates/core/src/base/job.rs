@@ -43,6 +43,12 @@ impl Job {
         self.cancelled.store(true, Relaxed);
     }
 
+    /// Readies its threads for other work.
+    pub fn forget_progress(&self) {
+        self.planned.store(0, Relaxed);
+        self.done.store(0, Relaxed);
+    }
+
     /// The share of the planned work that is done, or `None` if the work cannot be measured.
     pub fn fraction_done(&self) -> Option<f64> {
         let planned = self.planned.load(Relaxed);
