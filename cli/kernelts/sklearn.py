@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -20,6 +21,7 @@ from kernelts.base.types import Floats
 from kernelts.estimators.protocol import Estimator
 from kernelts.estimators.ridge import Ridge
 from kernelts.estimators.smooth import Smooth
+from kernelts.tables.frames import common_index
 from kernelts.workflows.request import options_of
 
 __all__ = ["KernelRegression", "KernelRidge"]
@@ -46,6 +48,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """`weights` are relative, as for the commands. They are not counts of repeated rows."""
+        common_index({"X": X, "y": y, "weights": weights})
         x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         self.varies_ = np.ptp(x, axis=0) > 0
         if not self.varies_.any():
@@ -58,9 +61,10 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         }
         if np.size(given.get("bandwidth", ())) == len(self.varies_) > 1:
             given["bandwidth"] = np.ravel(given["bandwidth"])[self.varies_]
-        given |= {"x": x[:, self.varies_], "y": y} | (
-            {} if weights is None else {"weights": weights}
-        )
+        x = x[:, self.varies_]
+        if hasattr(self, "feature_names_in_"):
+            x = pl.DataFrame(x, list(self.feature_names_in_[self.varies_]), orient="row")
+        given |= {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
         self.result_ = fit_call(self._kind, given)
         return self
 

@@ -265,3 +265,64 @@ fit = kernelts.krls(data={str(EXAMPLES / "engel.csv")!r}, y="foodexp", x="income
 print(fit.table().shape, fit.predict([900.0]).shape)
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b"(1, 12) (1, 4)\n"
+
+
+CARS = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (40, 2)), columns=["a", "b"]).eval(
+    "y = sin(a) + b ** 2"
+)
+
+
+def test_new_rows_match_by_name_wherever_both_sides_have_names():
+    numbered = CARS.set_axis([0, 1, 2], axis=1)
+    fit = kernelts.kernel_ridge(data=numbered, y=2, x=[1, 0])
+    close(fit.predict(numbered)["predicted"], fit["fitted"], 1e-8)
+    fit = kernelts.kernel_ridge(data=CARS, y="y", x="log(a)")
+    for rows in (CARS["a"], pl.from_pandas(CARS).lazy(), CARS.set_index("a")[[]]):
+        close(fit.predict(rows)["predicted"], fit["fitted"], 1e-8)
+    close(fit.predict({"a": CARS["a"][0]})["predicted"], fit["fitted"][:1], 1e-8)
+    with pytest.raises(UsageError, match="could be 'a' or 'log"):
+        fit.predict([2.0, 3.0])
+    fit = kernelts.kernel_ridge(data=CARS.set_axis(["x1", "x2", "y"], axis=1), y="y", x="x1,x2")
+    with pytest.raises(kernelts.KerneltsError, match="no column 'x1'"):
+        fit.predict(CARS[["b", "a"]])
+
+
+def test_a_dict_of_series_with_different_indexes_is_refused():
+    with pytest.raises(DataError, match="different indexes"):
+        kernelts.kernel_regression(data={"a": CARS["a"], "y": CARS["y"][::-1]}, x="a", y="y")
+
+
+def test_two_series_of_one_name_stay_two_regressors():
+    fit = kernelts.partial_linear(CARS["a"], CARS["y"], CARS["b"].rename("a"), bandwidth=1)
+    close(fit.predict(CARS[["a", "b"]].to_numpy())["predicted"], fit["fitted"], 1e-8)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pd.qcut(CARS["b"], 2),
+        (CARS["b"] > 3).astype(int).astype("category"),
+        CARS["b"] > 3,
+        pd.to_datetime(np.where(CARS["b"] > 3, "2020-01-01", "2021-01-01")),
+    ],
+)
+def test_every_kind_of_category_is_fitted_as_one_and_predicts_its_own_rows(levels):
+    frame, options = CARS.assign(g=levels), {"bandwidth": [1, 0.1]}
+    named = None if str(frame["g"].dtype) == "category" else "g"
+    of_frame = kernelts.kernel_regression(data=frame, y="y", x="a,g", categorical=named, **options)
+    of_arrays = kernelts.kernel_regression(frame[["a", "g"]], frame["y"], categorical=1, **options)
+    for fit in (of_frame, of_arrays):
+        assert len(fit["levels"]["g"]) == 2
+        close(fit.predict(frame)["predicted"], of_arrays["fitted"], 1e-8)
+
+
+def test_a_flag_stays_boolean_beside_missing_rows():
+    fit = kernelts.kernel_regression(data=CARS, y="y", x="lag(a,1)")
+    table = fit.predict(CARS)
+    assert len(table[~table["extrapolated"]]) == len(CARS) - 1
+
+
+def test_a_backtest_takes_arrays():
+    options = {"min_train": 35, "known_ahead": "a", "alpha": 1}
+    of_arrays = kernelts.backtest(CARS["a"], CARS["y"], **options)
+    close(of_arrays["predicted"], kernelts.backtest("a", "y", data=CARS, **options)["predicted"], 0)

@@ -38,7 +38,9 @@ def load(path: str | os.PathLike[str]) -> Result:
     from kernelts.workflows.saved.read import read_model
 
     saved, _ = read_model(os.fspath(path))
-    return Result(_entries(saved.report(), {}), saved.report(), saved=saved, paths=[path])
+    report = saved.report()
+    report.details["saved_rows"] = saved.n_rows
+    return Result(_entries(report, {}), report, saved=saved, paths=[path])
 
 
 def fit_call(
@@ -95,7 +97,9 @@ def fit_call(
     entries = _entries(report, columns, {} if report.groups else records[0])
     frames = _frames(inputs, source, request.targets.predict)
     saved = SavedModel.of_study(study, inputs.table)
-    return _finished(Result(entries, report, study, frames, saved, _paths(source)), inputs)
+    result = Result(entries, report, study, frames, saved, _paths(source))
+    result.is_unnamed = arrays is not None and arrays.is_unnamed
+    return _finished(result, inputs)
 
 
 def backtest_call(given: dict[str, Any]) -> Result:
@@ -135,17 +139,18 @@ def _fit_folder(request: Request, path: str) -> Result:
 def _check_required(given: Mapping[str, Any], options: Mapping[str, Option]) -> None:
     for name in (own.name for own in options.values() if own.required and own.name not in given):
         raise TypeError(f"the argument {name!r} is required")
-    if "data" not in given and isinstance(given["x"], str):
-        raise UsageError("x is a name, so pass the table that has it as data.")
     for name in ("x", "y", "linear", "weights", "cluster", "panel", "time", "by"):
         values = given.get(name)
+        if "data" not in given and isinstance(values, str):
+            raise UsageError(f"{name} is a name, so pass the table that has it as data.")
         if "data" in given and (hasattr(values, "shape") and not _holds_names(values)):
             raise UsageError(f"with data, {name} must name its columns, and not hold their values.")
 
 
 def _holds_names(values: Any) -> bool:
     """As the `columns` of a pandas frame do."""
-    return not hasattr(values, "iloc") and all(isinstance(own, str) for own in values)
+    is_index = not hasattr(values, "iloc") and len(values.shape) <= 1
+    return is_index and (not values.shape or all(isinstance(own, str) for own in values))
 
 
 def _frames(inputs: Inputs, source: Source, new: Source | None) -> dict[str, Frame]:

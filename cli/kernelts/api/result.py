@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import polars as pl
 
-from kernelts.base.errors import KerneltsWarning, UsageError, listed
+from kernelts.base.errors import KerneltsWarning, UsageError, listed, quoted
 from kernelts.base.options import reject
 from kernelts.base.report import Report
 from kernelts.base.spelling import in_python
 from kernelts.design.arrays import frame_by_position
+from kernelts.design.recipe import Recipe
 from kernelts.render.files import Destination, Output, check_destinations, write_all
 from kernelts.render.plots import plot_format
 from kernelts.render.plots.choice import plot_of
@@ -58,6 +59,9 @@ class Result(dict[str, Any]):
 
     It is a dict of the sidecar's entries, `warnings` among them, and of the new columns as arrays.
     """
+
+    # Whether it was fitted to arrays without names, so that new columns match by position.
+    is_unnamed = False
 
     def __init__(
         self,
@@ -115,8 +119,8 @@ class Result(dict[str, Any]):
         Parameters
         ----------
         rows
-            A frame or a path, with the columns that the terms are made from; or an array with a
-            column for each regressor.
+            A frame or a path, with the columns that the terms are made from; or, if the
+            regressors are plain columns, an array with one for each.
         prefix
             Put this before the name of each new column.
         keep_going
@@ -126,8 +130,9 @@ class Result(dict[str, Any]):
         """
         saved = self._model("predict")
         running = Running.of({"keep_going": keep_going, "threads": threads, "quiet": True})
-        names, conventions = saved.recipe.names, saved.conventions(Conventions())
-        source = _new_rows(rows, names)
+        conventions = saved.conventions(Conventions())
+        rows = rows.collect() if isinstance(rows, pl.LazyFrame) else rows
+        source = _new_rows(rows, saved.recipe, self.is_unnamed)
         table, _ = read_source(
             source, "the new rows", conventions, saved.recipe.named, is_hashed=False
         )
@@ -199,18 +204,24 @@ def issue_warnings(report: Report) -> None:
         warnings.warn(warning, stacklevel=level)
 
 
-def _new_rows(rows: Any, names: Sequence[str]) -> Source:
+def _new_rows(rows: Any, recipe: Recipe, is_unnamed: bool) -> Source:
     """Columns match by name, unless either side has none."""
-    is_named = isinstance(rows, str | os.PathLike | Mapping | pl.LazyFrame) or hasattr(
-        rows, "columns"
-    )
-    if hasattr(rows, "iloc") and is_named:
-        is_named = any(isinstance(name, str) for name in rows.columns)
-    if is_named and list(names) == [f"x{place + 1}" for place in range(len(names))]:
-        is_named = not hasattr(rows, "columns") or "x1" in getattr(
-            rows, "column_names", rows.columns
+    if hasattr(rows, "to_frame") and str(getattr(rows, "name", None)) in recipe.named:
+        rows = rows.to_frame()
+    if isinstance(rows, str | os.PathLike | Mapping):
+        return source_of(rows, "rows")
+    own = [*getattr(rows, "column_names", getattr(rows, "columns", ()))]
+    labels = set(map(str, [*own, *rows.index.names] if hasattr(rows, "iloc") else own))
+    if all(term.column in labels or term.name in labels for term in recipe.terms) or (
+        not is_unnamed and any(isinstance(name, str) for name in own)
+    ):
+        return source_of(rows if hasattr(rows, "columns") else rows.to_frame(), "rows")
+    for term in (term for term in recipe.terms if term.steps):
+        raise UsageError(
+            f"values without a name could be {quoted(term.column)} or {quoted(term.name)}. "
+            "Give a frame or a dict with either name."
         )
-    return source_of(rows, "rows") if is_named else frame_by_position(rows, names)
+    return frame_by_position(rows, recipe.names)
 
 
 def _as_frame(table: ResultTable, frame: Frame, prefix: str) -> Any:

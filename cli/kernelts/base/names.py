@@ -15,4 +15,5 @@ def name_key(name: str) -> str:
 def level_key(label: str) -> tuple[int, Decimal | str]:
     """Equal for two spellings of one level. Numbers sort by value, and before words."""
     text = unicodedata.normalize("NFC", label.strip())
+    text = text.lower() if text in ("True", "False") else text
     return (0, Decimal(text)) if _NUMBER.fullmatch(text) else (1, text)

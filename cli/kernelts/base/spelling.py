@@ -17,15 +17,20 @@ _MENTION = re.compile(
 _KEYWORDS = {"method": "bandwidth_method", "lambda": "lambda_"}
 # Within a sentence, these would read as ordinary words.
 _PLAIN_WORDS = ("by", "missing", "model", "panel", "predict", "start", "time", "window")
-_PHRASES = {"`kernelts ridge`": "kernel_ridge", "drop --raw": "pass raw=False"}
+_PHRASES = {
+    "`kernelts ridge`": "kernel_ridge",
+    "drop --raw": "pass raw=False",
+    "--save-model wrote first, and the rows to predict second": "a result's save wrote",
+    "the JSON that `kernelts smooth` or `kernelts select-bandwidth` wrote": "a smoother's result",
+}
 
 
 def flag(name: str) -> str:
     return f"-{name}" if len(name) == 1 else f"--{name.rstrip('_').replace('_', '-')}"
 
 
-def setting(name: str, value: object) -> str:
-    return f"{flag(name)}={value}"
+def setting(name: str, *values: object) -> str:
+    return " or ".join(f"{flag(name)}={value}" for value in values)
 
 
 def keyword(name: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from kernelts import _core
@@ -11,6 +12,8 @@ from kernelts.base.errors import DataError, quoted
 from kernelts.base.names import level_key
 from kernelts.base.types import Floats
 from kernelts.design.levels import Labels, check_level_count, numbers_as_labels
+
+_TABLE_DATES = [np.dtype(f"datetime64[{unit}]") for unit in ("D", "ms", "us", "ns")]
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ class Column:
         for row in np.flatnonzero(missing)[:1]:
             raise DataError(f"{self.title} has no label in row {row}. Drop or fill that row.")
         values, places = np.unique(cells.astype(str) if is_object else cells, return_inverse=True)
-        return places.astype(np.float64), [str(value) for value in values]
+        # Dates are spelled as in a table, where new rows may come from.
+        texts = pl.Series(values).cast(pl.String) if values.dtype in _TABLE_DATES else values
+        return places.astype(np.float64), [str(text) for text in texts]
 
     def labels(self, *, ordered: bool, is_new: bool) -> tuple[Floats, Labels]:
         name, order = self.name or self.title, self.order if ordered else None
@@ -85,6 +90,8 @@ def _is_missing(cell: object) -> bool:
 
 
 def columns_of(argument: str, values: Any) -> list[Column]:
+    if isinstance(values, pl.LazyFrame) or hasattr(values, "column_names"):
+        values = values.collect() if isinstance(values, pl.LazyFrame) else pl.DataFrame(values)
     if hasattr(values, "columns"):
         names = list(values.columns)
         if len(set(names)) < len(names):
@@ -108,6 +115,9 @@ def columns_of(argument: str, values: Any) -> list[Column]:
 def _of_series(title: str, series: Any, name: object) -> Column:
     dtype = getattr(series, "dtype", None)
     kind = type(dtype).__name__
+    if kind in ("PeriodDtype", "DatetimeTZDtype"):
+        times = series.array
+        series = times.to_timestamp() if kind == "PeriodDtype" else times.tz_convert(None)
     is_ordered = kind == "Enum" or getattr(dtype, "ordered", False)
     return Column(
         title,

@@ -18,7 +18,7 @@ from kernelts.design.recipe import NewRows, recipe_of
 from kernelts.design.sample import Layout
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline
-from kernelts.tables.frames import Frame, library_of
+from kernelts.tables.frames import Frame, common_index, library_of
 
 # An array, a list, or a series or data frame of polars or pandas.
 Data: TypeAlias = Any
@@ -36,9 +36,13 @@ class ArrayInput:
     roles: dict[str, Any]
     regressors: Sequence[Column]
 
+    @property
+    def is_unnamed(self) -> bool:
+        return [column.name for column in self.regressors] != list(self.design.x.names)
+
     def new_rows(self, x_test: Data, linear_test: Data | None) -> tuple[Frame, NewRows]:
         design, count = self.design, len(self.regressors) - self.design.n_linear
-        index = _common_index({"x_test": x_test, "linear_test": linear_test})
+        index = common_index({"x_test": x_test, "linear_test": linear_test})
         columns = _matching("x", x_test, self.regressors[:count])
         if design.n_linear:
             linear = _matching("linear", linear_test, self.regressors[count:])
@@ -51,7 +55,7 @@ class ArrayInput:
 
 def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
     """`given` has the arguments of a call, under the names of the roles."""
-    index = _common_index({own: given.get(own) for own in ("x", "linear", "by", *_SINGLE_COLUMNS)})
+    index = common_index({own: given.get(own) for own in ("x", "linear", "by", *_SINGLE_COLUMNS)})
     x = columns_of("x", given["x"])
     linear = (
         _same_rows("linear", columns_of("linear", given["linear"]), x) if "linear" in given else []
@@ -59,7 +63,8 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
     for argument in (own for own, it in (("x", x), ("linear", linear)) if own in given and not it):
         raise UsageError(f"{argument} has no columns. Give at least one.")
     columns, rows = [*x, *linear], len(x[0].cells)
-    names = _names("x", x) + _names("linear", linear)
+    names = _names("x", x, ())
+    names += _names("linear", linear, names)
     is_ordered = _find_discrete(columns, names, given.get("categorical"), given.get("ordered"))
     regressors = _regressors(columns, names, is_ordered, is_new=False)
     single = {own: _one_column(own, given[own], rows) for own in _SINGLE_COLUMNS if own in given}
@@ -98,9 +103,8 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
         dates,
         len(linear),
     )
-    return ArrayInput(
-        design, Frame(cells, library_of(given["x"]) or "polars", index), roles, columns
-    )
+    frame = Frame(cells, library_of(given["x"]) or "polars", index)
+    return ArrayInput(design, frame, {role: own for role, own in roles.items() if own}, columns)
 
 
 def frame_by_position(rows: Data, names: Sequence[str]) -> Frame:
@@ -110,28 +114,19 @@ def frame_by_position(rows: Data, names: Sequence[str]) -> Frame:
         raise DataError(
             f"the new rows must have a column for each of {listed(names)}, not {len(columns)}."
         )
-    cells = {name: column.cells for name, column in zip(names, columns, strict=True)}
-    return Frame(cells, library_of(rows) or "polars", _common_index({"": rows}))
+    cells = {
+        name: column.numbers() if column.cells.dtype.kind == "m" else column.cells
+        for name, column in zip(names, columns, strict=True)
+    }
+    return Frame(cells, library_of(rows) or "polars", common_index({"": rows}))
 
 
-def _common_index(arguments: Mapping[str, Data]) -> Any:
-    """Rows are paired by position, which is not what pandas would do if their labels differed."""
-    indexes = [
-        (name, own.index)
-        for name, own in arguments.items()
-        if library_of(own) == "pandas" and hasattr(own, "iloc")
+def _names(argument: str, columns: Sequence[Column], taken: Sequence[str]) -> list[str]:
+    """A shifted series keeps its name, so two arguments may have the same one."""
+    return [
+        column.name if column.name and column.name not in taken else f"{argument}{place}"
+        for place, column in enumerate(columns, 1)
     ]
-    for name, index in indexes[1:]:
-        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
-            raise DataError(
-                f"{indexes[0][0]} and {name} have different indexes, so their rows may not belong "
-                "together. Pass one frame as data and name its columns, or align the two."
-            )
-    return indexes[0][1] if indexes else None
-
-
-def _names(argument: str, columns: Sequence[Column]) -> list[str]:
-    return [column.name or f"{argument}{place}" for place, column in enumerate(columns, 1)]
 
 
 def _cells(columns: Sequence[Column], read: Regressors) -> dict[str, Any]:

@@ -33,7 +33,10 @@ def find_discrete(
         if place in unordered or (
             place not in found
             and not evaluator.times(term)
-            and holds_categories(table, table.find(term.column))
+            and (
+                (index := table.find(term.column)) in table.categories
+                or holds_categories(table, index)
+            )
         ):
             found[place] = False
             if place not in unordered:

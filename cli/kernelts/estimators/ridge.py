@@ -83,7 +83,7 @@ class Ridge(Penalized):
     def checked(self) -> Self:
         for name, users in _USERS.items():
             if self.kernel not in users:
-                user = setting("kernel", " or ".join(users))
+                user = setting("kernel", *users)
                 self.refuse_if_given(name, setting("kernel", self.kernel), user)
         iterates = self.solver == "iterative"
         if iterates and self.alpha == 0:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
-from kernelts.base.errors import DataError, UsageError
+from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.types import Rows
 from kernelts.tables.standard import with_number_type
 from kernelts.tables.table import Conventions, Table, check_size
@@ -22,6 +23,22 @@ def library_of(values: object) -> Library | None:
     packages = {own.__module__.partition(".")[0] for own in type(values).__mro__}
     libraries: tuple[Library, ...] = ("pandas", "polars", "pyarrow")
     return next((library for library in libraries if library in packages), None)
+
+
+def common_index(arguments: Mapping[str, Any]) -> Any:
+    """Rows are paired by position, which is not what pandas would do if their labels differed."""
+    indexes = [
+        (name, own.index)
+        for name, own in arguments.items()
+        if library_of(own) == "pandas" and hasattr(own, "iloc")
+    ]
+    for name, index in indexes[1:]:
+        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
+            raise DataError(
+                f"{indexes[0][0]} and {name} have different indexes, so their rows may not belong "
+                "together. Pass one frame as data and name its columns, or align the two."
+            )
+    return indexes[0][1] if indexes else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +62,9 @@ class Frame:
             # From version 3, pandas copies a column when it is written to.
             return cls(data.copy(deep=pandas.__version__.startswith("2.")), library)
         if isinstance(data, Mapping):
-            return cls(dict(data), "polars")
+            index = common_index({quoted(name): own for name, own in data.items()})
+            columns = {name: [own] if np.isscalar(own) else own for name, own in data.items()}
+            return cls(columns, "polars" if index is None else "pandas", index)
         if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
             import pyarrow as pa
 
@@ -68,6 +87,8 @@ class Frame:
 
     def table(self, label: str, conventions: Conventions) -> Table:
         """The levels of a pandas index are further columns, if they have names or hold dates."""
+        from pyarrow.types import is_dictionary
+
         from kernelts.tables.parquet import table_of
 
         arrow = self._arrow()
@@ -75,7 +96,11 @@ class Frame:
         if arrow.num_rows == 0:
             raise DataError(f"{label} has no rows. Check the step that made it.")
         labels = self.data.index if library_of(self.data) == "pandas" else range(arrow.num_rows)
-        return replace(table_of(arrow, label, conventions), locate=lambda row: f"row {labels[row]}")
+        return replace(
+            table_of(arrow, label, conventions),
+            locate=lambda row: f"row {labels[row]}",
+            categories=[at for at, own in enumerate(arrow.schema.types) if is_dictionary(own)],
+        )
 
     def names(self) -> list[str]:
         own = self.native
@@ -109,7 +134,11 @@ class Frame:
         if library_of(self.data) == self.library:
             return self.data
         if self.library == "pandas":
-            frame = self._arrow().to_pandas()
+            arrow = self._arrow()
+            frame = arrow.to_pandas()
+            for name, column in zip(arrow.column_names, arrow.columns, strict=True):
+                if column.type == "bool" and column.null_count:
+                    frame[name] = frame[name].astype("boolean")
             return frame if self.index is None else frame.set_axis(self.index)
         return pl.DataFrame(self._arrow()) if self.library == "polars" else self._arrow()
 
@@ -120,7 +149,8 @@ class Frame:
         if isinstance(data, tuple):
             return pl.read_parquet(list(data), glob=False, hive_partitioning=False).to_arrow()
         if library in ("polars", "pyarrow"):
-            return data.to_arrow() if library == "polars" else data
+            # Arrow has no integers that long.
+            return data.cast({pl.Int128: pl.String}).to_arrow() if library == "polars" else data
         columns = [(str(name), values) for name, values in data.items()]
         for place, name in enumerate(data.index.names if library == "pandas" else ()):
             values = data.index.get_level_values(place)
@@ -136,6 +166,9 @@ class Frame:
 def _as_arrow(values: Any) -> Any:
     import pyarrow as pa
 
+    bins = getattr(getattr(values, "dtype", None), "categories", values)
+    if str(getattr(bins, "dtype", "")).startswith("interval"):
+        values = values.astype("category").array.rename_categories(str)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

@@ -48,7 +48,7 @@ class Reading(Options):
         "Reading", "N", "The number of lines above the header. Default: detected.", whole(0)
     )
     missing: tuple[str, ...] = option(
-        "Reading", "TOKEN", "A further spelling of missing, such as -999. Repeatable.", repeats=True
+        "Reading", "TOKEN", "A further spelling of missing, such as -999.", repeats=True
     )
     date_format: str | None = option(
         "Reading",

@@ -76,6 +76,8 @@ class Table:
     separator: str | None = None
     # Set for a Parquet file: its columns with their exact types.
     arrow: Any = None
+    # The columns of a data frame whose type says that they are categories.
+    categories: Sequence[int] = ()
     notes: list[str] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
 

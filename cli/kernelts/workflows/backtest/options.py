@@ -31,7 +31,7 @@ class Schedule(Options):
     min_train: int | None = option(
         "Backtest", "N", "Begin once this many periods can be learnt from.", values.whole(2)
     )
-    start: str | None = option("Backtest", "TIME", "Begin with the forecast for this --time.", str)
+    start: str | None = option("Backtest", "TIME", "Begin with the forecast for this time.", str)
     window: int | str = option(
         "Backtest",
         "N",
@@ -92,7 +92,7 @@ def backtest_request(given: Mapping[str, Any]) -> tuple[Request, Schedule]:
     model = Schedule.read(given).model
     for name, users in _forecasting_options().items():
         if name in given and model not in users:
-            refuse_unused(name, setting("model", model), setting("model", " or ".join(users)))
+            refuse_unused(name, setting("model", model), setting("model", *users))
     request = Request.of(FORECASTERS[model], FORECASTERS[model].for_forecasts(given))
     schedule = Schedule.of(given)
     for name, value in (("--start", schedule.start), ("--panel", request.roles.panel)):
