@@ -66,7 +66,13 @@ def fit_call(
     if x_test is not None and given.keys() & {"predict", "grid"}:
         raise UsageError("x_test gives the rows to predict. Drop --predict and --grid.")
     # Arrays need no table, unless their rows are to be grouped or ordered, or new rows read.
-    is_direct = arrays is not None and not given.keys() & {"by", "time", "time_unit", "predict"}
+    is_direct = arrays is not None and not given.keys() & {
+        "by",
+        "time",
+        "time_unit",
+        "predict",
+        "gaps",
+    }
     if (rows := given.get("predict", frames.get("new", x_test))) is not None:
         given["predict"] = source_of(rows, "the new rows")
     request = Request.of(kind, given)
@@ -81,7 +87,9 @@ def fit_call(
     with open_workers(request.running.scheduler, request.running.thread_count) as workers:
         if arrays and is_direct:
             check_reading_options_apply(request.reading.conventions, [])
-            inputs = Inputs(arrays.design, _NO_FILE, new=None if x_test is None else new)
+            inputs = Inputs(
+                arrays.laid_out(request.roles), _NO_FILE, new=None if x_test is None else new
+            )
         else:
             inputs = read_inputs(request, source, is_hashed=True)
         plan = Plan.of(request, inputs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,10 +12,12 @@ from kernelts.base.errors import DataError, UsageError, listed, quoted
 from kernelts.base.options import reject
 from kernelts.base.types import Floats
 from kernelts.design.array_columns import Column, columns_of
+from kernelts.design.clues import Clues, TimeColumn
 from kernelts.design.design import Dates, Design
+from kernelts.design.layout import Layout, layout_of
 from kernelts.design.levels import Regressors
 from kernelts.design.recipe import NewRows, recipe_of
-from kernelts.design.sample import Layout
+from kernelts.design.roles import Roles
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline
 from kernelts.tables.frames import Frame, common_index, library_of
@@ -25,16 +27,35 @@ Data: TypeAlias = Any
 # Columns of x, by index or by name.
 Selection: TypeAlias = int | str | Sequence[int | str] | None
 
-_SINGLE_COLUMNS = ("y", "weights", "cluster", "panel", "time")
+_SINGLE_COLUMNS = ("y", "weights", "panel", "time")
+_LISTED_COLUMNS = ("cluster", "by")
 
 
 @dataclass(frozen=True)
 class ArrayInput:
+    # Its layout awaits the options.
     design: Design
     # All the columns, and the options that would name them if the frame were the data.
     frame: Frame
     roles: dict[str, Any]
     regressors: Sequence[Column]
+    weights: Floats | None
+    clusters: Sequence[Floats]
+
+    def laid_out(self, roles: Roles) -> Design:
+        """The rows stay in their order. A regressor may show that it is the order of time."""
+        design, x = self.design, self.design.x
+        layout = layout_of(roles, design.timeline, len(design.y), self.weights, self.clusters)
+        rising = [
+            (at, own)
+            for at, own in enumerate(x.values.T)
+            if at not in x.labels
+            and layout.arrangement in ("as_found", "in_time")
+            and (own[1:8] > own[:7][: len(own) - 1]).all()
+        ]
+        dates = [TimeColumn(x.names[at], own, own) for at, own in rising if at in design.dates]
+        others = [TimeColumn(x.names[at], own) for at, own in rising]
+        return replace(design, layout=replace(layout, clues=Clues(dates, others, keeps_order=True)))
 
     @property
     def is_unnamed(self) -> bool:
@@ -55,7 +76,9 @@ class ArrayInput:
 
 def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
     """`given` has the arguments of a call, under the names of the roles."""
-    index = common_index({own: given.get(own) for own in ("x", "linear", "by", *_SINGLE_COLUMNS)})
+    index = common_index(
+        {own: given.get(own) for own in ("x", "linear", *_LISTED_COLUMNS, *_SINGLE_COLUMNS)}
+    )
     x = columns_of("x", given["x"])
     linear = (
         _same_rows("linear", columns_of("linear", given["linear"]), x) if "linear" in given else []
@@ -74,17 +97,24 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
     roles: dict[str, Any] = {"x": names[: len(x)], "linear": names[len(x) :] or None}
     for kind, wanted in (("categorical", False), ("ordered", True)):
         roles[kind] = [names[at] for at, own in is_ordered.items() if own == wanted] or None
-    by = _same_rows("by", columns_of("by", given["by"]), x) if "by" in given else []
-    for role, column in [*single.items(), *(("by", own) for own in by)]:
+    lists = {
+        own: _same_rows(own, columns_of(own, given[own]), x)
+        for own in _LISTED_COLUMNS
+        if own in given
+    }
+    for role, column in [
+        *single.items(),
+        *((role, it) for role, own in lists.items() for it in own),
+    ]:
         name = column.name if column.name and column.name not in cells else role
         while name in cells:
             name += "_"
         cells[name] = y if role == "y" else column.cells.copy()
-        roles[role] = [*roles.get(role, ()), name] if role == "by" else name
+        roles[role] = [*roles.get(role, ()), name] if role in lists else name
 
     timeline = _timeline(single.get("panel"), rows)
     weights = _weights(single["weights"]) if "weights" in single else None
-    clusters = single["cluster"].distinct()[0] if "cluster" in single else None
+    clusters = [own.distinct()[0] for own in lists.get("cluster", ())]
     dates = {
         at: Dates("datetime", None, 1_000_000)
         for at, column in enumerate(columns)
@@ -96,7 +126,7 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
         recipe_of([Term(name) for name in names], regressors, dates.__contains__),
         regressors,
         y,
-        Layout.of(timeline, weights, clusters, bool(given.get("independent"))),
+        Layout(timeline.rows, timeline.units),
         timeline,
         None,
         range(len(names)),
@@ -104,7 +134,9 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
         len(linear),
     )
     frame = Frame(cells, library_of(given["x"]) or "polars", index)
-    return ArrayInput(design, frame, {role: own for role, own in roles.items() if own}, columns)
+    return ArrayInput(
+        design, frame, {role: own for role, own in roles.items() if own}, columns, weights, clusters
+    )
 
 
 def frame_by_position(rows: Data, names: Sequence[str]) -> Frame:

@@ -1,5 +1,7 @@
 """What one period means in a time column, so that a lag can tell a step from a gap."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +19,8 @@ _TOLERANCE = 0.2
 _COMMON_SHARE = 0.1
 # Monday to Friday, Sunday to Thursday, and Monday to Saturday.
 _WORKING_WEEKS = ("1111100", "1111001", "1111110")
+# In working days.
+_LONGEST_CLOSURE = 5
 # A day off has at most this share of a working day's rows.
 _STRAY_SHARE = 0.25
 
@@ -28,6 +32,12 @@ class Clock:
     values: NDArray[np.int64] | NDArray[np.float64]
     local: NDArray[np.int64] | None
     same_unit: NDArray[np.bool_]
+
+    def shared(self) -> tuple[Clock, NDArray[np.intp]]:
+        """The times of all units as one series, and each row's place in it."""
+        _, first, ranks = np.unique(self.values, return_index=True, return_inverse=True)
+        local = None if self.local is None else self.local[first]
+        return Clock(self.values[first], local, np.ones(max(len(first) - 1, 0), np.bool_)), ranks
 
     def spacings(self, scale: Scale, week: str = _WORKING_WEEKS[0]) -> NDArray[np.float64]:
         """The distance from each row to the next."""
@@ -51,9 +61,17 @@ class Calendar:
     def __str__(self) -> str:
         return f"{self.step:g} {self.scale}{'' if self.step == 1 else 's'}"
 
-    def periods(self, clock: Clock) -> NDArray[np.int64]:
+    def periods(self, clock: Clock, gaps: str | None) -> NDArray[np.int64]:
         """The number of periods from each row to the next, or BREAK if it is not a whole one."""
         steps = clock.spacings(self.scale, self.week) / self.step
+        if gaps == "ignore":
+            return np.ones(len(steps), np.int64)
+        if gaps is None and self.scale == "business day" and self.step == 1:
+            # A day on which another unit has a row is no holiday.
+            shared, ranks = clock.shared()
+            days = shared.spacings(self.scale, self.week)
+            days[(days > 1) & (days <= 1 + _LONGEST_CLOSURE)] = 1
+            steps = np.diff(np.concatenate([[0], np.cumsum(days)])[ranks])
         whole = np.rint(steps)
         regular = (np.abs(steps - whole) <= _TOLERANCE) & (whole >= 1)
         return np.where(regular, np.minimum(whole, BREAK), BREAK).astype(np.int64)

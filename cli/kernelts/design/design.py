@@ -8,13 +8,15 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError, quoted
 from kernelts.base.types import Floats, Rows
 from kernelts.design.groups import Groups, rows_by_group
+from kernelts.design.layout import Layout
 from kernelts.design.levels import Regressors
 from kernelts.design.recipe import Recipe
-from kernelts.design.sample import Layout, Sample, draw_sample
+from kernelts.design.sample import Sample, draw_sample
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY, Times
@@ -55,6 +57,11 @@ class Design:
     dates: Mapping[int, Dates]
     # So many of the last regressors came from --linear.
     n_linear: int = 0
+    # The rows that would be complete if lags counted rows and not periods.
+    lost_to_gaps: NDArray[np.bool_] | None = None
+
+    def count_lost_to_gaps(self, group: int) -> int:
+        return 0 if self.lost_to_gaps is None else int(self.lost_to_gaps[self.rows[group]].sum())
 
     @property
     def terms(self) -> Sequence[Term]:

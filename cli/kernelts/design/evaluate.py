@@ -33,6 +33,9 @@ class Evaluator:
     calendars: dict[int, Calendar] = field(default_factory=dict)
     # A regressor whose numbers --date-format describes.
     dated: str | None = None
+    # The options of these names.
+    gaps: str | None = None
+    in_order: bool = False
     _times: dict[int, Times | None] = field(default_factory=dict)
     _numbers: dict[int, Floats] = field(default_factory=dict)
 
@@ -44,7 +47,8 @@ class Evaluator:
     def positions(self) -> Rows:
         """A count of periods for each row of the timeline, with a break between units."""
         if self.time is None:
-            check_file_order(self.table, self.timeline)
+            if not self.in_order:
+                check_file_order(self.table, self.timeline)
             return _counted(np.where(np.diff(self.timeline.units) == 0, 1, BREAK), self.timeline)
         parts = [self._periods(group) for group in np.unique(self.timeline.groups).tolist()]
         return _counted(np.concatenate([*parts, np.zeros(0, np.int64)]), self.timeline)
@@ -60,7 +64,7 @@ class Evaluator:
                 f"{self.table.label}: --time {quoted(self.time)} must hold dates in both files, "
                 "or numbers in both."
             )
-        periods = self.calendars[group].periods(clock)
+        periods = self.calendars[group].periods(clock, self.gaps)
         return np.append(np.where(clock.same_unit, periods, BREAK), BREAK)
 
     def times(self, term: Term) -> Times | None:

@@ -22,7 +22,7 @@ _TIME_NAME = re.compile(
     r"(?:year|yr|date|time|period|jahr|datum|ann[eé]e|a[nñ]o|anno|fecha)"
 )
 # Columns that divide a year, from the longest.
-_PARTS = ("period", "semester", "quarter", "qtr", "fqtr", "q", "month", "mon", "mo", "week", "day")
+PARTS = ("period", "semester", "quarter", "qtr", "fqtr", "q", "month", "mon", "mo", "week", "day")
 _PARTS_OF_DAY = ("hour", "minute")
 _YEAR = 365.25 * MICROSECONDS_PER_DAY
 
@@ -38,10 +38,10 @@ class _Dates:
 
 
 def is_time_name(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(_squeezed(name)))
+    return bool(_TIME_NAME.fullmatch(squeezed(name)))
 
 
-def _squeezed(name: str) -> str:
+def squeezed(name: str) -> str:
     return re.sub(r"[\s_.]", "", name_key(name))
 
 
@@ -87,7 +87,7 @@ def _refined(steps: Floats, finer: list[Floats]) -> Floats:
 
 
 def _candidates(table: Table, timeline: Timeline) -> Iterator[_Dates]:
-    keys = [_squeezed(name) for name in table.names]
+    keys = [squeezed(name) for name in table.names]
 
     def along(values: pl.Series) -> tuple[Floats, Floats]:
         ordered = values.gather(timeline.rows)
@@ -96,11 +96,11 @@ def _candidates(table: Table, timeline: Timeline) -> Iterator[_Dates]:
 
     def parts(names: tuple[str, ...]) -> list[Floats]:
         indices = [keys.index(name) for name in names if name in keys]
-        return [along(_ordinals(table, index))[1] for index in indices if _is_simple(table, index)]
+        return [along(ordinals(table, index))[1] for index in indices if is_simple(table, index)]
 
     for index, key in enumerate(keys):
         is_named = is_time_name(key)
-        if not _is_simple(table, index, floats=is_named):
+        if not is_simple(table, index, floats=is_named):
             continue
         readings = []
         with suppress(DataError):
@@ -115,17 +115,17 @@ def _candidates(table: Table, timeline: Timeline) -> Iterator[_Dates]:
             # Beside a year, `period` divides it.
             if years.count() and not (key == "period" and "year" in keys):
                 values, steps = along(years)
-                steps = _refined(steps, parts(_PARTS + _PARTS_OF_DAY))
+                steps = _refined(steps, parts(PARTS + _PARTS_OF_DAY))
                 yield _Dates(index, (values - 1970) * _YEAR, steps, is_named)
 
 
-def _ordinals(table: Table, index: int) -> pl.Series:
+def ordinals(table: Table, index: int) -> pl.Series:
     """The number in `3`, `Q3`, `M03` or `March`, and null for anything else."""
     cells = present_cells(table, index).str.to_lowercase().replace(MONTH_NUMBERS)
     return cells.str.extract(r"^[a-z ]*(\d+)(?:\.0)?[a-z ]*$").cast(pl.Float64, strict=False)
 
 
-def _is_simple(table: Table, index: int, *, floats: bool = True) -> bool:
+def is_simple(table: Table, index: int, *, floats: bool = True) -> bool:
     """Told from a Parquet column's type, so that the columns of other types are never converted."""
     if table.arrow is None:
         return True

@@ -62,15 +62,19 @@ def whole_if_possible(labels: pl.Series) -> pl.Series:
     return whole if whole.cast(pl.String).equals(labels) else labels
 
 
+def listed_columns(table: Table, texts: Sequence[str], option: str) -> list[int]:
+    names = [own for text in texts for own in ([text] if table.matches(text) else text.split(","))]
+    indices = [table.find(name) for name in names]
+    if len(set(indices)) < len(indices):
+        raise UsageError(f"{option} names a column twice. Give each column once.")
+    return indices
+
+
 def find_groups(table: Table, by: Sequence[str]) -> tuple[Groups, Rows | None]:
     """The groups in the order of their keys, and the group of each row."""
     if not by:
         return Groups(), None
-    names = [name for text in by for name in ([text] if table.matches(text) else text.split(","))]
-    indices = [table.find(name) for name in names]
-    if len(set(indices)) < len(indices):
-        raise UsageError("--by names a column twice. Give each column once.")
-    columns = [table.names[index] for index in indices]
+    columns = [table.names[index] for index in listed_columns(table, by, "--by")]
     keys, codes = _distinct(table, columns, [None] * len(columns))
     if not keys:
         raise DataError(f"no row of {table.label} has a value in every --by column.")

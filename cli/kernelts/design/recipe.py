@@ -48,6 +48,8 @@ class Recipe:
     time_unit: str = "day"
     calendars: Mapping[int, Calendar] = field(default_factory=dict)
     dated: str | None = None
+    gaps: str | None = None
+    in_order: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -72,6 +74,8 @@ class Recipe:
             self.groups.codes_in(table),
             dict(self.calendars),
             self.dated,
+            self.gaps,
+            self.in_order,
         )
 
     def apply(self, evaluator: Evaluator, *, allows_unseen: bool) -> NewRows:

@@ -1,15 +1,20 @@
 """The options that name terms and columns, by the part that they play in a model."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from kernelts.base.errors import UsageError
 from kernelts.base.options import Options, option
+from kernelts.base.spelling import flag
 from kernelts.base.values import choice
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
 # Not every model takes these.
 OPTIONAL_ROLES = ("y", "linear", "ordered")
+_CONTRADICTIONS = (
+    ("independent", "cluster"),
+    *(("in_order", own) for own in ("independent", "cluster", "time")),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +45,13 @@ class Roles(Options):
     panel: str | None = option(
         "Model", "COL", "Keep lags and blocks within each unit that this column names."
     )
+    gaps: str | None = option(
+        "Model",
+        "RULE",
+        "With --time, strict makes a holiday a gap for lags, and ignore counts rows alone. By "
+        "default a closure of up to five weekdays in business-day data is no gap.",
+        choice(("strict", "ignore")),
+    )
     time_unit: str | None = option(
         "Model",
         "UNIT",
@@ -56,21 +68,34 @@ class Roles(Options):
         "Model", "COLS", "Discrete regressors whose values have an order.", repeats=True
     )
     weights: str | None = option("Model", "COL", "Observation weights: relative, and not negative.")
-    cluster: str | None = option("Model", "COL", "Rows depend on one another within these groups.")
+    cluster: tuple[str, ...] = option(
+        "Model",
+        "COL[,COL]",
+        "Rows depend on one another within these groups. Two columns give two-way clusters.",
+        repeats=True,
+    )
+    in_order: bool = option("Model", None, "Rows are in time order as they stand.")
     independent: bool = option(
         "Model", None, "Rows are independent, and their order means nothing."
     )
     by: tuple[str, ...] = option(
         "Groups", "COLS", "Fit each group that these columns name by itself.", repeats=True
     )
+    # What the method needs of the rows: that they be in time order as they stand, or in some order.
+    needs: Literal["file_order", "time_order"] | None = None
 
     def checked(self) -> Self:
-        if self.independent and self.cluster is not None:
-            raise UsageError("--independent and --cluster contradict each other. Use one of them.")
+        for pair in _CONTRADICTIONS:
+            if all(getattr(self, name) for name in pair):
+                raise UsageError(
+                    f"{' and '.join(map(flag, pair))} contradict each other. Use one of them."
+                )
+        if self.time is None:
+            self.refuse_if_given("gaps", "lags by row order", "--time")
         return self
 
     @property
     def named(self) -> list[str]:
         """Every term and column, as it was typed."""
-        single = (self.time, self.panel, self.weights, self.cluster)
-        return [*filter(None, [self.y]), *self.x, *self.linear, *filter(None, single), *self.by]
+        others = (self.time, self.panel, self.weights, *self.cluster, *self.by)
+        return [*filter(None, [self.y]), *self.x, *self.linear, *filter(None, others)]

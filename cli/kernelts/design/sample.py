@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError
 from kernelts.base.types import Floats, Rows
+from kernelts.design.cycles import Cycle, calendar_cycles
+from kernelts.design.layout import Arrangement, Layout
 from kernelts.design.levels import Regressors, Variable
-from kernelts.design.timeline import Timeline
-
-Arrangement: TypeAlias = Literal["as_found", "in_time", "independent", "clustered"]
 
 
 @dataclass(frozen=True)
@@ -30,37 +28,11 @@ class Arrays:
     weights: Floats | None = None
     arrangement: Arrangement = "as_found"
     time_ranks: Rows | None = None
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What is known about the rows, apart from the model's values."""
-
-    # The rows that may be used: unit after unit, each in time order. Then the unit of each.
-    order: Rows
-    units: Rows
-    arrangement: Arrangement = "as_found"
-    # In the input's order, with NaN where they are missing.
-    weights: Floats | None = None
-    clusters: Floats | None = None
-    # The rank in time of each row in `order`, across units. None if the input's order is that.
-    times: Rows | None = None
-
-    @classmethod
-    def of(
-        cls, timeline: Timeline, weights: Floats | None, clusters: Floats | None, independent: bool
-    ) -> Layout:
-        arrangement: Arrangement = "as_found" if timeline.clock is None else "in_time"
-        if clusters is not None or independent:
-            arrangement = "independent" if independent else "clustered"
-        return cls(timeline.rows, timeline.units, arrangement, weights, clusters, timeline.ranks())
-
-    def part(self, rows: Rows, order: Rows, units: Rows, times: Rows | None) -> Layout:
-        """That of a table of these rows alone."""
-        weights, clusters = (
-            None if own is None else own[rows] for own in (self.weights, self.clusters)
-        )
-        return Layout(order, units - units[:1], self.arrangement, weights, clusters, times)
+    # Each row's period in a panel, or its second cluster.
+    crossed: Rows | None = None
+    # Those that are never trend, and those that are to be estimated.
+    cycles: Sequence[Cycle] = ()
+    seasons: Sequence[Cycle] = ()
 
 
 def complete_rows(x: Floats) -> NDArray[np.bool_]:
@@ -92,6 +64,7 @@ class Sample:
 
     def arrays(self, *, with_times: bool = False) -> Arrays:
         weights, used = self.layout.weights, slice(None) if self._is_whole else self.used
+        crossed = self.layout.crossed
         return Arrays(
             self.x[used],
             self.y[used],
@@ -100,7 +73,26 @@ class Sample:
             None if weights is None else weights[used],
             self.layout.arrangement,
             self.time_ranks(self.used) if with_times else None,
+            None if crossed is None else crossed[used].astype(np.int64),
+            calendar_cycles(self.days),
         )
+
+    @property
+    def days(self) -> Floats | None:
+        """The dates of the rows used, if they are in time order."""
+        days, is_ordered = self.layout.days, self.layout.arrangement in ("in_time", "panel")
+        return days[self.used] if days is not None and is_ordered else None
+
+    @property
+    def places_in_time(self) -> Rows:
+        """For the rows used, the number of earlier periods, be they in the fit or not."""
+        layout, places = self.layout, np.zeros(len(self.y), np.int64)
+        places[layout.order] = np.arange(len(layout.order)) - layout.units.searchsorted(
+            layout.units
+        )
+        if layout.periods is not None:
+            places = np.unique(layout.periods, return_inverse=True)[1]
+        return places[self.used]
 
     def time_ranks(self, rows: Rows) -> Rows:
         if self.layout.times is None:
@@ -123,7 +115,7 @@ class Sample:
 def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
     complete = complete_rows(regressors.values)
     usable = complete & ~np.isnan(y)
-    for column in (layout.weights, layout.clusters):
+    for column in (layout.weights, layout.clusters, layout.second_clusters):
         if column is not None:
             usable &= ~np.isnan(column)
     kept = usable[layout.order]
@@ -133,12 +125,16 @@ def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
         if n_complete and not kept.any():
             raise DataError("the weights are zero in every complete row. Give some rows weight.")
     used, units = (own if kept.all() else own[kept] for own in (layout.order, layout.units))
-    if layout.clusters is not None:
+    if layout.clusters is None:
+        layout, used, units = layout.settled(used, units)
+    else:
         used = used[np.argsort(layout.clusters[used], kind="stable")]
         units = layout.clusters[used].astype(np.int64)
     sizes = np.bincount(units)
     unit_sizes = sizes[sizes > 0].tolist()
-    if layout.clusters is not None and len(unit_sizes) == 1:
+    second = layout.second_clusters
+    is_single = len(unit_sizes) == 1 or (second is not None and len(np.unique(second[used])) == 1)
+    if layout.clusters is not None and is_single:
         raise DataError(
             "the rows used form a single cluster, and at least two are needed. "
             "Cluster by another column, or not at all."

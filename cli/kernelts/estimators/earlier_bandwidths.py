@@ -130,5 +130,6 @@ def _parse(saved: dict[str, Any], label: str) -> EarlierBandwidths:
         "whiten": matrix is not None,
         "one_sided": bool(saved["one_sided"]),
     }
+    settings |= {"seasonal": tuple(saved["seasonal"])} if saved.get("seasonal") else {}
     correlation = None if matrix is None else [[float(matrix[a][b]) for b in axes] for a in axes]
     return EarlierBandwidths(label, terms, types, bandwidths, correlation, settings)

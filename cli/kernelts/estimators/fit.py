@@ -83,6 +83,7 @@ def solve(
             if widened:
                 record["n_widened"] += widened
     doubts, new = estimator.doubts([own, answer], sample.variables), None
+    doubts += estimator.doubts_of_fit(record, sample)
     if x_new is not None:
         new = _spread({name: values[len(unused) :] for name, values in answer.items()}, complete)
         new = new or _empty(estimator, sample.variables, len(x_new))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from kernelts import _core
@@ -15,10 +16,12 @@ from kernelts.base.options import option, reject
 from kernelts.base.report import Caution, Report
 from kernelts.base.spelling import setting
 from kernelts.base.types import Record
+from kernelts.design.roles import MICROSECONDS_PER_UNIT
 from kernelts.estimators.protocol import Wanted
 from kernelts.estimators.regression import Regression, require_time_order
 
 if TYPE_CHECKING:
+    from kernelts.design.design import Design
     from kernelts.design.levels import Variable
     from kernelts.design.sample import Sample
 
@@ -27,9 +30,36 @@ KINDS = ("nadaraya_watson", "local_linear", "local_quadratic", "local_cubic")
 SHAPES = ("flat", "a straight line", "one parabola", "one cubic")
 KERNELS = ("gaussian", "epanechnikov", "uniform", "triangular", "quartic", "fourth_order")
 SEARCHES = ("auto", "loo_cv", "block_cv", "gcv", "aicc")
-RULES = ("plugin", "silverman", "scott")
+RULES = ("plugin", "silverman", "scott", "df")
 ANY_SEARCH = "--bandwidth-method=auto, loo_cv, block_cv, gcv or aicc"
 _PROCESS = ("order", "coefficients", "autocorrelation", "long_run_variance_ratio")
+
+
+_DAY = MICROSECONDS_PER_UNIT["day"]
+_DAYS = {
+    "s": 1 / 86400,
+    "h": 1 / 24,
+    "d": 1,
+    "w": 7,
+    "m": 365.25 / 12,
+    "q": 365.25 / 4,
+    "y": 365.25,
+}
+# Zero is for a discrete regressor alone, which only the data can show.
+_width = values.number(
+    "a positive number, which for a date may have a unit as in 3y", lambda own: own >= 0
+)
+
+
+class Days(float):
+    """A bandwidth that came with a unit."""
+
+
+def _bandwidth(value: object) -> float:
+    unit = value.strip()[-1:].lower() if isinstance(value, str) else ""
+    if isinstance(value, str) and unit in _DAYS:
+        return Days(_DAYS[unit] * _width(value.strip()[:-1]))
+    return float(_width(value))
 
 
 def _block(value: object) -> object:
@@ -72,15 +102,20 @@ class Local(Regression):
     bandwidth: Sequence[float] | None = option(
         "Bandwidth",
         "H[,H...]",
-        "One for all regressors or one for each, in their units. 0 to 1 if discrete.",
-        # Zero is for a discrete regressor alone, which only the data can show.
-        values.several(values.number("a positive number", lambda own: own >= 0)),
+        "One for all regressors or one for each, in their units. 0 to 1 if discrete. For a date it may end in s, h, d, w, m, q or y.",
+        values.several(_bandwidth),
+    )
+    df: float | None = option(
+        "Bandwidth",
+        "N",
+        "Take the bandwidth that gives N effective degrees of freedom.",
+        values.number("a number of at least 1", lambda own: own >= 1),
     )
     bandwidth_method: str = option(
         "Bandwidth",
         "NAME",
         "auto (default), which allows for dependent errors; loo_cv, block_cv, gcv, aicc, plugin, "
-        "silverman, scott; or fixed (default with a bandwidth).",
+        "silverman, scott; or fixed or df, which --bandwidth and --df imply.",
         values.choice(("fixed", *SEARCHES, *RULES)),
         flags=("--method", "--bandwidth-method"),
     )
@@ -97,17 +132,30 @@ class Local(Regression):
         _search_range,
     )
 
+    # The unit of the dates among the regressors, if there are any.
+    date_unit: str | None = None
+
     @property
     def mode(self) -> str:
-        return setting("bandwidth_method", self.bandwidth_method)
+        return "--df" if self.df else setting("bandwidth_method", self.bandwidth_method)
+
+    @property
+    def leaves_out_blocks(self) -> bool:
+        return self.bandwidth_method == "block_cv"
 
     def checked(self) -> Self:
         implied = "fixed" if self.bandwidth is not None else "block_cv" if self.block else "auto"
+        if self.df and self.bandwidth is not None:
+            raise UsageError("--bandwidth and --df both give a bandwidth. Use one of them.")
         degree = self.degree if "degree" in self.given else KINDS.index(self.kind)
         if "kind" in self.given and self.kind != KINDS[degree]:
             given = f"{setting('kind', self.kind)} and {setting('degree', degree)}"
             raise UsageError(f"{given} contradict each other. Use one of them.")
-        method = self.bandwidth_method or implied
+        method = self.bandwidth_method or ("df" if self.df else implied)
+        if method != "df":
+            self.refuse_if_given("df", setting("bandwidth_method", method), "no other method")
+        elif self.df is None:
+            raise UsageError("--bandwidth-method=df needs --df. Give the degrees of freedom.")
         own = replace(super().checked(), bandwidth_method=method, degree=degree, kind=KINDS[degree])
         if method == "fixed" and self.bandwidth is None:
             raise UsageError(
@@ -129,6 +177,25 @@ class Local(Regression):
     def smoothed(self, variables: Sequence[Variable]) -> Sequence[Variable]:
         """What the smoother runs over."""
         return variables
+
+    def for_design(self, design: Design) -> Self:
+        """With bandwidths in the units of their regressors."""
+        kinds, given = (
+            design.recipe.kinds[: len(design.terms) - design.n_linear],
+            self.bandwidth or (),
+        )
+        own = replace(self, date_unit=design.time_unit if "date" in kinds else None)
+        if not any(isinstance(width, Days) for width in given):
+            return own
+        for width, kind, name in zip(cycle(given), kinds, design.recipe.names):
+            if isinstance(width, Days) and kind != "date":
+                raise UsageError(
+                    f"--bandwidth has a unit of time for {quoted(name)}, which holds no dates. "
+                    "Give it a number in its own units."
+                )
+        days = _DAY / design.recipe.microseconds_per_unit
+        widths = [days * width if isinstance(width, Days) else width for width in given]
+        return replace(own, bandwidth=widths, date_unit=None)
 
     def for_sample(self, sample: Sample) -> Self:
         """With a bandwidth for each regressor."""
@@ -157,14 +224,15 @@ class Local(Regression):
     def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
         record, *rest = super().run_core(sample, wanted, execution)
         record["dependence"] = self.dependence(record["dependence"], sample)
+        record["is_interpolating"] = bool(self.doubts_of_fit(record, sample))
         # Thousands of groups' curves take more memory than their rows.
         return record if wanted.details else record | {"curve": []}, *rest
 
     def dependence(self, process: Record | None, sample: Sample) -> Record | None:
-        if "auto" not in (self.bandwidth_method, self.block):
-            return None
         if process:
             return {"kind": "autoregression" if process["order"] else "none", **process}
+        if "auto" not in (self.bandwidth_method, self.block):
+            return None
         is_clustered = sample.layout.arrangement == "clustered"
         return {"kind": "clusters" if is_clustered else "not_examined", **dict.fromkeys(_PROCESS)}
 
@@ -184,7 +252,21 @@ class Local(Regression):
             "one_sided": self.is_one_sided,
         }
         title = f"{self.kind.replace('_', '-').capitalize().replace('-w', '-W')} regression"
-        return Report(title, entries, list(self._warnings(record, names)), {"smoothed": names})
+        entries["random_walk"] = record["is_wandering"]
+        details = {"smoothed": names, "is_restrained": record["is_restrained"]}
+        return Report(title, entries, list(self._warnings(record, names)), details)
+
+    def cause_of_interpolation(self, record: Record) -> str:
+        if self.bandwidth_method == "fixed" and self.date_unit:
+            return (
+                f"The bandwidth of a date is in {self.date_unit}s. Give it a unit, as in "
+                "--bandwidth=3y, or give --df."
+            )
+        if self.bandwidth_method in ("fixed", "df"):
+            return "The bandwidth is less than the distance between rows. Give a larger one."
+        if self.bandwidth_method != "auto" and record["arrangement"] in ("series", "panel"):
+            return "Neighbours in time share their errors. Use --method=auto, or give --df."
+        return "Each row is best predicted by its nearest neighbours, as when y has no noise. For a smoother fit, give --df."
 
     def _warnings(self, record: Record, names: Sequence[str]) -> Iterator[Caution]:
         is_auto = self.bandwidth_method == "auto"
@@ -201,6 +283,8 @@ class Local(Regression):
                     ". If the errors are correlated, use --method=auto; if not, "
                     "lower --search-range"
                 )
+            if side == "lower" and record["is_interpolating"]:
+                advice = ""
             if side == "lower" or (side and not is_auto):
                 where = f"the bandwidth of {quoted(name)} is at the {side} boundary"
                 yield Caution("bandwidth_at_boundary", f"{where} of the search range{advice}.")
@@ -216,6 +300,12 @@ class Local(Regression):
                 "the fourth-order kernel has no variance, so a local slope is barely determined "
                 "and its fit can swing wildly. Use it with --degree=0 and without --bands.",
             )
+
+    def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
+        if code == "unreachable_df":
+            least, most = (f"{details[key]:.4g}" for key in ("least", "most"))
+            return f"no bandwidth gives so many degrees of freedom, or so few. Give --df from {least} to {most}."
+        return super().explain(code, message, details, names)
 
     def remedy(self, code: str) -> str:
         if code == "insufficient_data" and self.bandwidth_method == "block_cv":

@@ -82,6 +82,10 @@ class Penalized(Regression):
     def criterion(self) -> str:
         return str(getattr(self, self.tuning[1]))
 
+    @property
+    def leaves_out_blocks(self) -> bool:
+        return self.criterion == "block_cv"
+
     def checked(self) -> Self:
         if self.rff_features and self.landmarks:
             raise UsageError(f"a fit has one approximation. Give {_EITHER}, not both.")
@@ -134,8 +138,13 @@ class Penalized(Regression):
             cv_criterion_exact=record["cv_criterion_exact"],
             bands_exact=record["bands_exact"] if has_bands else None,
         )
-        report.details["tunes_width"] = getattr(self, self.tuning[2]) == "auto"
+        report.details["tunes_width"] = getattr(self, self.tuning[2]) == "auto" or (
+ getattr(self, self.tuning[2]) is None and record["cv_method"] == "likelihood")
         return replace(report, warnings=[*report.warnings, *self._at_boundaries(record)])
+
+    def cause_of_interpolation(self, record: Record) -> str:
+        penalty, width = flag(self.tuning[0]), flag(self.tuning[2])
+        return f"The penalty is small for so narrow a kernel. Give a larger {penalty}, or widen the kernel with {width}."
 
     def _at_boundaries(self, record: Record) -> Iterator[Caution]:
         penalty, width = self.tuning[0].rstrip("_"), self.tuning[2]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from kernelts import _core
 from kernelts.base.errors import DataError, UsageError, quoted
@@ -23,7 +23,7 @@ from kernelts.design.roles import Roles
 if TYPE_CHECKING:
     from kernelts.design.design import Design
     from kernelts.design.levels import Variable
-    from kernelts.design.sample import Sample
+    from kernelts.design.sample import Arrays, Sample
 
 # One of an estimator's own tables, by column.
 TidyTable = Mapping[str, Sequence[object]]
@@ -77,6 +77,11 @@ class Estimator(Options):
         """Whether a row's fit uses the earlier rows alone."""
         return False
 
+    @property
+    def order_needed(self) -> Literal["file_order", "time_order"] | None:
+        """Whether its options take the rows to be in time order, as `Roles.needs` has it."""
+        return None
+
     # Before the fit, in the order in which they are called.
 
     @classmethod
@@ -118,14 +123,14 @@ class Estimator(Options):
             self, **{own: it for key, it in settings.items() if (own := keyword(key)) in names}
         )
 
+    def arrays(self, sample: Sample) -> Arrays:
+        return sample.arrays(with_times=self.is_one_sided)
+
     def run_core(
         self, sample: Sample, wanted: Wanted, execution: Execution
     ) -> tuple[dict[str, Any], Columns, _core.Model, tuple[Record, Record, Columns] | None]:
-        arrays, flags = (
-            sample.arrays(with_times=self.is_one_sided),
-            (wanted.further_columns, wanted.saved),
-        )
-        return _core.fit(self.core_name, self.settings(), arrays, *flags, execution)
+        flags = (wanted.further_columns, wanted.saved)
+        return _core.fit(self.core_name, self.settings(), self.arrays(sample), *flags, execution)
 
     def for_unused_rows(self, answer: Columns, y: Floats) -> Mapping[str, Floats | float]:
         """The columns of training rows that were not in the fit, from the answer at those rows."""
@@ -143,6 +148,9 @@ class Estimator(Options):
 
     def report(self, record: Record, variables: Sequence[Variable]) -> Report:
         raise NotImplementedError
+
+    def doubts_of_fit(self, record: Record, sample: Sample) -> list[Caution]:
+        return []
 
     def doubts(self, answers: Sequence[Columns], variables: Sequence[Variable]) -> list[Caution]:
         """Warnings about the core's columns."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from kernelts.base.errors import UsageError, counted, listed
 from kernelts.base.options import option
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from kernelts.design.sample import Sample
 
 BAND_COLUMNS = ("se", "debiased", "debiased_se", "lower", "upper")
+# With this share of the degrees of freedom that a line leaves, a row is mostly its own fit.
+_INTERPOLATES = 0.75
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,18 @@ class Regression(Estimator):
         0.95,
         predicts=False,
     )
+
+    @property
+    def order_needed(self) -> Literal["file_order", "time_order"] | None:
+        return (
+            "file_order"
+            if self.se == "hac" or self.is_one_sided or self.leaves_out_blocks
+            else None
+        )
+
+    @property
+    def leaves_out_blocks(self) -> bool:
+        return False
 
     def checked(self) -> Self:
         if not (self.has_estimates or self.bands):
@@ -100,13 +114,28 @@ class Regression(Estimator):
         report.details.update(se=self.se, prediction_interval=self.prediction_interval)
         return report
 
+    def cause_of_interpolation(self, record: Record) -> str:
+        raise NotImplementedError
+
+    def doubts_of_fit(self, record: Record, sample: Sample) -> list[Caution]:
+        df, rows = record["effective_df"], len(sample.used)
+        line = 1 + sum(len(own.terms()) for own in sample.variables)
+        if not (rows > line + 2 and df - line > _INTERPOLATES * (rows - line)):
+            return []
+        message = (
+            f"the fit all but interpolates, with {df:,.0f} degrees of freedom for {rows:,} rows."
+        )
+        return [Caution("interpolates", f"{message} {self.cause_of_interpolation(record)}")]
+
     def doubts(self, answers: Sequence[Columns], variables: Sequence[Variable]) -> list[Caution]:
         gaps, empty = Counter(dict.fromkeys(self.further_columns(variables), 0)), 0
         for answer in filter(None, answers):
             mean = answer["fitted" if "fitted" in answer else "predicted"]
             has_mean = mean == mean
             empty += int((~has_mean).sum()) * ("predicted" in answer)
-            for name in () if self.is_one_sided else answer.keys() & gaps.keys():
+            for name in answer.keys() & gaps.keys():
+                if self.is_one_sided and not name.endswith(("lower", "upper")):
+                    continue
                 gaps[name] += int(((answer[name] != answer[name]) & has_mean).sum())
         doubts = no_nearby_data(empty)
         if gaps := +gaps:

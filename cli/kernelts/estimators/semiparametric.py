@@ -49,7 +49,7 @@ class Semiparametric(Local):
             if is_current and sources[smoothed] == sources[linear]:
                 names = quoted(terms[linear].name), quoted(terms[smoothed].name)
                 raise DataError(f"{names[0]} is a function of {names[1]}, {_INSEPARABLE}.")
-        return replace(self, n_linear=design.n_linear)
+        return replace(super().for_design(design), n_linear=design.n_linear)
 
     def for_sample(self, sample: Sample) -> Self:
         if (count := len(self.terms(sample.variables))) > self.most_terms:
@@ -126,7 +126,7 @@ class VaryingCoef(Semiparametric):
         return [*columns, *("pi_lower", "pi_upper") * self.prediction_interval]
 
     def dependence(self, process: Record | None, sample: Sample) -> Record | None:
-        return None
+        return super().dependence(process, sample) if process else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from kernelts import _core
 from kernelts.base import values
 from kernelts.base.errors import UsageError, counted
 from kernelts.base.execution import Execution
+from kernelts.base.limits import MAX_SEASON_ROWS
 from kernelts.base.options import option, refuse_unused
+from kernelts.base.report import Report
 from kernelts.base.spelling import flag, setting
 from kernelts.base.types import Record
 from kernelts.design.roles import Roles
@@ -22,7 +24,16 @@ from kernelts.estimators.regression import Regression, require_time_order
 if TYPE_CHECKING:
     from kernelts.design.design import Design
     from kernelts.design.levels import Variable
-    from kernelts.design.sample import Sample
+    from kernelts.design.sample import Arrays, Sample
+
+
+def _period(value: object) -> object:
+    if isinstance(value, str) and (name := value.strip().lower()) in ("year", "week", "day"):
+        return name
+    try:
+        return values.whole(2, MAX_SEASON_ROWS)(value)
+    except values.Unsuitable:
+        raise values.Unsuitable(f"year, week, day or from 2 to {MAX_SEASON_ROWS:,} rows") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +50,14 @@ class Smooth(Local):
     whiten: bool = option("Smoother", None, "Shape the kernel by the regressors' correlation.")
     one_sided: bool = option(
         "Smoother", None, "Fit each row from itself and earlier rows alone.", predicts=False
+    )
+    seasonal: Sequence[str | int] = option(
+        "Smoother",
+        "PERIOD[,PERIOD]",
+        "Estimate cycles of a year, a week, a day or so many rows, and add the column seasonal.",
+        values.several(_period),
+        (),
+        predicts=False,
     )
     derivative: bool = option(
         "Smoother", None, "Add d_TERM, the slope in each regressor.", predicts=False
@@ -90,13 +109,17 @@ class Smooth(Local):
     def is_one_sided(self) -> bool:
         return self.one_sided
 
+    @property
+    def order_needed(self) -> Literal["file_order", "time_order"] | None:
+        return super().order_needed or ("time_order" if self.seasonal else None)
+
     def with_roles(self, roles: Roles) -> tuple[Self, Roles]:
         if not roles.by:
             self.refuse_if_given("common_bandwidth", "a single fit", "--by")
         if self.bandwidth_from is None:
             return self.checked(), roles
-        if self.bandwidth is not None:
-            raise UsageError("--bandwidth and --bandwidth-from both give a bandwidth. Use one.")
+        for name in self.given & {"bandwidth", "df"}:
+            raise UsageError(f"{flag(name)} and --bandwidth-from both give a bandwidth. Use one.")
         if self.bandwidth_method not in (None, "fixed"):
             mode = setting("method", self.bandwidth_method)
             refuse_unused("bandwidth_from", mode, "--method=fixed")
@@ -116,6 +139,10 @@ class Smooth(Local):
         own = super().checked()
         if self.one_sided and own.bandwidth_method in ("gcv", "aicc", "plugin"):
             own.refuse_method("is for two-sided fits, not --one-sided")
+        if self.one_sided and self.seasonal:
+            raise UsageError(
+                "--seasonal learns from later rows, which --one-sided forbids. Drop one."
+            )
         if not self.bands:
             self.refuse_if_given("uniform", "a fit without bands", "--bands")
         for name in ("curve", "common_bandwidth") * (own.bandwidth_method not in SEARCHES):
@@ -138,7 +165,7 @@ class Smooth(Local):
     def for_design(self, design: Design) -> Self:
         if self.earlier:
             self.earlier.places(design.recipe.names)
-        return self
+        return super().for_design(design)
 
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
         if self.earlier is None:
@@ -151,16 +178,26 @@ class Smooth(Local):
         own, continuous = super().for_sample(sample), sum(not it.labels for it in sample.variables)
         if self.one_sided:
             require_time_order("--one-sided", sample.layout.arrangement)
+        if self.seasonal:
+            require_time_order("--seasonal", sample.layout.arrangement)
         if self.whiten and continuous < 2:
             refuse_unused("whiten", counted(continuous, "continuous regressor"), "two or three")
         if self.derivative_order and not continuous:
             refuse_unused("derivative", "0 continuous regressors", "one or more")
         return own
 
+    def arrays(self, sample: Sample) -> Arrays:
+        if not self.seasonal:
+            return super().arrays(sample)
+        from kernelts.design.cycles import named_cycles
+
+        seasons = named_cycles(self.seasonal, sample.days, sample.places_in_time)
+        return replace(super().arrays(sample), seasons=seasons)
+
     def pooled(self, samples: Sequence[Sample], execution: Execution) -> Self | None:
         if not self.common_bandwidth:
             return None
-        arrays = [sample.arrays(with_times=self.one_sided) for sample in samples]
+        arrays = list(map(self.arrays, samples))
         with self.explaining(samples[0].names):
             return replace(self, common=_core.common_bandwidth(self.settings(), arrays, execution))
 
@@ -173,11 +210,16 @@ class Smooth(Local):
         return record | self.common, *rest
 
     def further_columns(self, variables: Sequence[Variable]) -> list[str]:
-        columns = super().further_columns(variables)
+        columns = ["seasonal"] * bool(self.seasonal) + super().further_columns(variables)
         for prefix in ("d", "d2")[: self.derivative_order or 0]:
             for name in (f"{prefix}_{own.name}" for own in variables if own.labels is None):
                 columns += [name, *self.band_columns(f"{name}_")]
         return columns
+
+    def describe(self, record: Record, variables: Sequence[Variable]) -> Report:
+        report = super().describe(record, variables)
+        report.entries["seasonal"] = list(self.seasonal) or None
+        return report
 
     def band_columns(self, prefix: str = "") -> list[str]:
         uniform = [f"{prefix}uniform_{end}" for end in ("lower", "upper") * self.uniform]

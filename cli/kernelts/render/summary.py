@@ -1,5 +1,6 @@
 """The summary of any report. Each section speaks if the report has its entries."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
@@ -25,6 +26,8 @@ _CHOSEN = {
     "plugin": "by the plug-in rule",
     "silverman": "by Silverman's rule",
     "scott": "by Scott's rule",
+    "likelihood": "by the likelihood, since y is lagged",
+    "df": "for the given degrees of freedom",
 }
 _MEASURES = {
     "effective_df": "effective df",
@@ -35,6 +38,7 @@ _MEASURES = {
 _EFFECTS = ("estimate", "se", "q25", "q50", "q75", "debiased", "lower", "upper", "p_value")
 _UNSAID_OF_GROUPS = ("se_", "dm_", "mae_")
 _MOST_LINES_OF_GROUPS = 20
+_WITH_OPTIONS = ("rows taken as", "trend", "errors")
 
 
 def summary_lines(report: Report, spell: Spell) -> list[str]:
@@ -49,6 +53,7 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
         sections = (_rows, _sample, _smoother, _ridge, _krls, _solver, _intervals, _measures)
         lines = [line for section in sections for line in section(facts)]
         table = _effects(facts.get("effects")) + _coefficients(facts)
+    lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
     lines += [(spell(label), text) for label, text in _run(facts)]
     lines += [("note", spell(note)) for note in facts.get("notes", ())]
     width = max(len(label) for label, _ in lines)
@@ -65,15 +70,43 @@ def _rows(facts: Record) -> Lines:
     parts = [f"{used:,} of {rows:,}" if used < rows else f"{used:,}"]
     if "n_files" in facts:
         parts[0] += f", in {counted(facts['n_files'], 'file')}"
-    for key, reason in (("n_missing", "a missing value"), ("n_zero_weight", "a weight of zero")):
-        if facts.get(key):
-            parts.append(f"{facts[key]:,} left out for {reason}")
+    lost = facts.get("n_lost_to_gaps", 0)
+    counts = {
+        "a missing value": facts["n_missing"] - lost,
+        "a lag that falls in a gap": lost,
+        "a weight of zero": facts.get("n_zero_weight"),
+    }
+    parts += [f"{count:,} left out for {reason}" for reason, count in counts.items() if count]
     yield "rows used", "; ".join(parts)
+
+
+def _arrangement(facts: Record) -> str:
+    kind, source, own = (facts[f"arrangement{key}"] for key in ("", "_source", "_facts"))
+    if kind == "cross_section":
+        found = "no column orders them, and the file's order shows no dependence"
+        return "a cross-section, " + (
+            "by --independent" if source == "options" else f"since {found}"
+        )
+    if source == "file_order":
+        return (
+            "a series in file order, since neighbours share their errors; if they are not one, "
+            "give --independent or --cluster"
+        )
+    order = f"in the order of {quoted(own['time'])}" if own["time"] else "in file order"
+    origin = "from the options" if source == "options" else "found in the data"
+    if kind == "series":
+        return f"a series {order} ({origin})"
+    periods = f" over {counted(own['n_crossed'], 'period')}" if own["n_crossed"] else ""
+    return f"a panel of {own['n_units']:,} units of {quoted(own['units'])}{periods}, {order} ({origin})"
 
 
 def _sample(facts: Record) -> Lines:
     if facts.get("n_clusters"):
-        yield "clusters", f"{facts['n_clusters']:,}, by {quoted(facts['cluster'])}"
+        second = facts["arrangement_facts"]["n_crossed"]
+        counts = f"{facts['n_clusters']:,}" + (f" and {second:,}" if second else "")
+        yield "clusters", f"{counts}, by {quoted(facts['cluster'])}"
+    else:
+        yield "rows taken as", _arrangement(facts)
     for name, labels in facts.get("levels", {}).items():
         kind = "ordered" if name in facts["ordered"] else "categorical"
         yield kind, f"{quoted(name)}, {counted(len(labels), 'level')}"
@@ -94,10 +127,21 @@ def _smoother(facts: Record) -> Lines:
     shape += ["whitened"] * bool(facts["whitening"]) + ["one-sided"] * facts["one_sided"]
     if shape:
         yield "kernel", ", ".join(shape)
+    if facts.get("seasonal"):
+        yield (
+            "seasons",
+            ", ".join(own if isinstance(own, str) else f"{own} rows" for own in facts["seasonal"]),
+        )
     widths = ", ".join(map(figure, facts["bandwidth"]))
-    yield "bandwidth", f"{widths} ({_how_chosen(facts, 'bandwidth')})"
+    held = ", widened to a degree of freedom for every four rows" * facts["is_restrained"]
+    yield "bandwidth", f"{widths} ({_how_chosen(facts, 'bandwidth')}{held})"
+    if facts["random_walk"]:
+        yield (
+            "trend",
+            "the series looks like a random walk, so its trend is a convention; --df sets how closely it follows",
+        )
     is_one_curve = not facts.get("is_semiparametric")
-    if is_one_curve and (found := _errors(facts["dependence"])):
+    if is_one_curve and (found := _errors(facts["dependence"], facts["se_type"])):
         yield "errors", found
     if (count := facts["n_set_aside"]) and is_one_curve:
         rows = counted(count, "repeated or far-out row")
@@ -112,12 +156,17 @@ def _smoother(facts: Record) -> Lines:
             yield "shape", f"the fit is {SHAPES[facts['degree']]} in {quoted(name)}, or nearly"
 
 
-def _errors(dependence: Record | None) -> str | None:
+def _errors(dependence: Record | None, se_type: str | None) -> str | None:
     if dependence is None or dependence["kind"] == "not_examined":
         return None
     if dependence["kind"] == "autoregression":
         first = figure(dependence["autocorrelation"])
-        return f"serially correlated: AR({dependence['order']}), {first} at lag 1"
+        if se_type in ("classical", "robust"):
+            return f"autocorrelation {first} at lag 1, which the chosen --se leaves out"
+        ratio = figure(dependence["long_run_variance_ratio"])
+        return (
+            f"serially correlated: {first} at lag 1, long-run variance {ratio} times the variance"
+        )
     if dependence["kind"] == "clusters":
         return "clustered, so whole clusters were left out"
     return "no serial correlation found"
@@ -158,8 +207,13 @@ def _intervals(facts: Record) -> Lines:
     if facts.get("level") is None:
         return
     parts = [f"{facts['se_type']} standard errors"] if facts["se_type"] else []
-    if facts["se_type"] == "hac" and facts["se"] == "auto":
+    if facts["se_type"] == "hac" and facts["se"] == "auto" and facts["arrangement"] != "panel":
         parts[0] += " (the residuals are serially correlated)"
+    if facts["arrangement"] == "panel" and facts["se"] == "auto" and parts:
+        alone = "within units alone, since common shocks need 10 periods or more"
+        parts[0] += (
+            f" (for dependence {'within units and common shocks' if facts['se_type'] == 'panel' else alone})"
+        )
     parts += ["conformal prediction intervals"] * facts["prediction_interval"]
     yield "intervals", f"{100 * facts['level']:.10g}%, {', '.join(parts)}"
 
@@ -187,6 +241,20 @@ def _groups(report: Report, facts: Record) -> Lines:
     failed = facts["n_groups_failed"]
     count = f"{facts['n_groups']:,}, by {', '.join(facts['by'])}"
     yield "groups", count + f"; {failed:,} not fitted" * bool(failed)
+    kinds = Counter(own.report.entries.get("arrangement") for own in report.groups)
+    if taken := [f"{kind.replace('_', '-')} in {count:,}" for kind, count in kinds.items() if kind]:
+        from_order = sum(
+            own.report.entries.get("arrangement_source") == "file_order"
+            and own.report.entries["arrangement"] == "series"
+            for own in report.groups
+        )
+        advice = f"; a series in file order in {from_order:,}, unless you give --independent or --cluster"
+        yield "rows taken as", ", ".join(taken) + advice * bool(from_order)
+    if walks := sum(bool(own.report.entries.get("random_walk")) for own in report.groups):
+        yield (
+            "trend",
+            f"{walks:,} look like random walks, whose trend is a convention; --df sets how closely it follows",
+        )
     columns = group_columns([own.record(in_shell) for own in report.groups], facts["names"])
     spreads = []
     for heading, cells in columns.items():

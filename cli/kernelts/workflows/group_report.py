@@ -13,6 +13,7 @@ from kernelts.design.design import Design
 _ADDED = (
     "n_used",
     "n_missing",
+    "n_lost_to_gaps",
     "n_zero_weight",
     "effective_df",
     "n_criterion_evaluations",

@@ -60,7 +60,7 @@ def read_inputs(request: Request, source: Source, *, is_hashed: bool) -> Inputs:
     roles, conventions = request.roles, request.reading.conventions
     table, origin = read_source(source, "data", conventions, roles.named, is_hashed=is_hashed)
     design, evaluator = build_design(table, roles)
-    if request.estimator.is_one_sided and roles.time is None:
+    if request.estimator.is_one_sided and roles.time is None and not roles.in_order:
         check_file_order(table, design.timeline, "one-sided fits")
     inputs, recipe = Inputs(design, origin, evaluator), design.recipe
     if (rows := request.targets.predict) is not None:

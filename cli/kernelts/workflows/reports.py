@@ -10,14 +10,14 @@ from kernelts.base.report import Caution, Report
 from kernelts.base.types import Columns, Record
 from kernelts.design.file_order import is_time_name
 from kernelts.design.roles import Roles
+from kernelts.design.sample import Sample
 from kernelts.design.terms import Term, in_brief
 from kernelts.workflows.group_report import combined_report
 from kernelts.workflows.inputs import Inputs
 from kernelts.workflows.request import Request
 from kernelts.workflows.study import Fit
 
-# Errors that amount to fewer independent rows than this could as well be the mean.
-_FEW_INDEPENDENT_ROWS = 5
+_MANY_LOST = 0.1
 
 
 def report_of(
@@ -58,6 +58,7 @@ def about_the_data(
     entries["x"] = [term.name for term in terms]
     for name in ("time", "panel", "weights", "cluster", "independent"):
         entries[name] = getattr(roles, name)
+    entries["cluster"] = ",".join(roles.cluster) or None
     report.entries = entries | {"time_unit": time_unit} | report.entries
     return report
 
@@ -75,44 +76,73 @@ def _of_one_fit(fit: Fit) -> Report:
         "n_rows": len(sample.y),
         "n_used": len(sample.used),
         "n_missing": len(sample.y) - len(sample.used) - sample.n_zero_weight,
+        "n_lost_to_gaps": fit.design.count_lost_to_gaps(fit.group),
         "n_zero_weight": sample.n_zero_weight,
+        "arrangement": fit.record["arrangement"],
+        "arrangement_source": sample.layout.source,
         "n_clusters": None if sample.layout.clusters is None else len(sample.unit_sizes),
         "levels": {own.name: own.labels for own in sample.variables if own.labels is not None},
         "lag_step": calendar and str(calendar),
         **report.entries,
     }
     report.details["ordered"] = [own.name for own in sample.variables if own.ordered]
-    report.warnings += fit.solution.doubts
+    report.details["arrangement_facts"] = _about_arrangement(sample)
+    report.warnings += fit.solution.doubts + gap_warnings(report.entries)
     methods = (own for key, own in report.entries.items() if key.endswith("_method"))
     if any(method != "fixed" for method in methods):
-        report.warnings += _doubts_of_order(fit, report.entries.get("dependence") or {})
+        report.warnings += _doubts_of_order(fit)
     return report
 
 
-def _doubts_of_order(fit: Fit, dependence: Record) -> Iterator[Caution]:
+def _about_arrangement(sample: Sample) -> Record:
+    layout, crossed = sample.layout, sample.layout.crossed
+    return {
+        "time": layout.time_name,
+        "units": layout.unit_name,
+        "n_units": len(sample.unit_sizes),
+        "n_crossed": None if crossed is None else len(np.unique(crossed[sample.used])),
+    }
+
+
+def gap_warnings(counts: Record) -> list[Caution]:
+    lost, kept = counts["n_lost_to_gaps"], counts["n_used"]
+    message = (
+        f"{lost:,} of {lost + kept:,} rows were lost because their lags fall in gaps of the time "
+        "column. With --gaps=ignore a lag counts rows, and not periods."
+    )
+    return [Caution("rows_lost_to_gaps", message)] * (lost > _MANY_LOST * (lost + kept))
+
+
+def _doubts_of_order(fit: Fit) -> Iterator[Caution]:
     """Whether the order of the file's rows may have misled a default."""
-    design, sample = fit.design, fit.sample
-    if sample.layout.arrangement != "as_found" or len(sample.unit_sizes) > 1:
+    design, sample, record = fit.design, fit.sample, fit.record
+    layout = sample.layout
+    if record["arrangement"] != "series" or design.recipe.time or design.recipe.in_order:
         return
-    ratio = dependence.get("long_run_variance_ratio") or 0
-    is_persistent = len(sample.used) < _FEW_INDEPENDENT_ROWS * ratio
+    # The share of y's variance that is in errors which their neighbours predict.
+    unexplained = (1 - (record["r_squared"] or 0)) * (record["residual_autocorrelation"] or 0)
     for column, term in enumerate(design.terms):
-        is_date = column in design.dates
-        may_be_mean = is_persistent and not (column in design.x.labels or is_time_name(term.column))
-        if not (is_date or may_be_mean):
-            continue
-        values, name = sample.x[sample.used, column], quoted(term.name)
-        is_sorted = (np.diff(values) >= 0).all() or (np.diff(values) <= 0).all()
-        if is_date and not is_sorted and len(np.unique(values)) == len(values):
+        steps, name = np.diff(sample.x[sample.used, column]), quoted(term.name)
+        is_sorted = (steps >= 0).all() or (steps <= 0).all()
+        if (
+            column in design.dates
+            and not is_sorted
+            and layout.time_name is None
+            and layout.source == "options"
+        ):
             yield Caution(
                 "doubtful_order",
                 f"the dates in {name} are out of order, which hides any serial correlation. "
                 "Give --time if the rows are a series, and --independent if they are not.",
             )
-        elif is_sorted and not is_date:
+        is_time = column in design.dates or is_time_name(term.column) or term.column.lower() == "t"
+        is_guess = layout.source == "file_order" or (
+            layout.time_name == term.name and unexplained > 0.5 and design.label
+        )
+        if is_sorted and is_guess and not (is_time or column in design.x.labels):
             yield Caution(
                 "doubtful_order",
-                f"the rows are sorted by {name}, and most of the variation along it was taken for "
-                "persistent errors. Give --independent if the rows are not a series, and --time "
-                "if they are.",
+                f"the rows were taken as a series sorted by {name}, so some of the curve may have "
+                "been taken for persistent errors. Give --independent if the rows are not a "
+                "series, and --time if they are.",
             )

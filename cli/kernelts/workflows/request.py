@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -69,6 +69,7 @@ class Request:
     def of(cls, kind: type[Estimator], given: Mapping[str, Any]) -> Request:
         """Refuses all that can be refused before any data are read."""
         estimator, roles = kind.read(given).with_roles(Roles.of(given))
+        roles = replace(roles, needs=estimator.order_needed)
         request = cls(estimator, roles, Targets.of(given), Reading.of(given), Running.of(given))
         if not roles.by:
             request.running.refuse_if_given("keep_going", "a single fit", "--by")

@@ -94,6 +94,7 @@ def backtest_request(given: Mapping[str, Any]) -> tuple[Request, Schedule]:
         if name in given and model not in users:
             refuse_unused(name, setting("model", model), setting("model", *users))
     request = Request.of(FORECASTERS[model], FORECASTERS[model].for_forecasts(given))
+    request = replace(request, roles=replace(request.roles, needs="file_order"))
     schedule = Schedule.of(given)
     for name, value in (("--start", schedule.start), ("--panel", request.roles.panel)):
         if value is not None and request.roles.time is None:

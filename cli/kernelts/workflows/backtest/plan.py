@@ -12,13 +12,14 @@ from kernelts.base.errors import DataError, UsageError, counted, quoted
 from kernelts.base.options import reject
 from kernelts.base.types import Floats, Rows
 from kernelts.base.values import Unsuitable, finite
-from kernelts.design.calendar import BREAK, Clock, infer_calendar
+from kernelts.design.calendar import BREAK, infer_calendar
 from kernelts.design.design import Design
 from kernelts.design.discrete import named_terms
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.file_order import check_file_order
+from kernelts.design.layout import Layout
 from kernelts.design.levels import Regressors
-from kernelts.design.sample import Layout, complete_rows
+from kernelts.design.sample import complete_rows
 from kernelts.design.timeline import Timeline
 from kernelts.tables.habits import habits_of
 from kernelts.tables.table import Table
@@ -69,7 +70,7 @@ def check_terms(design: Design, table: Table, schedule: Schedule) -> None:
                 f"{counted(horizon, 'period')} ahead. Use {later.then('lag', horizon).name} or a "
                 f"longer lag{other}."
             )
-    if time is None:
+    if time is None and not design.recipe.in_order:
         check_file_order(table, design.timeline, "forecasts")
 
 
@@ -77,18 +78,16 @@ def series_of(design: Design, group: int) -> Series:
     timeline, whole = design.timeline.of_group(group), design.layout
     rows = timeline.rows
     layout = whole.part(rows, np.arange(len(rows)), timeline.units, timeline.ranks())
-    return Series(design.x.part(rows), design.y[rows], layout, _periods(timeline), rows)
+    periods = _periods(timeline, design.recipe.gaps)
+    return Series(design.x.part(rows), design.y[rows], layout, periods, rows)
 
 
-def _periods(timeline: Timeline) -> Rows:
+def _periods(timeline: Timeline, gaps: str | None) -> Rows:
     """In ticks, on one clock for all units, whose times may fall between one another's."""
     if (clock := timeline.clock) is None or len(timeline.rows) == 0:
         return _TICKS * np.arange(len(timeline.rows))
-    _, first, ranks = np.unique(clock.values, return_index=True, return_inverse=True)
-    local = None if clock.local is None else clock.local[first]
-    shared = Clock(clock.values[first], local, np.ones(len(first) - 1, np.bool_))
-    calendar = infer_calendar(clock)
-    whole, exact = calendar.periods(shared), shared.spacings(calendar.scale, calendar.week)
+    (shared, ranks), calendar = clock.shared(), infer_calendar(clock)
+    whole, exact = calendar.periods(shared, gaps), shared.spacings(calendar.scale, calendar.week)
     steps = np.where(whole == BREAK, np.minimum(exact / calendar.step, BREAK), whole)
     ticks = np.maximum(np.rint(_TICKS * steps).astype(np.int64), 1)
     return np.concatenate([[0], np.cumsum(ticks)])[ranks]
@@ -132,7 +131,9 @@ def _can_train(series: Series) -> NDArray[np.bool_]:
     can, layout = ~np.isnan(series.y), series.layout
     if layout.weights is not None:
         can &= layout.weights > 0
-    return can if layout.clusters is None else can & ~np.isnan(layout.clusters)
+    for clusters in (layout.clusters, layout.second_clusters):
+        can &= True if clusters is None else ~np.isnan(clusters)
+    return can
 
 
 def _start(evaluator: Evaluator, text: str) -> float:

@@ -21,7 +21,7 @@ from kernelts.workflows.backtest.plan import Series, Window, check_terms, series
 from kernelts.workflows.backtest.score import COLUMNS, Race, report_race
 from kernelts.workflows.fitting import Failures
 from kernelts.workflows.inputs import Inputs
-from kernelts.workflows.reports import of_all_groups
+from kernelts.workflows.reports import gap_warnings, of_all_groups
 from kernelts.workflows.request import Request
 from kernelts.workflows.result_tables import ResultTable, summary_table
 from kernelts.workflows.workers import Workers
@@ -76,7 +76,8 @@ def run_backtest(
         except DataError as error:
             failures.add(group, error)
     every = [(series, window) for series, windows in plans.values() for window in windows]
-    tasks = [partial(forecast, request.estimator, *own) for own in every]
+    estimator = request.estimator.for_design(design)
+    tasks = [partial(forecast, estimator, *own) for own in every]
     races, reports = {}, {}
     with progress_bar("Forecasting", quiet=request.running.quiet) as progress:
         outcomes = workers.run(tasks, [window.size for _, window in every], progress)
@@ -92,6 +93,7 @@ def run_backtest(
             races[group] = Race.of(series, windows, made, schedule.horizon)
             reports[group] = report_race(races[group], made, labels, schedule)
             reports[group].entries = _counts(design, group) | reports[group].entries
+            reports[group].warnings += gap_warnings(reports[group].entries)
     report = of_all_groups(request, inputs, reports, failures.reasons, model=schedule.model)
     return Backtest(design, races, report, kept_columns(inputs), *_times(evaluator))
 
@@ -107,7 +109,8 @@ def _counts(design: Design, group: int) -> dict[str, object]:
     rows = design.rows[group]
     is_complete = complete_rows(design.x.values[rows]) & ~np.isnan(design.y[rows])
     used = int(is_complete.sum())
-    return {"n_rows": len(is_complete), "n_used": used, "n_missing": len(is_complete) - used}
+    counts = {"n_rows": len(is_complete), "n_used": used, "n_missing": len(is_complete) - used}
+    return {**counts, "n_lost_to_gaps": design.count_lost_to_gaps(group)}
 
 
 def _when(evaluator: Evaluator, row: int) -> str:

@@ -12,13 +12,15 @@ from kernelts import _core
 from kernelts.base.errors import DataError, quoted
 from kernelts.base.execution import Execution
 from kernelts.base.terminal import progress_bar
+from kernelts.design.roles import Roles
+from kernelts.design.sample import Arrays
 from kernelts.estimators.fit import Model
 from kernelts.workflows.folder.parts import Frame, Reader, Residuals, Survey
 from kernelts.workflows.workers import Workers
 
 _FOLDS = 10
-# As for one table: a stretch is ten blocks long, and serial correlation must pass both of these.
-_BLOCKS_PER_STRETCH, _NEGLIGIBLE, _SIGNIFICANT = 10, 0.02, 2.5
+# As for one table.
+_BLOCKS_PER_STRETCH = 10
 # Whatever its rows, a file is a task by itself.
 _LARGE = 10**9
 
@@ -36,7 +38,7 @@ class Passes:
     paths: Sequence[str]
     workers: Workers
     execution: Execution
-    independent: bool
+    roles: Roles
     quiet: bool
 
     def fit(self) -> FolderFit:
@@ -57,11 +59,11 @@ class Passes:
         record, model = self._solve(
             frame, parts, half if estimator.alpha_method == "block_cv" else None
         )
-        is_open = (
-            estimator.alpha_method == "auto" and estimator.alpha == "auto" and not self.independent
-        )
-        if record.pop("is_serial") and is_open:
+        is_serial = record["is_serial"] and not self.roles.independent
+        if is_serial and estimator.alpha_method == estimator.alpha == "auto":
             record, model = self._solve(frame, parts, half)
+        is_series = is_serial or self.roles.in_order or self.roles.needs
+        record["arrangement"] = "series" if is_series else "cross_section"
         return FolderFit(surveys, record, model)
 
     def _each(self, name: str, tasks: Sequence[Callable[[Execution], Any]]) -> Iterator[Any]:
@@ -80,16 +82,9 @@ class Passes:
                 )
 
     def _with_landmarks(self, frame: Frame, parts: dict[str, range]) -> Frame:
-        reader, estimator = self.reader, self.reader.estimator
-        places = np.array(
-            _core.landmark_candidates(frame.moments[0], estimator.landmarks or 0, estimator.seed)
-        )
-        tasks = [
-            partial(reader.rows_at, path, own - rows.start)
-            for path, rows in parts.items()
-            if len(own := places[(places >= rows.start) & (places < rows.stop)])
-        ]
-        x = np.concatenate([own for batches in self._each("Sampling", tasks) for own in batches])
+        reader = self.reader
+        each = self._each("Sampling", [partial(reader.candidates, path) for path in parts])
+        x = reduce(reader.drawn, each, reader.no_rows)
         with reader.explaining():
             chosen, transform = _core.choose_landmarks(frame, x, self.execution)
         return replace(frame, landmarks=(x[chosen], transform))
@@ -109,14 +104,21 @@ class Passes:
                 frame, sums, half, self.execution
             )
         model = Model(reader.estimator.with_settings(tuned), reader.variables, parameters, centres)
-        checks = [partial(reader.residuals, path, model) for path in parts]
+        examined = np.array(_core.examined_rows(rows))
+        checks = [
+            partial(reader.residuals, path, model, examined - own.start)
+            for path, own in parts.items()
+        ]
         residuals = reduce(Residuals.then, self._each("Checking", checks))
-        total, squares, weighted, products, spread = residuals.sums.tolist()
+        total, squares, weighted, products = residuals.sums.tolist()
         mean, variation = total / rows, squares - total**2 / rows
         lagged = products - mean * (2 * total - sum(residuals.ends)) + (rows - 1) * mean**2
         correlation = float(lagged / variation) if variation > 0 else None
+        kept, variables = residuals.examined, list(map(vars, reader.variables))
         return record | {
             "r_squared": 1 - weighted / columns[-1][1] if columns[-1][1] else None,
             "residual_autocorrelation": correlation,
-            "is_serial": (correlation or 0) > _NEGLIGIBLE and lagged > _SIGNIFICANT * spread**0.5,
+            "is_serial": _core.is_series(
+                Arrays(kept[:, :-2], kept[:, -2], variables), kept[:, -1].tolist()
+            ),
         }, model

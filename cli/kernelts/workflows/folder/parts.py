@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,23 +53,23 @@ class Survey:
 class Residuals:
     """Sums over a run of residuals, from which those of a longer run follow."""
 
-    # Of the residuals, their squares, and their weighted squares; of the products of neighbours,
-    # and their squares.
+    # Of the residuals, their squares, their weighted squares, and the products of neighbours.
     sums: Floats
     ends: tuple[float, float]
+    # The regressors, y and the residual of some rows.
+    examined: Floats
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None) -> Residuals:
-        squares, products = values**2, values[1:] * values[:-1]
+    def of(cls, values: Floats, weights: Floats | None, examined: Floats) -> Residuals:
+        squares = values**2
         weighted = squares if weights is None else weights * squares
-        sums = [own.sum() for own in (values, squares, weighted, products, products**2)]
-        return cls(np.array(sums), (values[0], values[-1]))
+        sums = [own.sum() for own in (values, squares, weighted, values[1:] * values[:-1])]
+        return cls(np.array(sums), (values[0], values[-1]), examined)
 
     def then(self, later: Residuals) -> Residuals:
-        join = self.ends[1] * later.ends[0]
-        return Residuals(
-            self.sums + later.sums + [0, 0, 0, join, join**2], (self.ends[0], later.ends[1])
-        )
+        sums = self.sums + later.sums + [0, 0, 0, self.ends[1] * later.ends[0]]
+        examined = np.concatenate([self.examined, later.examined])
+        return Residuals(sums, (self.ends[0], later.ends[1]), examined)
 
 
 @dataclass(frozen=True)
@@ -123,12 +124,17 @@ class Reader:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
         return Survey(_core.merge_moments(moments), rows, weightless, schema, sha256)
 
-    def rows_at(self, path: str, places: Rows, _execution: Execution) -> list[Floats]:
-        """The regressors of some of the rows used."""
-        return [
-            arrays.x[places[(places >= first) & (places < first + len(arrays.y))] - first]
-            for first, arrays in self._batches(path)
-        ]
+    def candidates(self, path: str, _execution: Execution) -> Floats:
+        return reduce(self.drawn, (arrays.x for _, arrays in self._batches(path)), self.no_rows)
+
+    @property
+    def no_rows(self) -> Floats:
+        return np.empty((0, len(self.recipe.terms)))
+
+    def drawn(self, some: Floats, others: Floats) -> Floats:
+        """Those of both that may become landmarks."""
+        x, estimator = np.concatenate([some, others]), self.estimator
+        return x[_core.landmark_candidates(x, estimator.landmarks or 0, estimator.seed)]
 
     def sums(
         self, path: str, frame: Frame, first: int, stretch: int | None, execution: Execution
@@ -139,12 +145,16 @@ class Reader:
                 for passed, arrays in self._batches(path)
             )
 
-    def residuals(self, path: str, model: Model, execution: Execution) -> Residuals:
-        each = (
-            Residuals.of(own.y - model.at(own.x, execution)["predicted"], own.weights)
-            for _, own in self._batches(path)
-        )
-        return reduce(Residuals.then, each)
+    def residuals(self, path: str, model: Model, examined: Rows, execution: Execution) -> Residuals:
+        """`examined` are the places of the rows by which the order is judged."""
+
+        def of_batch(first: int, own: Arrays) -> Residuals:
+            values = own.y - model.at(own.x, execution)["predicted"]
+            places = examined[(examined >= first) & (examined < first + len(values))] - first
+            kept = np.column_stack([own.x[places], own.y[places], values[places]])
+            return Residuals.of(values, own.weights, kept)
+
+        return reduce(Residuals.then, starmap(of_batch, self._batches(path)))
 
 
 def tables_of(path: str, conventions: Conventions) -> Iterator[Table]:

@@ -61,9 +61,7 @@ class Folder:
         running, roles, reader = self.request.running, self.request.roles, self.reader
         with open_workers(running.scheduler, running.thread_count) as workers:
             execution = Execution(running.thread_count)
-            fit = Passes(
-                reader, self.paths, workers, execution, roles.independent, running.quiet
-            ).fit()
+            fit = Passes(reader, self.paths, workers, execution, roles, running.quiet).fit()
         report = self._report(fit)
         return report, SavedModel.of(reader.recipe, {0: fit.model}, report, self.first)
 
@@ -81,7 +79,16 @@ class Folder:
         used = sum(survey.moments[0] for survey in fit.surveys)
         weightless = sum(survey.n_zero_weight for survey in fit.surveys)
         counts = {"n_rows": rows, "n_used": used, "n_missing": rows - used - weightless}
-        report.entries = counts | {"n_zero_weight": weightless} | report.entries
+        roles = self.request.roles
+        is_given = roles.independent or roles.in_order or roles.needs
+        report.entries = {
+            **counts,
+            "n_zero_weight": weightless,
+            "arrangement": fit.record["arrangement"],
+            "arrangement_source": "options" if is_given else "file_order",
+            **report.entries,
+        }
+        report.details["arrangement_facts"] = {"time": None}
         report.details["n_files"] = len(fit.surveys)
         digests = "".join(survey.sha256 for survey in fit.surveys).encode()
         origin = {"path": self.path, "sha256": hashlib.sha256(digests).hexdigest()}

@@ -9,16 +9,14 @@ _RIDGE_TO_KRLS = {"alpha": "lambda", "alpha_method": "lambda_method", "reference
 
 def from_format_1(description: Any, group: Any, rows: Columns) -> None:
     """Format 1 holds all of a group's training rows, and calls KRLS's settings by ridge's names."""
+    description.update(gaps="strict", in_order=False)
     settings = {name: own for name, own in group["settings"].items() if own is not None}
     parameters = {"arrangement": description["arrangement"]}
     if description["command"] == "smooth":
         settings.update(bandwidth_method="fixed", whiten="whitening" in settings)
     else:
         settings["alpha_method"] = "block_cv" if "block" in settings else "auto"
-        solves_again = any(
-            settings[own] for own in ("bands", "prediction_interval", "posterior_sd")
-        )
-        if "coefficients" in settings and not solves_again:
+        if "coefficients" in settings:
             parameters["coefficients"] = settings.get("coef") or rows["dual_coef"].tolist()
     if description["command"] == "krls":
         settings = {_RIDGE_TO_KRLS.get(name, name): own for name, own in settings.items()}

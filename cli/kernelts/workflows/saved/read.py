@@ -113,4 +113,6 @@ def _recipe(saved: Any, models: Mapping[int, Model]) -> Recipe:
         saved["time_unit"],
         {at: Calendar(**own["calendar"]) for at, own in enumerate(groups) if own.get("calendar")},
         saved["date_format_column"],
+        saved["gaps"],
+        saved["in_order"],
     )

@@ -47,6 +47,8 @@ def _description(saved: SavedModel) -> dict[str, object]:
         "panel": recipe.panel,
         "time_unit": recipe.time_unit,
         "date_format_column": recipe.dated,
+        "gaps": recipe.gaps,
+        "in_order": recipe.in_order,
         "reading": saved.reading,
         "habits": saved.habits,
         "fit": saved.figures,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, LARGEST_VALUE, Result, require};
+use super::error::{Error, LARGEST_VALUE, Result, is_positive, require};
 
 pub(crate) fn check_values(values: &[f64]) -> Result<()> {
     let in_range = values.iter().all(|value| value.abs() <= LARGEST_VALUE);
@@ -103,12 +103,31 @@ pub enum Regressor {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Arrangement {
-    /// Presumably in time order, though a cross-section may just have been sorted.
+    /// Nothing is known but the order of the rows. It is settled before any estimator sees them.
     AsFound,
     InTime,
+    /// Units in time order, whose errors may also share shocks in the same period.
+    Panel,
     Independent,
     /// The units are clusters: errors depend in any way within one, and not between two.
     Clustered,
+}
+
+/// A calendar cycle that the rows go through.
+#[derive(Debug, Clone)]
+pub struct Cycle {
+    /// Each row's time, in the unit of `period` and of the usual `step` between rows.
+    pub clock: Vec<f64>,
+    pub period: f64,
+    pub step: f64,
+}
+
+impl Cycle {
+    /// `None` unless the rows go through it four times.
+    pub(crate) fn of_rows(period: f64, rows: usize) -> Option<Self> {
+        let clock = || (0..rows).map(|row| row as f64).collect();
+        (rows as f64 >= 4.0 * period).then(|| Self { clock: clock(), period, step: 1.0 })
+    }
 }
 
 /// Training rows in time order. A panel lists its units one after another. A clone shares them.
@@ -120,6 +139,11 @@ pub struct Observations {
     pub(crate) weights: Option<Arc<Vec<f64>>>,
     pub(crate) regressors: Vec<Regressor>,
     pub(crate) arrangement: Arrangement,
+    /// Each row's period in a panel, or its second cluster, counted from 0.
+    pub(crate) crossed: Option<Arc<Vec<usize>>>,
+    pub(crate) cycles: Arc<[Cycle]>,
+    /// Whether an earlier y is among the model's regressors, be they these or others.
+    pub(crate) lags_response: bool,
     /// The first row of each unit, then the number of rows.
     unit_bounds: Arc<[usize]>,
 }
@@ -133,6 +157,9 @@ impl Observations {
             weights: None,
             regressors: vec![Regressor::Continuous; x.width()],
             arrangement: Arrangement::AsFound,
+            crossed: None,
+            cycles: Arc::default(),
+            lags_response: false,
             x,
             y: Arc::new(y),
         })
@@ -172,8 +199,47 @@ impl Observations {
         Ok(self)
     }
 
+    pub(crate) fn as_one_unit(&self) -> Self {
+        Self { unit_bounds: [0, self.rows()].into(), crossed: None, ..self.clone() }
+    }
+
+    /// Periods, or second clusters. Only the order of the labels counts.
+    pub fn with_crossed(self, labels: &[usize]) -> Result<Self> {
+        require(labels.len() == self.rows(), "each row needs one period or cluster")?;
+        Ok(Self { crossed: Some(Arc::new(dense_ranks(labels))), ..self })
+    }
+
+    pub fn with_cycles(self, cycles: Vec<Cycle>) -> Result<Self> {
+        for Cycle { clock, period, step } in &cycles {
+            let is_valid = clock.len() == self.rows() && is_positive(*step) && period > step;
+            require(is_valid && is_positive(*period), "a cycle needs a time for each row")?;
+            check_values(clock)?;
+        }
+        Ok(Self { cycles: cycles.into(), ..self })
+    }
+
     pub fn rows(&self) -> usize {
         self.y.len()
+    }
+
+    pub(crate) fn is_in_time_order(&self) -> bool {
+        matches!(self.arrangement, Arrangement::InTime | Arrangement::Panel)
+    }
+
+    /// The weighted mean in each period, or second cluster.
+    pub(crate) fn period_means(&self, values: &[f64]) -> Option<Vec<f64>> {
+        let labels = self.crossed.as_ref()?;
+        let mut sums = vec![(0.0, 0.0); labels.iter().max()? + 1];
+        for (row, (&label, value)) in labels.iter().zip(values).enumerate() {
+            sums[label].0 += self.weight(row) * value;
+            sums[label].1 += self.weight(row);
+        }
+        Some(sums.iter().map(|(sum, weight)| sum / weight).collect())
+    }
+
+    pub(crate) fn cycles_by_period(&self) -> Vec<Cycle> {
+        let by_period = |own: &Cycle| Some(Cycle { clock: self.period_means(&own.clock)?, ..*own });
+        self.cycles.iter().filter_map(by_period).collect()
     }
 
     #[inline]
@@ -244,7 +310,15 @@ impl Observations {
             let average = mean(weights);
             weights.iter_mut().for_each(|weight| *weight /= average);
         }
+        let labels = |all: &Arc<Vec<usize>>| rows.iter().map(|&row| all[row]).collect::<Vec<_>>();
         Self {
+            crossed: self.crossed.as_ref().map(|all| Arc::new(dense_ranks(&labels(all)))),
+            cycles: self
+                .cycles
+                .iter()
+                .map(|own| Cycle { clock: pick(&own.clock), ..*own })
+                .collect(),
+            lags_response: self.lags_response,
             x: self.x.select(rows),
             y: Arc::new(pick(&self.y)),
             regressors: self.regressors.clone(),
@@ -254,7 +328,7 @@ impl Observations {
         }
     }
 
-    pub(crate) fn units(&self) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn units(&self) -> impl Iterator<Item = Range<usize>> + Clone {
         self.unit_bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
     }
 
@@ -288,6 +362,13 @@ impl Observations {
             self.x.iter().map(extent).position(|(low, high)| high - low < 1.0 / LARGEST_VALUE);
         constant.map_or(Ok(()), |column| Err(Error::ConstantRegressor { column }))
     }
+}
+
+fn dense_ranks(labels: &[usize]) -> Vec<usize> {
+    let mut distinct = labels.to_vec();
+    distinct.sort_unstable();
+    distinct.dedup();
+    labels.iter().map(|label| distinct.partition_point(|own| own < label)).collect()
 }
 
 pub(crate) fn extent(values: &[f64]) -> (f64, f64) {

@@ -27,16 +27,11 @@ impl Fitted {
         let y_mean = data.mean(&data.y);
         let total = weighted_sum(&|row| (data.y[row] - y_mean).powi(2));
         let unexplained = weighted_sum(&|row| residuals[row].powi(2));
-        let centre = mean(&residuals);
-        let lagged: f64 = data
-            .units()
-            .flat_map(|unit| residuals[unit].windows(2))
-            .map(|pair| (pair[0] - centre) * (pair[1] - centre))
-            .sum();
-        let spread = variation(&residuals);
+        let is_rounding = variation(&residuals) <= ROUNDING_SHARE * total;
         Self {
             r_squared: (total > 0.0).then(|| 1.0 - unexplained / total),
-            residual_autocorrelation: (spread > ROUNDING_SHARE * total).then(|| lagged / spread),
+            residual_autocorrelation: (!is_rounding)
+                .then(|| residual_autocorrelation(data, &residuals)),
             values,
             residuals,
         }
@@ -46,6 +41,12 @@ impl Fitted {
         let own = [("fitted".to_owned(), self.values), ("residual".to_owned(), self.residuals)];
         own.into_iter().chain(further).collect()
     }
+}
+
+pub(crate) fn residual_autocorrelation(data: &Observations, residuals: &[f64]) -> f64 {
+    let (centre, pairs) =
+        (mean(residuals), data.units().flat_map(|unit| residuals[unit].windows(2)));
+    pairs.map(|pair| (pair[0] - centre) * (pair[1] - centre)).sum::<f64>() / variation(residuals)
 }
 
 #[derive(Debug, Clone)]

@@ -24,6 +24,8 @@ pub enum Error {
     ExplainedTerm { column: usize },
     #[error("regressors {columns:?} are collinear")]
     CollinearTerms { columns: Vec<usize> },
+    #[error("the degrees of freedom must be from {least} to {most}")]
+    UnreachableDf { least: f64, most: f64 },
     #[error("no regressor of the index is continuous")]
     DiscreteIndex,
     #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]

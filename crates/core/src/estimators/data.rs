@@ -3,16 +3,21 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::arranged::at_first_look;
 use super::protocol::{Saved, parse};
-use crate::base::data::{Columns, Observations, Regressor};
+use crate::base::data::{Columns, Cycle, Observations, Regressor};
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result};
+use crate::inference::order;
 
+#[derive(Clone)]
 pub struct Data {
     pub observations: Observations,
     pub variables: Vec<Variable>,
     /// Of each row, across units. Without them, the rows are in that order.
     pub time_ranks: Option<Vec<usize>>,
+    /// The cycles to be estimated beside the fit.
+    pub seasons: Vec<Cycle>,
 }
 
 /// A regressor as users know it.
@@ -53,11 +58,18 @@ impl Saved {
         let mut rows = vec![("y".to_owned(), data.y.to_vec())];
         rows.extend(numbered("x", data.x.iter()));
         rows.extend(data.weights.as_ref().map(|weights| ("weight".to_owned(), weights.to_vec())));
+        let mut parameters = json!({"arrangement": data.arrangement});
         if with_intervals {
             let units = data.units().zip(0..).flat_map(|(own, unit)| own.map(move |_| unit.into()));
             rows.push(("unit".to_owned(), units.collect()));
+            let crossed =
+                data.crossed.iter().map(|own| own.iter().map(|&label| label as f64).collect());
+            rows.extend(crossed.map(|labels| ("crossed".to_owned(), labels)));
+            rows.extend(numbered("clock", data.cycles.iter().map(|own| own.clock.as_slice())));
+            parameters["cycles"] =
+                data.cycles.iter().map(|own| json!([own.period, own.step])).collect();
         }
-        Self { tuned, parameters: json!({"arrangement": data.arrangement}), rows }
+        Self { tuned, parameters, rows }
     }
 
     pub(super) fn find(&self, name: &str) -> Option<&Vec<f64>> {
@@ -82,9 +94,22 @@ impl Saved {
             let sizes: Vec<usize> = units.chunk_by(|a, b| a == b).map(<[f64]>::len).collect();
             data = data.with_units(&sizes)?;
         }
-        match self.find("weight") {
-            Some(weights) => data.with_weights(weights.clone()),
-            None => Ok(data),
+        if let Some(labels) = self.find("crossed") {
+            data =
+                data.with_crossed(&labels.iter().map(|&label| label as usize).collect::<Vec<_>>())?;
         }
+        if let Some(weights) = self.find("weight") {
+            data = data.with_weights(weights.clone())?;
+        }
+        let cycles: Vec<(f64, f64)> =
+            self.parameters.get("cycles").map(parse).transpose()?.unwrap_or_default();
+        let cycles = self.numbered("clock", cycles.len())?.into_iter().zip(cycles);
+        data = data.with_cycles(
+            cycles.map(|(clock, (period, step))| Cycle { clock, period, step }).collect(),
+        )?;
+        // Format 1 may have left the arrangement open.
+        data.arrangement = at_first_look(&data);
+        data.lags_response = order::lags_response(&data);
+        Ok(data)
     }
 }

@@ -1,5 +1,6 @@
 //! The models that users fit. Each takes its options by name, and answers with named columns.
 
+mod arranged;
 mod data;
 pub mod forecast;
 mod index;
@@ -8,9 +9,12 @@ mod linear;
 mod partial_linear;
 mod protocol;
 pub mod ridge;
+mod seasonal;
 pub mod smooth;
 mod varying;
 
+use arranged::Arranged;
+pub use arranged::is_series;
 pub use data::{Data, Variable};
 pub use protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use serde_json::Value;
@@ -19,7 +23,7 @@ use crate::base::error::{Error, Result};
 
 /// The estimator that a command fits, with these options.
 pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
-    Ok(match name {
+    Ok(Box::new(Arranged(match name {
         "smooth" => Box::new(parse::<smooth::Smooth>(&options)?),
         "ridge" => Box::new(parse::<ridge::KernelRidge>(&options)?),
         "krls" => Box::new(parse::<krls::Krls>(&options)?),
@@ -27,5 +31,5 @@ pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
         "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(&options)?),
         "single-index" => Box::new(parse::<index::SingleIndex>(&options)?),
         _ => return Err(Error::InvalidArgument("unknown model")),
-    })
+    })))
 }

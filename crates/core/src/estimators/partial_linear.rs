@@ -17,8 +17,9 @@ use crate::base::error::{Error, Result};
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::bandwidth::{self, Method, Selection, Wall};
 use crate::local::regression::{Further, KernelRegression, Regression};
+use crate::local::smooth::Smoother;
 use crate::local::smooth::points::Points;
-use crate::local::smooth::{Estimand, Smoother};
+use crate::selection::likelihood::{self, Trial};
 
 #[derive(Deserialize)]
 pub struct PartialLinear {
@@ -52,7 +53,13 @@ impl Estimator for PartialLinear {
         let robinson = Robinson::new(&smoother, bandwidth, &terms)?;
         let absorbed = robinson.trace + terms.each.len() as f64;
         let (design, errors) = (&robinson.design, model.intervals.errors);
-        let sandwich = Sandwich::new(data, design, &robinson.residuals, absorbed, errors)?;
+        let sandwich = Sandwich::new(
+            data,
+            design,
+            &robinson.residuals,
+            (absorbed, smoother.df_in_time(bandwidth)),
+            errors,
+        )?;
         let standardized = sandwich.coefficients(&robinson.slopes, model.intervals);
         let in_units = standardized.into_iter().zip(&terms.each);
         let coefficients: Vec<_> =
@@ -60,7 +67,7 @@ impl Estimator for PartialLinear {
 
         let partial = robinson.partial_residuals(&z, &terms);
         let (curve, mut summary, _) =
-            model.settled(bandwidth, sandwich.errors.kind).fit(&partial, None)?;
+            model.settled(bandwidth, sandwich.kind).fit(&partial, None)?;
         let linear =
             Combination { terms: terms.each, slopes: robinson.slopes, range: data.x.range() };
         let fit = CurveAndSlopes {
@@ -76,15 +83,11 @@ impl Estimator for PartialLinear {
         let further = further.transpose()?;
 
         summary.chased_noise = matches!(model.method, Method::LeaveOneOut | Method::Generalized)
-            && bandwidth::chased_noise(
-                &smoother.with_response(&partial.y),
-                bandwidth,
-                &summary.fitted,
-                summary.effective_df,
-            )?;
+            && bandwidth::chased_noise(&smoother.with_response(&partial.y), bandwidth)?;
         summary.fitted = Fitted::new(data, difference(&data.y, &robinson.residuals));
         summary.selection = Selection { criterion: summary.selection.criterion, ..selection };
-        (summary.effective_df, summary.errors) = (absorbed, Some(sandwich.errors.kind));
+        (summary.effective_df, summary.errors) = (absorbed, Some(sandwich.kind));
+        summary.process = sandwich.process;
         let saved = wanted.saved.then(|| {
             let mut saved = fit.linear.saved(&partial, model.intervals, &summary);
             if model.intervals.bands {
@@ -129,12 +132,28 @@ impl Model for CurveAndSlopes {
 /// The selector sees what a first estimate of the linear part leaves of y.
 fn select(model: &KernelRegression, smoother: &Smoother, terms: &Terms) -> Result<Selection> {
     let z = smoother.data();
-    if let Method::Fixed(bandwidth) = &model.method {
-        return Ok(Selection {
-            bandwidth: bandwidth.clone(),
-            walls: vec![None; bandwidth.len()],
-            ..Selection::default()
-        });
+    let given = |bandwidth: Vec<f64>| {
+        Ok(Selection { walls: vec![None; bandwidth.len()], bandwidth, ..Selection::default() })
+    };
+    let count = terms.each.len() as f64;
+    let trial = |h: &[f64]| match Robinson::new(smoother, h, terms) {
+        Ok(own) => Ok(Trial { residuals: own.residuals, df: own.trace + count, df_in_time: 0.0 }),
+        // So rough a curve has taken the terms' place.
+        Err(Error::ExplainedTerm { .. } | Error::CollinearTerms { .. }) => {
+            Ok(Trial { residuals: z.y.to_vec(), df: z.rows() as f64, df_in_time: 0.0 })
+        }
+        Err(error) => Err(error),
+    };
+    match &model.method {
+        Method::Fixed(bandwidth) => return given(bandwidth.clone()),
+        Method::Df(df) => {
+            return given(bandwidth::with_df(smoother, *df, &|h| Ok(smoother.df(h)? + count))?);
+        }
+        Method::Auto if likelihood::is_needed(z) => {
+            let selection = bandwidth::by_likelihood(smoother, model.search_range, &trial)?;
+            return bandwidth::restrained(smoother, selection, &|h| smoother.df(h));
+        }
+        _ => {}
     }
     let (pilot, scott) =
         (pilot_bandwidth(smoother, 0.6, 0.01), pilot_bandwidth(smoother, 1.0, 1.0));
@@ -151,17 +170,7 @@ fn select(model: &KernelRegression, smoother: &Smoother, terms: &Terms) -> Resul
             selection.walls[column] = selection.walls[column].filter(|&wall| wall == Wall::Lower);
         }
         // The coefficients need residuals to work with.
-        let too_rough = |h: &[f64]| {
-            Ok(smoother.fit(h, None, &[Estimand::Mean])?.effective_df > z.rows() as f64 / 3.0)
-        };
-        while z.continuous_columns().iter().any(|&c| selection.bandwidth[c] < scott[c])
-            && too_rough(&selection.bandwidth)?
-        {
-            for column in z.continuous_columns() {
-                selection.bandwidth[column] *= 1.3;
-                selection.walls[column] = None;
-            }
-        }
+        return bandwidth::restrained(smoother, selection, &|h| smoother.df(h));
     }
     Ok(selection)
 }

@@ -3,10 +3,13 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::arranged::{arranged, at_first_look};
 use super::data::{Data, Variable};
-use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, merged};
-use crate::base::diagnostics::NamedColumns;
+use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, merged, parse};
+use super::seasonal::{Adjusted, add_seasonal};
+use crate::base::diagnostics::{Fitted, NamedColumns};
 use crate::base::error::Result;
+use crate::inference::{Autoregression, Seasons};
 use crate::local::bandwidth::{self, Selection};
 use crate::local::regression::{KernelRegression, Regression, Summary};
 
@@ -17,14 +20,18 @@ struct Curve {
     regression: Regression,
     /// The names of the continuous regressors.
     axes: Vec<String>,
+    /// If the fit has seasons: they themselves, unless the regressor does not tell them.
+    seasons: Option<Option<Seasons>>,
 }
 
 impl Smooth {
     /// The bandwidth that suits all of these samples best, each counting by its weight.
     pub fn common_bandwidth(&self, samples: Vec<Result<(Data, f64)>>) -> Result<Value> {
         let smoothers = samples.into_iter().map(|sample| {
-            let (data, weight) = sample?;
-            Ok((self.0.smoother(&data.observations, data.time_ranks.as_deref())?, weight))
+            let (mut data, weight) = sample?;
+            data.observations = arranged(&data.observations, at_first_look(&data.observations)).0;
+            let adjusted = Adjusted::new(&self.0, &data)?;
+            Ok((self.0.smoother(&adjusted.observations, data.time_ranks.as_deref())?, weight))
         });
         let smoothers = bandwidth::those_able(smoothers.collect())?;
         Ok(about_search(&bandwidth::select_common(
@@ -37,15 +44,25 @@ impl Smooth {
 
 impl Estimator for Smooth {
     fn fit(&self, data: &Data, wanted: Wanted) -> Result<Fit> {
-        let (rows, ranks) = (&data.observations, data.time_ranks.as_deref());
-        let (regression, summary, derivatives) = self.0.fit(rows, ranks)?;
-        let curve = Curve::new(regression, &data.variables);
+        let Adjusted { observations: rows, seasonal, seasons } = Adjusted::new(&self.0, data)?;
+        let (regression, mut summary, derivatives) =
+            self.0.fit(&rows, data.time_ranks.as_deref())?;
+        let curve =
+            Curve::new(regression, &data.variables, (!seasonal.is_empty()).then_some(seasons));
         let further = wanted
             .further_columns
             .then(|| curve.regression.further(None, &summary.fitted.values, derivatives));
-        let further = further.transpose()?.map(|further| further.into_columns(&curve.axes));
+        let mut further = further.transpose()?.map(|further| further.into_columns(&curve.axes));
+        if curve.seasons.is_some() {
+            let whole = summary.fitted.values.iter().zip(&seasonal).map(|(a, b)| a + b).collect();
+            summary.fitted.r_squared = Fitted::new(&data.observations, whole).r_squared;
+            add_seasonal(further.get_or_insert_default(), seasonal);
+        }
         let saved = wanted.saved.then(|| {
-            let mut saved = Saved::of_rows(rows, self.0.intervals.are_wanted(), tuned(&summary));
+            let mut saved = Saved::of_rows(&rows, self.0.intervals.are_wanted(), tuned(&summary));
+            if let Some(seasons) = &curve.seasons {
+                saved.parameters["seasons"] = json!(seasons);
+            }
             let stamps = curve.regression.smoother.stamps();
             if !stamps.is_empty() {
                 saved.rows.push(("time_rank".into(), stamps.iter().map(|&r| r as f64).collect()));
@@ -59,14 +76,23 @@ impl Estimator for Smooth {
         let ranks: Option<Vec<usize>> =
             saved.find("time_rank").map(|ranks| ranks.iter().map(|&rank| rank as usize).collect());
         let regression = self.0.restore(&saved.observations(variables)?, ranks.as_deref())?;
-        Ok(Box::new(Curve::new(regression, variables)))
+        let seasons = saved.parameters.get("seasons").map(parse).transpose()?;
+        Ok(Box::new(Curve::new(regression, variables, seasons)))
     }
 }
 
 impl Curve {
-    fn new(regression: Regression, variables: &[Variable]) -> Self {
+    fn new(
+        regression: Regression,
+        variables: &[Variable],
+        seasons: Option<Option<Seasons>>,
+    ) -> Self {
         let continuous = variables.iter().filter(|variable| variable.labels.is_none());
-        Self { regression, axes: continuous.map(|variable| variable.name.clone()).collect() }
+        Self {
+            regression,
+            axes: continuous.map(|variable| variable.name.clone()).collect(),
+            seasons,
+        }
     }
 }
 
@@ -74,7 +100,12 @@ impl Model for Curve {
     fn at(&self, question: &Question) -> Result<Answer> {
         let (predicted, further, widened) =
             self.regression.predict(&question.x, question.time_ranks.as_deref())?;
-        Ok(Answer { columns: predicted.followed_by(further.into_columns(&self.axes)), widened })
+        let mut further = further.into_columns(&self.axes);
+        if let Some(seasons) = &self.seasons {
+            let at = |&x: &f64| seasons.as_ref().map_or(f64::NAN, |own| own.at(x));
+            add_seasonal(&mut further, question.x.column(0).iter().map(at).collect());
+        }
+        Ok(Answer { columns: predicted.followed_by(further), widened })
     }
 }
 
@@ -86,12 +117,15 @@ pub(super) fn fit_of(
     model: Box<dyn Model>,
     saved: Option<Saved>,
 ) -> Fit {
-    let process = summary.selection.process.as_ref().map(|process| {
+    let found = summary.process.as_ref().or(summary.selection.process.as_ref());
+    let process = found.map(|process| {
+        let white = Autoregression::default();
+        let model = if process.is_independent() { &white } else { process.autoregression() };
         json!({
-            "order": process.coefficients().len(),
-            "coefficients": process.coefficients(),
-            "autocorrelation": process.autocorrelations(1).get(1).unwrap_or(&0.0),
-            "long_run_variance_ratio": process.persistence(),
+            "order": model.order(),
+            "coefficients": model.coefficients(),
+            "autocorrelation": model.autocorrelations(1).get(1).unwrap_or(&0.0),
+            "long_run_variance_ratio": model.persistence,
         })
     });
     let record = json!({
@@ -104,6 +138,9 @@ pub(super) fn fit_of(
         "n_widened": summary.widened,
         "n_set_aside": summary.selection.set_aside,
         "dependence": process,
+        "has_hidden_errors": summary.chased_noise || found.is_some_and(|own| own.is_clearly_persistent()),
+        "is_restrained": summary.selection.is_restrained,
+        "is_wandering": summary.selection.is_wandering,
     });
     Fit {
         record: merged(merged(record, about_search(&summary.selection)), own),

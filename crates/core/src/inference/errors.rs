@@ -1,13 +1,15 @@
-//! The variance of a weighted sum of errors, `Σ l_i e_i`, under four models of those errors.
+//! The variance of a weighted sum of errors, `Σ l_i e_i`, under several models of those errors.
 //!
 //! Each model turns the weights `l` into *scores* by a linear map, such that the variance is the
 //! sum of the squared scores, and a covariance the sum of their products.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::serial::{Autoregression, is_serially_correlated};
+use super::crossed::Crossing;
+use super::serial::{Autoregression, ErrorProcess, Examiner, FEWEST_ROWS};
 use crate::base::data::{Arrangement, Observations};
 use crate::base::error::{Error, Result, require};
 
@@ -22,16 +24,36 @@ pub enum ErrorKind {
     Hac,
     /// Dependent in any way within a unit.
     Cluster,
+    /// Dependent within each unit, and with shocks that the units share.
+    Panel,
 }
 
+/// With fewer units, or periods, than this a sum over them is too rough an estimate of a variance.
+const FEWEST_GROUPS: usize = 10;
+
 impl ErrorKind {
-    pub fn suited_to(data: &Observations, residuals: &[f64]) -> Self {
-        if data.arrangement == Arrangement::Clustered {
-            Self::Cluster
-        } else if is_serially_correlated(data, residuals) {
-            Self::Hac
-        } else {
-            Self::Robust
+    /// `is_serial` is asked only of rows in time order.
+    pub fn suited_to(
+        data: &Observations,
+        is_serial: impl FnOnce() -> Result<bool>,
+    ) -> Result<Self> {
+        let periods =
+            data.crossed.as_ref().and_then(|own| own.iter().max()).map_or(0, |last| last + 1);
+        Ok(match data.arrangement {
+            Arrangement::Clustered => Self::Cluster,
+            Arrangement::Panel if periods >= FEWEST_GROUPS => Self::Panel,
+            Arrangement::Panel if data.units().count() >= FEWEST_GROUPS => Self::Cluster,
+            _ if data.is_in_time_order() && data.rows() >= FEWEST_ROWS && is_serial()? => Self::Hac,
+            _ => Self::Robust,
+        })
+    }
+
+    /// The kind that holds within the units.
+    pub fn within_units(self, data: &Observations) -> Self {
+        match self {
+            Self::Panel if data.units().count() >= FEWEST_GROUPS => Self::Cluster,
+            Self::Panel => Self::Hac,
+            own => own,
         }
     }
 }
@@ -45,11 +67,14 @@ pub struct StandardError {
 
 #[derive(Debug, Clone)]
 pub struct ErrorModel {
+    /// Within the units.
     pub kind: ErrorKind,
     /// For each row: its standard deviation, its residual or, under `Hac`, its innovation.
     pub shocks: Vec<f64>,
-    /// Under `Hac` alone.
-    pub autoregression: Option<Autoregression>,
+    /// Under `Hac` alone. It is that of the errors times the roots of their weights.
+    pub process: Option<Arc<ErrorProcess>>,
+    weights: Option<Arc<Vec<f64>>>,
+    pub crossing: Option<Box<Crossing>>,
     /// The degrees of freedom of a sum that spreads its weight evenly over the rows.
     pub freedom: f64,
     units: Vec<Range<usize>>,
@@ -62,60 +87,128 @@ pub struct Carry(Vec<f64>);
 impl ErrorModel {
     /// No small-sample factor is applied: the caller adjusts `residuals` for what the fit has
     /// absorbed. Held-out residuals give HC3 and its counterparts for blocks and clusters.
-    pub fn new(kind: ErrorKind, data: &Observations, residuals: &[f64]) -> Result<Self> {
+    pub fn new(
+        kind: ErrorKind,
+        data: &Observations,
+        residuals: &[f64],
+        df_in_time: f64,
+    ) -> Result<Self> {
         require(residuals.len() == data.rows(), "each row needs one residual")?;
-        let rows = data.rows() as f64;
-        let mut model = Self::of_shocks(kind, data, residuals.to_vec());
-        match kind {
-            ErrorKind::Classical => {
-                let squares = residuals.iter().enumerate().map(|(row, e)| data.weight(row) * e * e);
-                let variance = squares.sum::<f64>() / rows;
-                model.shocks =
-                    (0..data.rows()).map(|row| (variance / data.weight(row)).sqrt()).collect();
-            }
-            ErrorKind::Robust => {}
+        let mut model = Self::by_groups(residuals, data.units().map(|unit| unit.len()));
+        model.kind = kind.within_units(data);
+        match model.kind {
             ErrorKind::Hac => {
-                model = Self::serial(data, residuals, Autoregression::fit(data, residuals))
+                let process = Examiner::new(data).errors(residuals, df_in_time);
+                model = Self::serial(data, residuals, Arc::new(process));
             }
             ErrorKind::Cluster if model.units.len() < 2 => return Err(Error::SingleCluster),
-            ErrorKind::Cluster => model.freedom = (model.units.len() - 1) as f64,
+            ErrorKind::Cluster => {}
+            _ => model.freedom = data.rows() as f64 - 1.0,
         }
+        if kind == ErrorKind::Classical {
+            let squares = residuals.iter().enumerate().map(|(row, e)| data.weight(row) * e * e);
+            let variance = squares.sum::<f64>() / data.rows() as f64;
+            model.shocks =
+                (0..data.rows()).map(|row| (variance / data.weight(row)).sqrt()).collect();
+        }
+        model.crossing = Crossing::new(kind, data, residuals, (df_in_time, None)).map(Box::new);
         Ok(model)
     }
 
-    /// `Hac`, with an autoregression that the caller has fitted.
-    pub fn serial(data: &Observations, residuals: &[f64], fitted: Autoregression) -> Self {
-        let model = Self::of_shocks(ErrorKind::Hac, data, fitted.innovations(data, residuals));
-        // From the delta method for the logarithm of the long-run variance.
-        let parameters = fitted.order().saturating_sub(1) as f64 + fitted.persistence.max(1.0);
-        let freedom = (data.rows() as f64 / (2.0 * parameters)).max(2.0);
-        Self { freedom, autoregression: Some(fitted), ..model }
+    /// `Cluster`, for runs of rows of these sizes.
+    pub(super) fn by_groups(residuals: &[f64], sizes: impl Iterator<Item = usize>) -> Self {
+        let after = |end: &mut usize, size: usize| Some(std::mem::replace(end, *end + size)..*end);
+        let units: Vec<_> = sizes.filter(|&size| size > 0).scan(0, after).collect();
+        let (kind, freedom) = (ErrorKind::Cluster, units.len() as f64 - 1.0);
+        Self {
+            kind,
+            shocks: residuals.to_vec(),
+            process: None,
+            weights: None,
+            crossing: None,
+            freedom,
+            units,
+        }
     }
 
-    fn of_shocks(kind: ErrorKind, data: &Observations, shocks: Vec<f64>) -> Self {
-        let units = data.units().filter(|unit| !unit.is_empty()).collect();
-        Self { kind, shocks, autoregression: None, freedom: data.rows() as f64 - 1.0, units }
+    /// `Hac` for one series whose innovations have the same variance throughout.
+    pub(super) fn steady(rows: usize, process: Arc<ErrorProcess>) -> Self {
+        Self::of_process(Self::by_groups(&vec![1.0; rows], [rows].into_iter()), process)
+    }
+
+    /// `Hac`. The residuals say where the innovations are large. The
+    /// process says how large they are on the whole, since a rough fit leaves little of them.
+    pub fn serial(data: &Observations, residuals: &[f64], process: Arc<ErrorProcess>) -> Self {
+        let rooted: Vec<f64> =
+            (0..data.rows()).map(|row| residuals[row] * data.weight(row).sqrt()).collect();
+        let innovations = process.autoregression().innovations(data, &rooted);
+        let mut model = Self::by_groups(&innovations, data.units().map(|unit| unit.len()));
+        let shares = process.autoregression().innovation_shares();
+        // A unit's first rows stand for all of its past, which one residual cannot measure.
+        let is_start = |share: &&f64| {
+            model.units.len() < FEWEST_GROUPS && **share > 2.0 * shares[shares.len() - 1]
+        };
+        let (start, mut squares, mut count) =
+            (shares.iter().take_while(is_start).count(), 0.0, 0.0);
+        for (row, earlier) in places(&model.units).filter(|&(_, earlier)| earlier >= start) {
+            model.shocks[row] /= shares[earlier.min(shares.len() - 1)].sqrt();
+            (squares, count) = (squares + model.shocks[row].powi(2), count + 1.0);
+        }
+        let spread = (squares / count).sqrt();
+        for (row, earlier) in places(&model.units) {
+            model.shocks[row] =
+                if earlier >= start && spread > 0.0 { model.shocks[row] / spread } else { 1.0 };
+        }
+        Self { weights: data.weights.clone(), ..Self::of_process(model, process) }
+    }
+
+    /// The shocks of `standardized` have a mean square of 1.
+    fn of_process(mut standardized: Self, process: Arc<ErrorProcess>) -> Self {
+        let (shares, spread) =
+            (process.autoregression().innovation_shares(), process.variance().sqrt());
+        for (row, earlier) in places(&standardized.units) {
+            standardized.shocks[row] *= spread * shares[earlier.min(shares.len() - 1)].sqrt();
+        }
+        let freedom = process.freedom_of_level();
+        Self { kind: ErrorKind::Hac, freedom, process: Some(process), ..standardized }
+    }
+
+    /// The degrees of freedom of an even sum, in whichever grouping has fewer.
+    pub fn least_freedom(&self) -> f64 {
+        self.crossing.as_ref().map_or(self.freedom, |own| own.freedom().min(self.freedom))
     }
 
     /// `weights` has one entry for each row.
     pub fn standard_error(&self, weights: &[f64]) -> StandardError {
+        let (scores, freedom) = self.scores(weights);
+        StandardError { value: faer::ColRef::from_slice(&scores).norm_l2(), freedom }
+    }
+
+    /// With their degrees of freedom.
+    pub fn scores(&self, weights: &[f64]) -> (Vec<f64>, f64) {
         let mut scores = weights.to_vec();
         self.score(0, &mut scores, &mut Carry::default());
-        let freedom = match self.kind {
-            ErrorKind::Classical => self.freedom,
-            ErrorKind::Robust => effective_count(weights.iter().map(|l| l * l)),
-            ErrorKind::Hac => {
-                1.0 / (1.0 / self.freedom + 1.0 / effective_count(weights.iter().map(|l| l * l)))
-            }
-            ErrorKind::Cluster => {
-                let load = |unit: &Range<usize>| weights[unit.clone()].iter().map(|l| l * l).sum();
-                effective_count(self.units.iter().map(load))
-            }
+        let freedom = self.freedom_of(0, weights);
+        let crossed = self.crossing.as_ref().map(|own| own.extend(&mut scores, freedom, weights));
+        (scores, crossed.unwrap_or(freedom).max(1.0))
+    }
+
+    /// Within the units, for weights on the rows from `first` on.
+    pub fn freedom_of(&self, first: usize, weights: &[f64]) -> f64 {
+        let rows = || effective_count(weights.iter().map(|l| l * l));
+        let load = |unit: &Range<usize>| {
+            let within = |row: usize| row.clamp(first, first + weights.len()) - first;
+            weights[within(unit.start)..within(unit.end)].iter().map(|l| l * l).sum()
         };
-        StandardError {
-            value: faer::ColRef::from_slice(&scores).norm_l2(),
-            freedom: freedom.min(self.freedom).max(1.0),
-        }
+        let freedom = match (&self.process, self.kind) {
+            (Some(process), _) => 1.0 / (1.0 / process.freedom(first, weights) + 1.0 / rows()),
+            (_, ErrorKind::Classical) => self.freedom,
+            (_, ErrorKind::Cluster) => {
+                effective_count(self.units.iter().map(load)).min(self.freedom)
+            }
+            _ => rows().min(self.freedom),
+        };
+        freedom.max(1.0)
     }
 
     /// Replaces the weights of the rows from `first` on by their scores. A long sum can come in
@@ -125,7 +218,8 @@ impl ErrorModel {
             return weights.iter_mut().zip(&self.shocks[first..]).for_each(|(l, e)| *l *= e);
         }
         let pending = &mut carry.0;
-        pending.resize(self.autoregression.as_ref().map_or(0, Autoregression::order).max(1), 0.0);
+        let autoregression = self.process.as_ref().map(|process| process.autoregression());
+        pending.resize(autoregression.map_or(0, Autoregression::order).max(1), 0.0);
         let mut unit = self.units.partition_point(|unit| unit.start < first + weights.len());
         for (offset, weight) in weights.iter_mut().enumerate().rev() {
             let row = first + offset;
@@ -133,10 +227,11 @@ impl ErrorModel {
                 unit -= 1;
             }
             let earlier = row - self.units[unit - 1].start;
-            *weight = match &self.autoregression {
+            *weight = match autoregression {
                 // An innovation moves its own row, and every later one through the recursion.
                 Some(autoregression) => {
-                    let reach = *weight + std::mem::take(&mut pending[0]);
+                    let root = self.weights.as_ref().map_or(1.0, |own| own[row].sqrt());
+                    let reach = *weight / root + std::mem::take(&mut pending[0]);
                     pending.rotate_left(1);
                     for (sum, a) in pending.iter_mut().zip(autoregression.predictor(earlier)) {
                         *sum += a * reach;
@@ -151,6 +246,11 @@ impl ErrorModel {
             };
         }
     }
+}
+
+/// Each row, with the number of rows before it in its unit.
+fn places(units: &[Range<usize>]) -> impl Iterator<Item = (usize, usize)> {
+    units.iter().flat_map(|unit| unit.clone().zip(0..))
 }
 
 /// The number of equal terms that would make a sum as stable as these make it.

@@ -1,16 +1,18 @@
 //! Standard errors, confidence intervals and prediction intervals for any linear estimator.
 
 mod conformal;
+mod crossed;
 mod errors;
+pub mod order;
 mod serial;
 mod student;
 
 pub use conformal::conformal_quantile;
+pub use crossed::Crossing;
 pub(crate) use errors::effective_count;
 pub use errors::{Carry, ErrorKind, ErrorModel, StandardError};
 use serde::Deserialize;
-pub(crate) use serial::is_in_time_order;
-pub use serial::{Autoregression, correlation_length, is_serially_correlated};
+pub use serial::{Autoregression, Decomposition, ErrorProcess, Examiner, FEWEST_ROWS, Seasons};
 pub use student::{Level, p_value};
 
 /// The intervals that a caller asks for.

@@ -2,6 +2,5 @@
 
 pub mod bands;
 pub mod bandwidth;
-pub mod dependence;
 pub mod regression;
 pub mod smooth;

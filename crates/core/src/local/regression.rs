@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::base::data::{Arrangement, Columns, Observations};
+use crate::base::data::{Columns, Observations};
 use crate::base::diagnostics::{Fitted, NamedColumns, Predicted};
 use crate::base::error::{Result, require_rows};
 use crate::base::job;
-use crate::inference::{ErrorKind, Intervals};
+use crate::inference::{ErrorKind, ErrorProcess, FEWEST_ROWS, Intervals};
 use crate::local::bands::{Band, BandRequest, Bands, PredictionIntervals};
 use crate::local::bandwidth::{self, Method, Selection};
 use crate::local::smooth::{Estimand, Fits, Kernel, NewRows, Smoother, Spec, Whitening};
@@ -53,6 +53,8 @@ pub struct Summary {
     pub chased_noise: bool,
     /// The kind of standard error in the bands.
     pub errors: Option<ErrorKind>,
+    /// The serial correlation that the intervals allow for, if they looked for any.
+    pub process: Option<ErrorProcess>,
 }
 
 /// What was asked for at some rows besides the mean.
@@ -97,7 +99,7 @@ impl KernelRegression {
         let fitted = Fitted::new(data, values.remove(0));
         let chased_noise = matches!(self.method, Method::LeaveOneOut | Method::Generalized)
             && !smoother.is_one_sided()
-            && bandwidth::chased_noise(&smoother, &selection.bandwidth, &fitted, effective_df)?;
+            && bandwidth::chased_noise(&smoother, &selection.bandwidth)?;
         let correlation =
             smoother.sample.whitening.as_ref().map(|whitening| whitening.correlation.clone());
         let mut regression = Regression::new(smoother, selection.bandwidth.clone(), estimands);
@@ -109,6 +111,7 @@ impl KernelRegression {
             correlation,
             chased_noise,
             errors: None,
+            process: None,
         };
         regression.prepare_intervals(&mut summary, self.intervals, self.uniform)?;
         Ok((regression, summary, values))
@@ -213,31 +216,41 @@ impl Regression {
         uniform: bool,
     ) -> Result<()> {
         let (smoother, bandwidth) = (&self.smoother, &self.bandwidth);
-        let process = match wanted.prediction || (wanted.bands && wanted.errors.is_none()) {
-            true => bandwidth::serial_correlation(
-                smoother,
-                bandwidth,
-                &summary.fitted,
-                summary.effective_df,
-            )?,
-            false => None,
+        let (data, level) = (smoother.data(), wanted.level);
+        let known = summary.selection.process.as_ref().filter(|_| summary.selection.is_trend);
+        let find = || {
+            known.map_or_else(
+                || bandwidth::error_process(smoother, bandwidth),
+                |own| Ok(own.clone()),
+            )
         };
-        let (process, level) = (process.as_ref(), wanted.level);
+        let (errors, process) = errors_for(data, wanted, find)?;
+        (summary.errors, summary.process) = (errors, process);
+        let process = summary.process.as_ref();
         if wanted.prediction {
+            let serial = process.filter(|own| !own.is_independent());
             self.prediction_intervals =
-                Some(PredictionIntervals::new(smoother, bandwidth, process, level)?);
+                Some(PredictionIntervals::new(smoother, bandwidth, serial, level)?);
         }
-        if wanted.bands {
-            let errors = *summary.errors.insert(wanted.errors.unwrap_or(
-                match smoother.data().arrangement {
-                    Arrangement::Clustered => ErrorKind::Cluster,
-                    _ if process.is_some() => ErrorKind::Hac,
-                    _ => ErrorKind::Robust,
-                },
-            ));
+        if let Some(errors) = errors {
             let request = BandRequest { errors, process, level, uniform };
             self.bands = Some(Bands::new(smoother, bandwidth, &self.estimands, &request)?);
         }
         Ok(())
     }
+}
+
+/// The kind of errors for the bands, if any are wanted, and their process if any interval needs it.
+pub(crate) fn errors_for(
+    data: &Observations,
+    wanted: Intervals,
+    find: impl Fn() -> Result<ErrorProcess>,
+) -> Result<(Option<ErrorKind>, Option<ErrorProcess>)> {
+    let mut process = None;
+    let is_serial = || Ok(!process.insert(find()?).is_independent());
+    let suited = || ErrorKind::suited_to(data, is_serial);
+    let kind = wanted.bands.then(|| wanted.errors.map_or_else(suited, Ok)).transpose()?;
+    let is_needed = kind.is_some_and(|own| own.within_units(data) == ErrorKind::Hac)
+        || (wanted.prediction && data.is_in_time_order() && data.rows() >= FEWEST_ROWS);
+    Ok((kind, if is_needed && process.is_none() { Some(find()?) } else { process }))
 }

@@ -6,7 +6,7 @@ use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::data::{Arrangement, Columns, Observations};
+use crate::base::data::{Arrangement, Columns, Cycle, Observations};
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::Result;
 use crate::estimators::{Data, Saved, Variable};
@@ -52,6 +52,26 @@ pub struct Arrays<'py> {
     weights: Option<PyReadonlyArray1<'py, f64>>,
     arrangement: Plain<Arrangement>,
     time_ranks: Option<PyReadonlyArray1<'py, i64>>,
+    crossed: Option<PyReadonlyArray1<'py, i64>>,
+    cycles: Vec<PlainCycle<'py>>,
+    seasons: Vec<PlainCycle<'py>>,
+}
+
+/// `Cycle` of `kernelts.design.cycles`.
+#[derive(FromPyObject)]
+struct PlainCycle<'py> {
+    clock: PyReadonlyArray1<'py, f64>,
+    period: f64,
+    step: f64,
+}
+
+fn cycles(plain: &[PlainCycle]) -> Vec<Cycle> {
+    let copy = |own: &PlainCycle| Cycle {
+        clock: own.clock.as_array().to_vec(),
+        period: own.period,
+        step: own.step,
+    };
+    plain.iter().map(copy).collect()
 }
 
 impl Arrays<'_> {
@@ -67,7 +87,17 @@ impl Arrays<'_> {
         if let Some(weights) = &self.weights {
             observations = observations.with_weights(weights.as_array().to_vec())?;
         }
-        Ok(Data { observations, variables, time_ranks: self.time_ranks.as_ref().map(ranks) })
+        if let Some(labels) = &self.crossed {
+            observations = observations.with_crossed(&ranks(labels))?;
+        }
+        let seasons = observations.clone().with_cycles(cycles(&self.seasons))?.cycles.to_vec();
+        let observations = observations.with_cycles(cycles(&self.cycles))?;
+        Ok(Data {
+            observations,
+            variables,
+            time_ranks: self.time_ranks.as_ref().map(ranks),
+            seasons,
+        })
     }
 
     /// The sum of the weights as they were given, or else the number of rows.

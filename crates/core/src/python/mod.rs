@@ -22,7 +22,8 @@ mod _core {
     use super::model::{Model, common_bandwidth, fit, restore};
     #[pymodule_export]
     use super::parts::{
-        choose_landmarks, landmark_candidates, merge_moments, part_moments, part_sums, solve_parts,
+        choose_landmarks, examined_rows, is_series, landmark_candidates, merge_moments,
+        part_moments, part_sums, solve_parts,
     };
 
     #[pymodule_export]

@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::convert::{Arrays, Plain, columns};
 use super::job::{self, Execution};
 use crate::base::error::Result;
-use crate::estimators::Saved;
 use crate::estimators::ridge::KernelRidge;
+use crate::estimators::{self, Saved};
+use crate::inference::order;
 use crate::ridge::parts::{self, Frame, Landmarks, Moments};
 
 /// `Frame` of `kernelts.workflows.folder.parts`.
@@ -49,12 +50,27 @@ pub fn merge_moments(parts: Plain<Vec<Moments>>) -> Plain<Moments> {
 
 #[pyfunction]
 pub fn landmark_candidates(
-    py: Python<'_>,
-    rows: usize,
+    x: PyReadonlyArray2<'_, f64>,
     count: usize,
     seed: u64,
 ) -> PyResult<Vec<usize>> {
-    job::run(py, Execution::BRIEF, move || Ok(parts::candidates(rows, count, seed)))
+    let own = columns(&x);
+    job::run(x.py(), Execution::BRIEF, move || Ok(parts::candidates(&own?, count, seed)))
+}
+
+/// The rows, of so many, by which their order is judged.
+#[pyfunction]
+pub fn examined_rows(rows: usize) -> Vec<usize> {
+    order::examined_rows(rows)
+}
+
+/// Whether a file's order is that of time, from the residuals at its examined rows.
+#[pyfunction]
+pub fn is_series(arrays: Arrays<'_>, py: Python<'_>, residuals: Vec<f64>) -> PyResult<bool> {
+    let data = arrays.copy();
+    job::run(py, Execution::BRIEF, move || {
+        Ok(estimators::is_series(&data?.observations, &residuals))
+    })
 }
 
 #[pyfunction]

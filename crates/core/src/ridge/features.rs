@@ -12,7 +12,7 @@ use super::kernel::Kernel;
 use super::sample::Sample;
 use crate::base::error::Result;
 use crate::base::job;
-use crate::base::random::Random;
+use crate::base::random::drawn_rows;
 use crate::linalg::matrix::{
     Dense, STRIP, dot, in_order, pieces, product, scale_rows, threads, times,
 };
@@ -114,7 +114,7 @@ impl Features {
         seed: u64,
     ) -> Result<Self> {
         let pool = Self::candidates(sample.rows(), count);
-        let candidates = Random::new(!seed).choose(pool, sample.rows());
+        let candidates = drawn_rows(&sample.data.x, pool, seed);
         Self::among(sample, kernel, &candidates, count, seed)
     }
 

@@ -10,11 +10,11 @@ use super::kernel::Kernel;
 use super::problem::AnyProblem;
 use super::sample::Sample;
 use super::solvers::{AnySolver, Solution};
-use super::tuning::{Fidelity, Tuned, Tuner, block_for, polish};
+use super::tuning::{Fidelity, Tuned, Tuner, block_for, df_in_time, polish};
 use crate::base::data::Arrangement;
 use crate::base::diagnostics::Fitted;
 use crate::base::error::{Error, Result};
-use crate::inference::ErrorKind;
+use crate::inference::{ErrorKind, ErrorProcess, Examiner, FEWEST_ROWS};
 use crate::optimize::Wall;
 
 /// A solver with its solution and criterion.
@@ -50,6 +50,8 @@ pub struct Tuning {
     pub alpha: f64,
     pub alpha_wall: Option<Wall>,
     pub holdout: Holdout,
+    /// Whether the residuals' likelihood took the place of held-out errors.
+    pub by_likelihood: bool,
     /// The mean squared held-out error, with the scaling and centring held fixed.
     pub criterion: f64,
     pub is_criterion_exact: bool,
@@ -113,6 +115,7 @@ impl RidgeFit {
                 evaluations: searched + tuned.map_or(0, |tuned| tuned.evaluations),
                 is_criterion_exact: solution.is_exact && !has_stand_in,
                 holdout,
+                by_likelihood: tuner.by_likelihood,
                 criterion,
                 effective_df: solution.effective_df,
                 is_df_exact: solution.is_exact,
@@ -176,25 +179,40 @@ impl RidgeFit {
         dual
     }
 
-    /// The kind of errors that the rows and residuals suggest.
+    /// The kind of dependence that decides which rows to hold out together.
     pub(super) fn dependence(&self) -> ErrorKind {
+        let data = &self.sample.data;
         // Tuning has then seen correlation that the final fit may have absorbed.
         let chose_blocks =
             self.settings.holdout.is_none() && matches!(self.tuning.holdout, Holdout::Block(_));
-        if chose_blocks || self.settings.found_serial {
-            return ErrorKind::Hac;
+        let is_evident = || {
+            data.is_in_time_order()
+                && data.rows() >= FEWEST_ROWS
+                && !self.residual_process().is_independent()
+        };
+        match data.arrangement {
+            Arrangement::Clustered => ErrorKind::Cluster,
+            _ if chose_blocks || self.settings.found_serial || is_evident() => ErrorKind::Hac,
+            _ => ErrorKind::Robust,
         }
-        ErrorKind::suited_to(&self.sample.data, &self.fitted.residuals)
+    }
+
+    pub(super) fn df_in_time(&self) -> f64 {
+        df_in_time(&self.sample.data, self.tuning.effective_df)
+    }
+
+    fn residual_process(&self) -> ErrorProcess {
+        Examiner::new(&self.sample.data).errors(&self.fitted.residuals, self.df_in_time())
     }
 
     /// The error of each row when the fit sees neither it nor the rows that its error depends on.
     pub(super) fn held_out(&self, kind: ErrorKind) -> Result<Vec<f64>> {
         let holdout = match (kind, self.tuning.holdout) {
             (ErrorKind::Classical | ErrorKind::Robust, _) => self.row_holdout,
-            (ErrorKind::Cluster, _) => Holdout::Cluster,
+            (ErrorKind::Cluster | ErrorKind::Panel, _) => Holdout::Cluster,
             (ErrorKind::Hac, Holdout::Block(half)) => Holdout::Block(half),
             (ErrorKind::Hac, _) => {
-                Holdout::Block(block_for(&self.sample.data, &self.fitted.residuals))
+                Holdout::Block(block_for(&self.sample.data, &self.residual_process()))
             }
         };
         // In a series that long, a block has too little leverage to matter.

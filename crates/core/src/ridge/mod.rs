@@ -58,6 +58,8 @@ pub struct Ridge {
     pub kernel: Kernel,
     /// Searches for γ, in place of the kernel's own.
     pub tunes_gamma: bool,
+    /// Whether the kernel's γ is only the default, which a likelihood may overrule.
+    pub has_usual_gamma: bool,
     /// `None` chooses the penalty by cross-validation.
     pub alpha: Option<f64>,
     /// `None` follows the dependence among the rows.
@@ -82,6 +84,7 @@ impl Ridge {
         Self {
             kernel,
             tunes_gamma: false,
+            has_usual_gamma: false,
             alpha: None,
             holdout: None,
             standardize: true,
@@ -118,9 +121,18 @@ impl Ridge {
             ..*self
         };
         let mut fit = given.fit_unchecked(data)?;
-        let Tuning { alpha_wall, gamma_wall, holdout, criterion, evaluations, .. } = tuned.tuning;
-        fit.tuning =
-            Tuning { alpha_wall, gamma_wall, holdout, criterion, evaluations, ..fit.tuning };
+        let Tuning {
+            alpha_wall, gamma_wall, holdout, by_likelihood, criterion, evaluations, ..
+        } = tuned.tuning;
+        fit.tuning = Tuning {
+            alpha_wall,
+            gamma_wall,
+            holdout,
+            by_likelihood,
+            criterion,
+            evaluations,
+            ..fit.tuning
+        };
         Ok(fit)
     }
 

@@ -18,7 +18,7 @@ use super::{Approximation, Function, Holdout, Ridge, Tuning};
 use crate::base::data::{Columns, Observations, extent};
 use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::memory::Budget;
-use crate::base::random::Random;
+use crate::base::random::drawn_rows;
 use crate::linalg::decompose::{Cholesky, Eigen};
 use crate::linalg::matrix::{Dense, column, product, times};
 
@@ -68,9 +68,9 @@ pub struct Frame {
     landmarks: Option<Landmarks>,
 }
 
-/// The rows, of so many in all, among which landmarks are chosen.
-pub fn candidates(rows: usize, landmarks: usize, seed: u64) -> Vec<usize> {
-    Random::new(!seed).choose(Features::candidates(rows, landmarks), rows)
+/// The rows among which landmarks are chosen. Those of a whole are among those of its parts.
+pub fn candidates(x: &Columns, landmarks: usize, seed: u64) -> Vec<usize> {
+    drawn_rows(x, Features::candidates(x.rows(), landmarks), seed)
 }
 
 impl Frame {
@@ -161,6 +161,7 @@ impl Frame {
             kernel: self.ridge.kernel,
             gamma_wall: None,
             alpha: tuned.alpha,
+            by_likelihood: false,
             alpha_wall: tuned.wall,
             holdout: block.map_or(Holdout::Generalized, Holdout::Block),
             criterion: tuned.criterion,

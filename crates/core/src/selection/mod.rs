@@ -1,5 +1,6 @@
 //! What the choice of a bandwidth and that of a penalty share.
 
+pub mod likelihood;
 pub(crate) mod repeats;
 
 /// ⌈n^(1/3)⌉, in whole numbers so that a perfect cube is not rounded up.

@@ -56,7 +56,7 @@ impl Estimator for SingleIndex {
 
         let along = problem.along(&point.slopes)?;
         let (link, mut summary, _) =
-            model.settled(&selection.bandwidth, sandwich.errors.kind).fit(&along, None)?;
+            model.settled(&selection.bandwidth, sandwich.kind).fit(&along, None)?;
         let further = wanted.further_columns.then(|| {
             Ok(with_index(link.further(None, &summary.fitted.values, Vec::new())?, &along.x))
         });
@@ -67,7 +67,7 @@ impl Estimator for SingleIndex {
             ..selection
         };
         summary.effective_df += (terms.each.len() - 1) as f64;
-        summary.errors = Some(sandwich.errors.kind);
+        (summary.errors, summary.process) = (Some(sandwich.kind), sandwich.process.clone());
 
         let first =
             Coefficient { estimate: 1.0, se: 0.0, lower: 1.0, upper: 1.0, p_value: f64::NAN };

@@ -31,7 +31,7 @@ impl Problem<'_> {
             self.data,
             &design,
             &residuals,
-            others.len() as f64,
+            (others.len() as f64, smoother.df_in_time(bandwidth)),
             self.model.intervals.errors,
         )
     }

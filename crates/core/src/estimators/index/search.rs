@@ -134,11 +134,16 @@ impl Problem<'_> {
 
     pub fn solve(&self, mut slopes: Vec<f64>) -> Result<(Point, Selection)> {
         let mut rounds = 1..;
+        // The coefficients have degrees of freedom too.
+        let method = match self.model.method {
+            Method::Df(df) => Method::Df(df - (slopes.len() - 1) as f64),
+            ref own => own.clone(),
+        };
         loop {
             let along = self.along(&slopes)?;
             let mut selection = bandwidth::select(
                 &self.model.smoother(&along, None)?,
-                &self.model.method,
+                &method,
                 self.model.search_range,
             )?;
             if matches!(self.model.method, Method::Auto) && selection.bandwidth[0] < self.narrowest

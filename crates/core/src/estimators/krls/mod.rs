@@ -70,7 +70,9 @@ impl Krls {
         let mut take = |key: &str| entries.as_object_mut().and_then(|own| own.remove(key));
         let (alpha, gamma) = (take("alpha"), take("gamma").and_then(|gamma| gamma.as_f64()));
         let sigma2 = match self.sigma2 {
-            None => Some(regressors as f64),
+            // The reciprocal of a reciprocal may be off in its last digit.
+            None if gamma == Some(1.0 / regressors as f64) => Some(regressors as f64),
+            None => gamma.map(f64::recip),
             Some(sigma2) => sigma2.given().or(gamma.map(f64::recip)),
         };
         let mut own = json!({"lambda": alpha, "sigma2": sigma2});
@@ -125,11 +127,7 @@ impl Estimator for Krls {
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
-        let ridge = self.as_ridge();
-        let predictor = match ridge.saved_function(variables, saved)? {
-            Some(function) => Predictor { function, further: None },
-            None => ridge.solve(&saved.observations(variables)?, true)?.predictor,
-        };
+        let predictor = self.as_ridge().restored(variables, saved, true)?;
         let contrasts = match saved.parameters.get("contrasts") {
             Some(contrasts) => parse(contrasts)?,
             None => self.contrasts(&saved.observations(variables)?, variables)?,

@@ -12,7 +12,7 @@ use super::protocol::{Saved, merged};
 use super::smooth::tuned;
 use crate::base::data::{Columns, Observations};
 use crate::base::error::{Result, require, require_rows};
-use crate::inference::{ErrorKind, ErrorModel, Intervals, p_value};
+use crate::inference::{ErrorKind, ErrorModel, ErrorProcess, Examiner, Intervals, p_value};
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::regression::Summary;
 
@@ -70,29 +70,41 @@ impl Coefficient {
 
 /// The sandwich for estimates that are a least-squares fit on `design`, or behave like one.
 pub(super) struct Sandwich {
-    pub errors: ErrorModel,
+    errors: ErrorModel,
+    pub kind: ErrorKind,
+    /// If the residuals were examined for serial correlation.
+    pub process: Option<ErrorProcess>,
     /// For each estimate, the weight of each row's error.
     influence: Vec<Vec<f64>>,
 }
 
 impl Sandwich {
-    /// `absorbed` is the degrees of freedom that the residuals have lost to the fit.
+    /// `absorbed` is the degrees of freedom that the residuals have lost to the fit, and the part
+    /// of them that follows time.
     pub fn new(
         data: &Observations,
         design: &Orthogonal,
         residuals: &[f64],
-        absorbed: f64,
+        (absorbed, df_in_time): (f64, f64),
         kind: Option<ErrorKind>,
     ) -> Result<Self> {
         require_rows(data.rows(), absorbed.ceil() as usize + 1)?;
-        let kind = kind.unwrap_or_else(|| ErrorKind::suited_to(data, residuals));
+        let (examine, mut process) = (|| Examiner::new(data).errors(residuals, df_in_time), None);
+        let is_serial = || Ok(!process.insert(examine()).is_independent());
+        let kind = kind.map_or_else(|| ErrorKind::suited_to(data, is_serial), Ok)?;
         let (rows, clusters) = (data.rows() as f64, data.units().count() as f64);
-        let few_clusters =
-            if kind == ErrorKind::Cluster { clusters / (clusters - 1.0).max(1.0) } else { 1.0 };
-        let factor = (few_clusters * rows / (rows - absorbed)).sqrt();
+        let factor = match kind.within_units(data) {
+            ErrorKind::Cluster => clusters / (clusters - 1.0).max(1.0) * rows / (rows - absorbed),
+            // The process of one series has had its slow waves restored.
+            ErrorKind::Hac if clusters == 1.0 => rows / (rows - (absorbed - df_in_time).max(0.0)),
+            _ => rows / (rows - absorbed),
+        }
+        .sqrt();
         let inflated: Vec<f64> = residuals.iter().map(|residual| factor * residual).collect();
         Ok(Self {
-            errors: ErrorModel::new(kind, data, &inflated)?,
+            errors: ErrorModel::new(kind, data, &inflated, df_in_time)?,
+            kind,
+            process,
             influence: (0..design.width()).map(|term| design.weights(term)).collect(),
         })
     }
@@ -114,10 +126,7 @@ impl Sandwich {
     }
 
     pub fn covariance(&self) -> Vec<Vec<f64>> {
-        let mut scores = self.influence.clone();
-        scores
-            .iter_mut()
-            .for_each(|weights| self.errors.score(0, weights, &mut Default::default()));
+        let scores: Vec<_> = self.influence.iter().map(|own| self.errors.scores(own).0).collect();
         let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum();
         scores.iter().map(|a| scores.iter().map(|b| product(a, b)).collect()).collect()
     }

@@ -77,7 +77,7 @@ impl KernelRidge {
             "gamma_boundary_side": tuning.gamma_wall,
             "alpha": tuning.alpha,
             "alpha_boundary_side": tuning.alpha_wall,
-            "cv_method": tuning.holdout.name(),
+            "cv_method": if tuning.by_likelihood { "likelihood" } else { tuning.holdout.name() },
             "block": tuning.holdout.block(),
             "cv_criterion": tuning.criterion,
             "cv_criterion_exact": tuning.is_criterion_exact,
@@ -127,9 +127,6 @@ impl Estimator for KernelRidge {
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
-        Ok(Box::new(match self.saved_function(variables, saved)? {
-            Some(function) => Predictor { function, further: None },
-            None => self.solve(&saved.observations(variables)?, false)?.predictor,
-        }))
+        Ok(Box::new(self.restored(variables, saved, false)?))
     }
 }

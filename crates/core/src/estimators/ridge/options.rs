@@ -72,6 +72,7 @@ impl KernelRidge {
                 }
             },
             tunes_gamma: self.gamma == Some(OrAuto::Auto),
+            has_usual_gamma: self.gamma.is_none() && matches!(self.kernel, KernelName::Rbf),
             alpha: self.alpha.given(),
             holdout: match self.alpha_method {
                 Criterion::Auto => None,

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Criterion, KernelRidge};
+use super::{Criterion, KernelRidge, Predictor};
 use crate::base::data::{Columns, Observations};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::estimators::data::{Variable, numbered};
 use crate::estimators::protocol::{Saved, parse};
 use crate::ridge::{Centres, Function, RidgeFit, Stored, Tuning};
@@ -44,12 +44,23 @@ impl KernelRidge {
         })
     }
 
-    /// `None` if the model must be solved again from its rows.
-    pub(crate) fn saved_function(
+    /// Intervals need a new solve from the rows. `wants_errors` is as it was for the fit.
+    pub(in crate::estimators) fn restored(
         &self,
         variables: &[Variable],
         saved: &Saved,
-    ) -> Result<Option<Function>> {
+        wants_errors: bool,
+    ) -> Result<Predictor> {
+        let solved =
+            || Ok::<_, Error>(self.solve(&saved.observations(variables)?, wants_errors)?.predictor);
+        Ok(match self.saved_function(variables, saved)? {
+            Some(function) if self.has_further_columns() => Predictor { function, ..solved()? },
+            Some(function) => Predictor { function, further: None },
+            None => solved()?,
+        })
+    }
+
+    fn saved_function(&self, variables: &[Variable], saved: &Saved) -> Result<Option<Function>> {
         let ridge = self.ridge(0, variables.len());
         if let Some(function) = saved.parameters.get("function") {
             let centres = saved.find("dual_coef").map(|coefficients| {

@@ -8,17 +8,15 @@ use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result};
 use crate::base::job;
 use crate::estimators::linear::terms::{Terms, difference, pilot_bandwidth};
-use crate::inference::{ErrorKind, Level, correlation_length, is_serially_correlated};
+use crate::inference::{ErrorKind, ErrorProcess, FEWEST_ROWS, Level};
 use crate::local::bands::{Band, Critical, Noise, PredictionIntervals, along_curve};
 use crate::local::bandwidth::{self, Block, Method, Selection};
-use crate::local::regression::KernelRegression;
+use crate::local::regression::{KernelRegression, errors_for};
 use crate::local::smooth::neighbours::Neighbours;
 use crate::local::smooth::points::Points;
 use crate::local::smooth::{Criterion, LeftOut, NewRows, Smoother};
 use crate::selection::default_block;
-
-/// Rows for each coefficient.
-const SMALL_SAMPLE: usize = 500;
+use crate::selection::likelihood::{self, Trial};
 
 pub(super) struct Curves {
     pub smoother: Smoother,
@@ -30,6 +28,7 @@ pub(super) struct Errors {
     /// The unit of the noise, in those of the standardized response.
     unit: f64,
     pub bands: Option<(ErrorKind, Noise)>,
+    pub process: Option<ErrorProcess>,
     prediction: Option<PredictionIntervals>,
     level: Level,
 }
@@ -48,14 +47,24 @@ impl Curves {
 
     pub fn select(&self, model: &KernelRegression) -> Result<Selection> {
         let (smoother, z) = (&self.smoother, self.smoother.data());
+        let df = |h: &[f64]| Ok(self.trial(h)?.df);
         let left_out = match model.method {
+            Method::Auto if likelihood::is_needed(z) => {
+                let selection =
+                    bandwidth::by_likelihood(smoother, model.search_range, &|h| self.trial(h))?;
+                return bandwidth::restrained(smoother, selection, &df);
+            }
             Method::Auto if z.arrangement == Arrangement::Clustered => LeftOut::Unit,
             Method::Auto | Method::Blocks(Block::Auto) => LeftOut::Block(self.correlated_rows()?),
             Method::Blocks(Block::Given(block)) => LeftOut::Block(block),
             Method::Blocks(Block::CubeRoot) => LeftOut::Block(default_block(z.rows())),
             Method::LeaveOneOut => LeftOut::OWN_ROW,
-            Method::Fixed(_) | Method::Scott | Method::Silverman => {
-                let selection = bandwidth::select(smoother, &model.method, None)?;
+            Method::Fixed(_) | Method::Scott | Method::Silverman | Method::Df(_) => {
+                let method = match model.method {
+                    Method::Df(wanted) => Method::Fixed(bandwidth::with_df(smoother, wanted, &df)?),
+                    _ => model.method.clone(),
+                };
+                let selection = bandwidth::select(smoother, &method, None)?;
                 return Ok(Selection {
                     criterion: self.criterion(&selection.bandwidth, LeftOut::OWN_ROW)?,
                     ..selection
@@ -69,38 +78,61 @@ impl Curves {
         };
         smoother.require_rows_for(Criterion::CrossValidation(left_out))?;
         let is_auto = matches!(model.method, Method::Auto);
-        // A window with no more rows than coefficients predicts like a nearest neighbour, which can
-        // win by luck. So `auto` takes a fit with so many degrees of freedom for the worst.
-        let criterion = |h: &[f64]| {
-            let df = || {
-                Ok::<_, Error>(smoother.residuals_of(&smoother.sample.y, h, LeftOut::Nothing)?.1)
-            };
-            let is_small = is_auto && z.rows() < SMALL_SAMPLE * (self.terms.each.len() + 1);
-            let interpolates =
-                is_small && df()? * (self.terms.each.len() + 1) as f64 > z.rows() as f64 / 2.0;
-            Ok(self.criterion(h, left_out)? * if interpolates { 1e3 } else { 1.0 })
-        };
-        let may_widen = is_auto && model.search_range.is_none();
-        let selection = bandwidth::minimizing(smoother, &criterion, model.search_range, may_widen)?;
+        let (criterion, range) = (|h: &[f64]| self.criterion(h, left_out), model.search_range);
+        let selection =
+            bandwidth::minimizing(smoother, &criterion, range, is_auto && range.is_none())?;
         let block = if let LeftOut::Block(block @ 1..) = left_out { Some(block) } else { None };
-        Ok(Selection { block, ..selection })
+        let selection = Selection { block, ..selection };
+        if is_auto { bandwidth::restrained(smoother, selection, &df) } else { Ok(selection) }
     }
 
-    /// How far the errors' correlation reaches, by the residuals of a fairly smooth fit.
-    pub fn correlated_rows(&self) -> Result<usize> {
+    /// Whether leaving out blocks would prefer twice this bandwidth.
+    pub fn chased_noise(&self, bandwidth: &[f64]) -> Result<bool> {
+        let Some(wider) = bandwidth::clearly_wider(self.smoother.data(), bandwidth) else {
+            return Ok(false);
+        };
+        let block = self.correlated_rows()?;
+        let criterion = |h: &[f64]| self.criterion(h, LeftOut::Block(block));
+        Ok(block > 0 && criterion(&wider)? < criterion(bandwidth)?)
+    }
+
+    /// How far the errors' correlation reaches.
+    fn correlated_rows(&self) -> Result<usize> {
         let z = self.smoother.data();
-        let residuals =
-            self.residuals(&pilot_bandwidth(&self.smoother, 0.5, 0.01), LeftOut::Nothing)?;
-        // The fit has absorbed the slow part of the errors, which shortens their correlation.
-        let reach = || 2 * correlation_length(z, &residuals, z.rows() / 16);
-        Ok(if is_serially_correlated(z, &residuals) { reach() } else { 0 })
+        if !z.is_in_time_order() || z.rows() < FEWEST_ROWS {
+            return Ok(0);
+        }
+        let roughest = pilot_bandwidth(&self.smoother, 0.25, 0.01);
+        Ok(bandwidth::residual_process(&self.smoother, &roughest, &|h| self.trial(h))?
+            .reach(z.rows() / 8))
+    }
+
+    pub fn df(&self, fits: &LocalFits) -> f64 {
+        fits.own_weights
+            .iter()
+            .enumerate()
+            .map(|(row, own)| own * self.smoother.sample.weight(row))
+            .sum()
+    }
+
+    fn trial(&self, bandwidth: &[f64]) -> Result<Trial> {
+        let at = self.local.at_sample(&self.smoother, LeftOut::Nothing);
+        let (fits, df_in_time) =
+            (self.local.fits(&self.smoother, bandwidth, at)?, self.smoother.df_in_time(bandwidth));
+        Ok(Trial { residuals: self.residuals_of(&fits), df: self.df(&fits), df_in_time })
     }
 
     /// In the order of the rows and the units of y.
+    fn residuals_of(&self, fits: &LocalFits) -> Vec<f64> {
+        let sample = &self.smoother.sample;
+        sample
+            .points
+            .unsort(difference(&sample.y, &fits.values).iter().map(|e| e * sample.scale.unit))
+    }
+
     fn residuals(&self, bandwidth: &[f64], left_out: LeftOut) -> Result<Vec<f64>> {
-        let (sample, at) = (&self.smoother.sample, self.local.at_sample(&self.smoother, left_out));
-        let fits = self.local.fits(&self.smoother, bandwidth, at)?.values;
-        Ok(sample.points.unsort(difference(&sample.y, &fits).iter().map(|e| e * sample.scale.unit)))
+        let at = self.local.at_sample(&self.smoother, left_out);
+        Ok(self.residuals_of(&self.local.fits(&self.smoother, bandwidth, at)?))
     }
 
     fn criterion(&self, bandwidth: &[f64], left_out: LeftOut) -> Result<f64> {
@@ -111,24 +143,22 @@ impl Curves {
 
     pub fn errors(&self, bandwidth: &[f64], model: &KernelRegression) -> Result<Errors> {
         let residuals = self.residuals(bandwidth, LeftOut::OWN_ROW)?;
-        let kind = model
-            .intervals
-            .errors
-            .unwrap_or_else(|| ErrorKind::suited_to(self.smoother.data(), &residuals));
+        let find = || bandwidth::residual_process(&self.smoother, bandwidth, &|h| self.trial(h));
+        let (kind, process) = errors_for(self.smoother.data(), model.intervals, find)?;
         // The smoother's own models of the errors serve, given the residuals for a response.
         let (flat, level) = (self.smoother.with_response(&residuals), model.intervals.level);
-        let process = (kind == ErrorKind::Hac)
-            .then(|| bandwidth::error_process(&flat, bandwidth, 1))
-            .transpose()?;
-        let noise =
-            model.intervals.bands.then(|| Noise::new(&flat, bandwidth, kind, process.as_ref()));
+        let bands = kind.map(|kind| {
+            Ok::<_, Error>((kind, Noise::new(&flat, bandwidth, kind, process.as_ref())?))
+        });
+        let serial = process.as_ref().filter(|own| !own.is_independent());
         let prediction = model
             .intervals
             .prediction
-            .then(|| PredictionIntervals::new(&flat, bandwidth, process.as_ref(), level));
+            .then(|| PredictionIntervals::new(&flat, bandwidth, serial, level));
         Ok(Errors {
             unit: flat.sample.scale.unit / self.smoother.sample.scale.unit,
-            bands: noise.transpose()?.map(|noise| (kind, noise)),
+            bands: bands.transpose()?,
+            process,
             prediction: prediction.transpose()?,
             level,
         })

@@ -90,18 +90,15 @@ impl Estimator for VaryingCoefficients {
         let of_training = errors.filter(|_| wanted.further_columns);
         let (values, fits, columns) =
             curves.at(&model.bandwidth, at, None, of_training, &model.names)?;
-        let own_weights = fits.own_weights.iter().enumerate();
-        let effective_df: f64 =
-            own_weights.map(|(row, own)| own * curves.smoother.sample.weight(row)).sum();
-        let is_rough = matches!(options.method, Method::LeaveOneOut)
-            && effective_df > 0.1 * data.rows() as f64;
+        let may_chase = matches!(options.method, Method::LeaveOneOut);
         let summary = Summary {
             selection,
             fitted: Fitted::new(data, values),
-            effective_df,
+            effective_df: curves.df(&fits),
             widened: fits.widened,
             correlation: None,
-            chased_noise: is_rough && curves.correlated_rows()? > 0,
+            chased_noise: may_chase && curves.chased_noise(&model.bandwidth)?,
+            process: errors.and_then(|errors| errors.process.clone()),
             errors: errors.and_then(|errors| errors.bands.as_ref()).map(|(kind, _)| *kind),
         };
         let saved = wanted

@@ -22,8 +22,11 @@ pub(crate) fn along_curve(
         return evaluate(targets);
     }
     // An autoregression's variance is a rough estimate, whose last digits mean nothing.
-    let (nodes, tolerance) =
-        if matches!(noise, Noise::Serial { .. }) { (12, 1e-4) } else { (24, 1e-10) };
+    let (nodes, tolerance) = if matches!(noise, Noise::Serial { .. } | Noise::Crossed(..)) {
+        (12, 1e-4)
+    } else {
+        (24, 1e-10)
+    };
     let panels = Panels { width: 2.0 * bandwidth[0], nodes, tolerance };
     panels.interpolate(&targets.x[0], functions, |x| evaluate(&Points::sorted(&[x], &[], &[])))
 }

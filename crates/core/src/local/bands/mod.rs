@@ -23,8 +23,7 @@ use spread::Estimator;
 use crate::base::data::Regressor;
 use crate::base::error::{Result, require_rows};
 use crate::base::job;
-use crate::inference::{ErrorKind, Level};
-use crate::local::dependence::ErrorProcess;
+use crate::inference::{ErrorKind, ErrorProcess, Level};
 use crate::local::smooth::{Estimand, NewRows, Smoother};
 
 pub struct Bands {
@@ -38,7 +37,7 @@ pub struct Bands {
 
 pub struct BandRequest<'a> {
     pub errors: ErrorKind,
-    /// The serial correlation of the errors, if it is known already.
+    /// The serial correlation of the errors, if their kind needs it.
     pub process: Option<&'a ErrorProcess>,
     pub level: Level,
     pub uniform: bool,

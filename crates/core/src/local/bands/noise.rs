@@ -1,12 +1,12 @@
 //! The model of the errors behind the smoother's standard errors.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::matching::Matching;
 use crate::base::error::{Error, Result};
-use crate::inference::{Carry, ErrorKind, ErrorModel, effective_count};
-use crate::local::bandwidth;
-use crate::local::dependence::ErrorProcess;
+use crate::inference::{Carry, Crossing, ErrorKind, ErrorModel, ErrorProcess, effective_count};
+use crate::local::bandwidth::Trend;
 use crate::local::smooth::refit::Refit;
 use crate::local::smooth::{Estimand, Smoother};
 
@@ -28,6 +28,8 @@ pub(crate) enum Noise {
         labels: Vec<usize>,
         count: usize,
     },
+    /// Dependent across units as well.
+    Crossed(Box<Noise>, Box<Crossing>),
 }
 
 /// Uncorrelated parts of an estimate's error: the variance is the sum of their squares.
@@ -45,8 +47,29 @@ impl Scores {
 }
 
 impl Noise {
-    /// `process` is what the residuals have shown, if anything.
+    /// `process` is needed where the errors within units are `Hac`.
     pub fn new(
+        smoother: &Smoother,
+        bandwidth: &[f64],
+        kind: ErrorKind,
+        process: Option<&ErrorProcess>,
+    ) -> Result<Self> {
+        let (sample, data) = (&smoother.sample, smoother.data());
+        let within = Self::within_units(smoother, bandwidth, kind.within_units(data), process)?;
+        if data.crossed.is_none() {
+            return Ok(within);
+        }
+        let residuals = smoother.held_out_residuals(bandwidth, smoother.leaving_out(0))?;
+        let trend = (kind == ErrorKind::Panel).then(|| Trend::of(smoother)).flatten();
+        let shocks = trend.map(|own| own.process.in_units_of(sample.scale.unit));
+        let known = (smoother.df_in_time(bandwidth), shocks);
+        Ok(match Crossing::new(kind, data, &sample.points.unsort(residuals), known) {
+            Some(crossing) => Self::Crossed(Box::new(within), Box::new(crossing)),
+            None => within,
+        })
+    }
+
+    fn within_units(
         smoother: &Smoother,
         bandwidth: &[f64],
         kind: ErrorKind,
@@ -85,16 +108,23 @@ impl Noise {
                     None => independent(variances, matching, None),
                 }
             }
-            ErrorKind::Hac => match process {
-                Some(process) => Self::serial(smoother, bandwidth, process)?,
-                None => Self::serial(
-                    smoother,
-                    bandwidth,
-                    &bandwidth::error_process(smoother, bandwidth, 1)?,
-                )?,
-            },
+            ErrorKind::Hac => {
+                let process =
+                    process.ok_or(Error::InvalidArgument("the errors have no process"))?;
+                let residuals =
+                    smoother.held_out_residuals(bandwidth, smoother.left_out_of_fit())?;
+                let (residuals, unit) = (sample.points.unsort(residuals), sample.scale.unit);
+                Self::Serial {
+                    model: ErrorModel::serial(
+                        data,
+                        &residuals,
+                        Arc::new(process.in_units_of(unit)),
+                    ),
+                    memory: process.autoregression().autocorrelations(data.rows()).len(),
+                }
+            }
             ErrorKind::Cluster if data.units().count() < 2 => return Err(Error::SingleCluster),
-            ErrorKind::Cluster => {
+            ErrorKind::Cluster | ErrorKind::Panel => {
                 let labels =
                     data.units().enumerate().flat_map(|(label, unit)| unit.map(move |_| label));
                 Self::Clustered {
@@ -105,32 +135,11 @@ impl Noise {
         })
     }
 
-    /// The residuals say where the innovations are large. The process says how large they are on
-    /// the whole, since a fit with a small bandwidth leaves little of them.
-    fn serial(smoother: &Smoother, bandwidth: &[f64], process: &ErrorProcess) -> Result<Self> {
-        let (sample, data) = (&smoother.sample, smoother.data());
-        let residuals = smoother.held_out_residuals(bandwidth, smoother.left_out_of_fit())?;
-        let weighted = sample
-            .points
-            .unsort(residuals.iter().enumerate().map(|(row, e)| sample.weight(row) * e));
-        let mut model = ErrorModel::serial(data, &weighted, process.autoregression.clone());
-        let mean_square =
-            model.shocks.iter().map(|shock| shock * shock).sum::<f64>() / data.rows() as f64;
-        let factor = process.innovation_variance().sqrt() / mean_square.sqrt();
-        for shock in &mut model.shocks {
-            *shock = if factor.is_finite() {
-                factor * *shock
-            } else {
-                process.innovation_variance().sqrt()
-            };
-        }
-        Ok(Self::Serial { model, memory: process.autocorrelations(data.rows()).len() })
-    }
-
     /// The degrees of freedom of an interval, from those of its scores.
     pub fn freedom(&self, of_scores: f64) -> f64 {
         match self {
             Self::Clustered { .. } => of_scores - 1.0,
+            Self::Crossed(..) => of_scores,
             _ => of_scores.max(2.0),
         }
     }
@@ -176,15 +185,23 @@ impl Noise {
                 let first = rows.clone().min().unwrap_or(0).saturating_sub(*memory);
                 let span: Range<usize> = first..rows.clone().max().unwrap_or(0) + 1;
                 let mut values = vec![0.0; span.len()];
-                for ((row, weight), &source) in rows.zip(weights).zip(sources) {
-                    values[row - first] = weight / sample.weight(source);
-                }
+                rows.zip(weights).for_each(|(row, weight)| values[row - first] = *weight);
+                let freedom = model.freedom_of(first, &values);
                 model.score(first, &mut values, &mut Carry::default());
-                Scores {
-                    parts: span.collect(),
-                    values,
-                    freedom: 1.0 / (1.0 / model.freedom + 1.0 / rows_counted),
-                }
+                Scores { parts: span.collect(), values, freedom }
+            }
+            Self::Crossed(within, crossing) => {
+                let (mut scores, rows) =
+                    (within.scores(smoother, sources, weights, residuals), sample.y.len());
+                let mut by_row = vec![0.0; rows];
+                sources
+                    .iter()
+                    .zip(weights)
+                    .for_each(|(&own, l)| by_row[sample.points.rows[own]] = *l);
+                let freedom = within.freedom(scores.freedom).max(1.0);
+                scores.freedom = crossing.extend(&mut scores.values, freedom, &by_row).max(1.0);
+                scores.parts.extend((rows..).take(scores.values.len() - scores.parts.len()));
+                scores
             }
             Self::Clustered { labels, count } => {
                 // Each cluster's score, and its share of the variance if the rows were independent.

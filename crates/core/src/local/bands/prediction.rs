@@ -3,9 +3,8 @@
 use crate::base::data::{Arrangement, mean};
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::Result;
-use crate::inference::{Level, conformal_quantile};
+use crate::inference::{ErrorProcess, Level, conformal_quantile};
 use crate::local::bandwidth::{self, Block, Method};
-use crate::local::dependence::ErrorProcess;
 use crate::local::smooth::{Estimand, Kernel, LeftOut, NewRows, Smoother};
 
 /// The local scale must be steadier than a mean: its bandwidth is at least this much of Scott's.
@@ -31,9 +30,10 @@ impl PredictionIntervals {
     ) -> Result<Self> {
         let (data, sample) = (smoother.data(), &smoother.sample);
         // A new row is not next to the training rows in time, so its neighbours must not help.
-        let block = process
-            .filter(|_| !smoother.is_one_sided())
-            .map_or(0, |process| process.reach(data.rows()));
+        let block = match process.filter(|_| !smoother.is_one_sided()) {
+            Some(process) => bandwidth::block_for(data, process, smoother.df(bandwidth)?),
+            None => 0,
+        };
         let left_out = if data.arrangement == Arrangement::Clustered {
             LeftOut::Unit
         } else {

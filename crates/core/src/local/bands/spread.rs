@@ -96,7 +96,8 @@ impl Estimator {
         let mut variances =
             along_curve(&self.smoother, &self.bandwidth, noise, targets, 2 * count, evaluate)?;
         let freedoms = variances.split_off(count);
-        if let Noise::Clustered { labels, count: clusters } = noise {
+        let within = if let Noise::Crossed(within, _) = noise { within } else { noise };
+        if let Noise::Clustered { labels, count: clusters } = within {
             let factors = small_sample_factors(pass, labels, *clusters);
             variances
                 .iter_mut()

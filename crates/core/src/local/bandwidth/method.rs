@@ -17,6 +17,8 @@ pub enum Method {
     Plugin,
     Silverman,
     Scott,
+    /// So many effective degrees of freedom.
+    Df(f64),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +34,7 @@ struct Options {
     bandwidth_method: String,
     bandwidth: Option<Vec<f64>>,
     block: Option<OrAuto<usize>>,
+    df: Option<f64>,
 }
 
 impl TryFrom<Options> for Method {
@@ -44,6 +47,7 @@ impl TryFrom<Options> for Method {
                 None => Block::CubeRoot,
                 Some(block) => block.given().map_or(Block::Auto, Block::Given),
             }),
+            ("df", _) => Self::Df(options.df.ok_or(Error::InvalidArgument("df is missing"))?),
             ("auto", _) => Self::Auto,
             ("loo_cv", _) => Self::LeaveOneOut,
             ("gcv", _) => Self::Generalized,

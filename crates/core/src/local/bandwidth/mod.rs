@@ -2,37 +2,38 @@
 
 mod auto;
 mod common;
+mod dependence;
+mod freedom;
+mod likeliest;
 mod method;
 mod ordinary;
 mod plugin;
+mod profile;
 mod rules;
 mod search;
 mod space;
+mod trend;
 
 use auto::Auto;
 pub use common::select_common;
 pub(crate) use common::those_able;
+pub(crate) use dependence::{Fitter, block_for, error_process, residual_process};
+pub(crate) use freedom::{restrained, with_df};
 pub use method::{Block, Method};
 pub(crate) use ordinary::ordinary_rows;
 pub use rules::{scott_reference, silverman};
 use search::Effort;
 pub use search::{DEFAULT_RANGE, Selection};
 use space::Space;
+pub(crate) use trend::Trend;
 
 use crate::base::data::{Arrangement, Observations};
-use crate::base::diagnostics::Fitted;
 use crate::base::error::{Result, require};
 use crate::base::job;
-use crate::inference::{is_in_time_order, is_serially_correlated};
-use crate::local::dependence::ErrorProcess;
-use crate::local::smooth::{Criterion, LeftOut, Smoother, Spec};
+use crate::inference::{ErrorProcess, order};
+use crate::local::smooth::{Criterion, Smoother, Spec};
 pub use crate::optimize::{Evaluation, Wall};
 use crate::selection::default_block;
-
-/// With fewer rows, no dependence is looked for.
-const FEWEST_FOR_DEPENDENCE: usize = 20;
-/// A fit with more degrees of freedom than this for each row can absorb the errors' correlation.
-const HIDES_CORRELATION: f64 = 0.03;
 
 /// `range` is in multiples of the Scott reference. Without one, `Auto` may go below the default.
 pub fn select(
@@ -53,69 +54,42 @@ pub fn select(
         Method::Scott => by_rule(scott_reference(data, smoother.kernel)),
         Method::Silverman => by_rule(silverman(data, smoother.kernel)),
         Method::Plugin => by_rule(vec![plugin::plugin(smoother)?]),
-        Method::LeaveOneOut => by_criterion(smoother, leaving_out(smoother, 0), range, false),
-        Method::Generalized => by_criterion(smoother, Criterion::Generalized, range, false),
+        Method::Df(df) => by_rule(with_df(smoother, *df, &|h| smoother.df(h))?),
+        Method::LeaveOneOut => by_criterion(smoother, leaving_out(smoother, 0), range),
+        Method::Generalized => by_criterion(smoother, Criterion::Generalized, range),
         Method::CorrectedAic => {
-            by_criterion(smoother, Criterion::CorrectedAic, range, false).map(in_logarithms)
+            by_criterion(smoother, Criterion::CorrectedAic, range).map(in_logarithms)
         }
         Method::Blocks(block) => by_blocks(smoother, *block, range),
         Method::Auto => automatically(smoother, range),
     }
 }
 
-/// The process of the errors about a fit with this bandwidth, which may be far too small.
-pub fn error_process(
-    smoother: &Smoother,
-    bandwidth: &[f64],
-    least_order: usize,
-) -> Result<ErrorProcess> {
-    let space = Space::new(smoother, DEFAULT_RANGE)?;
-    Auto::new(smoother, &space, least_order).error_process_from(bandwidth)
-}
-
-/// The same, but `None` unless the errors are serially correlated.
-pub fn serial_correlation(
-    smoother: &Smoother,
-    bandwidth: &[f64],
-    fitted: &Fitted,
-    df: f64,
-) -> Result<Option<ErrorProcess>> {
-    let data = smoother.data();
-    let hidden =
-        df > HIDES_CORRELATION * data.rows() as f64 && data.x.iter().any(auto::is_persistent);
-    if !(may_be_serial(data) && (hidden || is_serially_correlated(data, &fitted.residuals))) {
-        return Ok(None);
-    }
-    Ok(Some(error_process(smoother, bandwidth, 0)?).filter(|process| !process.is_independent()))
-}
-
 /// Whether a selector that takes the errors as independent has fitted their correlation instead.
-pub fn chased_noise(
+pub fn chased_noise(smoother: &Smoother, bandwidth: &[f64]) -> Result<bool> {
+    let Some(wider) = clearly_wider(smoother.data(), bandwidth) else { return Ok(false) };
+    let auto = Auto::new(smoother, &Space::new(smoother, DEFAULT_RANGE)?, Some(bandwidth))?;
+    let is_persistent =
+        |own: &ErrorProcess| !own.is_independent() && own.autoregression().persistence > 1.0;
+    Ok(auto.process.as_ref().is_some_and(is_persistent)
+        && auto.criterion(&wider)? < auto.criterion(bandwidth)?)
+}
+
+/// Twice the bandwidths through which a fit can follow the errors, if there are any.
+pub(crate) fn clearly_wider(data: &Observations, bandwidth: &[f64]) -> Option<Vec<f64>> {
+    let (columns, mut wider) = (dependence::persistent_columns(data), bandwidth.to_vec());
+    columns.iter().for_each(|&column| wider[column] *= 2.0);
+    (data.is_in_time_order() && !columns.is_empty()).then_some(wider)
+}
+
+/// The choice for a model with a lagged y, whose residuals are not the smoother's own.
+pub(crate) fn by_likelihood(
     smoother: &Smoother,
-    bandwidth: &[f64],
-    fitted: &Fitted,
-    df: f64,
-) -> Result<bool> {
-    const CLEARLY_WIDER: f64 = 2.0;
-    let (data, rows) = (smoother.data(), smoother.data().rows() as f64);
-    let suspect = df > HIDES_CORRELATION * rows
-        || fitted.residual_autocorrelation.is_some_and(|r| r > 2.0 / rows.sqrt());
-    let columns = data.continuous_columns();
-    if !(suspect
-        && may_be_serial(data)
-        && columns.iter().any(|&c| auto::is_persistent(data.x.column(c))))
-    {
-        return Ok(false);
-    }
-    let space = Space::new(smoother, DEFAULT_RANGE)?;
-    let auto = Auto::new(smoother, &space, 0);
-    let process = auto.error_process_from(bandwidth)?;
-    let (corrected, mut wider) = (auto.corrected(&process), bandwidth.to_vec());
-    columns
-        .iter()
-        .filter(|&&c| auto::is_persistent(data.x.column(c)))
-        .for_each(|&c| wider[c] *= CLEARLY_WIDER);
-    Ok(process.persistence() > 1.0 && corrected(&wider)? < corrected(bandwidth)?)
+    range: Option<(f64, f64)>,
+    fit: Fitter,
+) -> Result<Selection> {
+    let criterion = |bandwidth: &[f64]| Ok(fit(bandwidth)?.criterion(smoother.data(), true));
+    likeliest::select(smoother, &Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?, &criterion)
 }
 
 /// The search, for a model that has the smoother's regressors and a criterion of its own.
@@ -127,10 +101,6 @@ pub(crate) fn minimizing(
 ) -> Result<Selection> {
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
     search::minimize(smoother, &space, criterion, Effort::Smooth, may_widen)
-}
-
-pub(crate) fn may_be_serial(data: &Observations) -> bool {
-    data.rows() >= FEWEST_FOR_DEPENDENCE && is_in_time_order(data)
 }
 
 /// Cross-validation without the rows within `block` steps: for a one-sided fit, a forecast's error.
@@ -160,22 +130,15 @@ fn by_criterion(
     smoother: &Smoother,
     criterion: Criterion,
     range: Option<(f64, f64)>,
-    may_widen: bool,
 ) -> Result<Selection> {
     smoother.require_rows_for(criterion)?;
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-    search::minimize(
-        smoother,
-        &space,
-        &|h| smoother.criterion(criterion, h),
-        Effort::Full,
-        may_widen,
-    )
+    search::minimize(smoother, &space, &|h| smoother.criterion(criterion, h), Effort::Full, false)
 }
 
 fn by_blocks(smoother: &Smoother, block: Block, range: Option<(f64, f64)>) -> Result<Selection> {
     let (block, process) = resolve_block(smoother, block, range)?;
-    let selection = by_criterion(smoother, leaving_out(smoother, block), range, false)?;
+    let selection = by_criterion(smoother, leaving_out(smoother, block), range)?;
     Ok(Selection { block: Some(block), process, ..selection })
 }
 
@@ -189,12 +152,12 @@ fn resolve_block(
     Ok(match block {
         Block::CubeRoot => (default_block(rows), None),
         Block::Given(block) => (block, None),
-        Block::Auto if may_be_serial(smoother.data()) => {
-            let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-            let process = Auto::new(smoother, &space, 0).error_process(false)?;
-            (process.reach(rows), Some(process))
-        }
-        Block::Auto => (0, None),
+        Block::Auto => match automatically(smoother, range)? {
+            Selection { process: Some(process), bandwidth, .. } => {
+                (block_for(smoother.data(), &process, smoother.df(&bandwidth)?), Some(process))
+            }
+            _ => (0, None),
+        },
     })
 }
 
@@ -227,15 +190,11 @@ fn ordinary_part(smoother: &Smoother) -> Option<(Observations, Spec)> {
 }
 
 fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
-    let (data, may_widen) = (smoother.data(), range.is_none());
-    if data.arrangement == Arrangement::Clustered {
-        return by_criterion(smoother, Criterion::CrossValidation(LeftOut::Unit), range, may_widen);
-    }
-    if smoother.is_one_sided() || !may_be_serial(data) {
-        return by_criterion(smoother, leaving_out(smoother, 0), range, may_widen);
-    }
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-    let auto = Auto::new(smoother, &space, 0);
-    let process = auto.error_process(may_widen)?;
-    Ok(Selection { process: Some(process.clone()), ..auto.select(&process, may_widen)? })
+    let selection = Auto::new(smoother, &space, None)?.select(&space, range.is_none())?;
+    let is_serial = selection.process.as_ref().is_some_and(|own| !own.is_independent());
+    if is_serial || order::is_trend(smoother.data()) {
+        return restrained(smoother, selection, &|h| smoother.df(h));
+    }
+    Ok(selection)
 }

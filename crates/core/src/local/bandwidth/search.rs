@@ -3,9 +3,10 @@
 use super::space::Space;
 use crate::base::error::Result;
 use crate::base::job;
-use crate::local::dependence::ErrorProcess;
+use crate::inference::ErrorProcess;
 use crate::local::smooth::Smoother;
 use crate::optimize::{Evaluation, Search, Wall};
+use crate::selection::likelihood::spare_df;
 
 /// In multiples of the Scott reference.
 pub const DEFAULT_RANGE: (f64, f64) = (0.05, 20.0);
@@ -14,14 +15,12 @@ const GRID_POINTS: usize = 21;
 pub(super) const GRID_STEP: f64 = 0.299_573_227_355_399_1;
 /// A search that may widen its range looks this many steps below it, and at most so often.
 const PROBES: [f64; 2] = [4.0, 9.0];
-/// For each row.
-const MOST_DF_BELOW: f64 = 0.4;
 const MAX_WIDENINGS: usize = 5;
 /// Up to this many rows the criterion often has several minima, and a wider search costs little.
 const SMALL_SAMPLE: usize = 1000;
 const MAX_ROUNDS: usize = 10;
 /// The criterion of a perfect fit, as a share of the variance of y.
-const PERFECT_FIT: f64 = 1e-24;
+pub(super) const PERFECT_FIT: f64 = 1e-24;
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
@@ -37,9 +36,14 @@ pub struct Selection {
     pub process: Option<ErrorProcess>,
     /// The repeated and far-out rows that had no say.
     pub set_aside: usize,
+    /// Whether it was widened to the most degrees of freedom that a default may have.
+    pub is_restrained: bool,
+    /// Whether it is for the trend of one series, and whether that looks like a random walk.
+    pub is_trend: bool,
+    pub is_wandering: bool,
 }
 
-type Objective<'a> = &'a (dyn Fn(&[f64]) -> Result<f64> + Sync);
+pub(super) type Objective<'a> = &'a (dyn Fn(&[f64]) -> Result<f64> + Sync);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Effort {
@@ -72,26 +76,10 @@ pub(super) fn rough_minimum(
     smoother: &Smoother,
     space: &Space,
     objective: Objective,
-    may_widen: bool,
 ) -> Result<Vec<f64>> {
     let axes = space.coordinates();
     job::plan(40 * smoother.data().rows());
-    Ok(widening(smoother, space, objective, may_widen, |search| scan_grids(search, axes))?
-        .bandwidth)
-}
-
-/// Whether some bandwidth below the range beats this one.
-pub(super) fn falls_below(
-    smoother: &Smoother,
-    space: &Space,
-    objective: Objective,
-    bandwidth: &[f64],
-) -> Result<bool> {
-    let criterion = |point: &[f64]| objective(&space.bandwidth(point));
-    let noise = PERFECT_FIT * smoother.response_variance();
-    let mut search = Search::new(&criterion, space.low, space.high, noise);
-    let best = search.evaluate(space.point(bandwidth))?;
-    Ok(lowest_below(smoother, &mut search, space, &best)?.is_some())
+    Ok(widening(smoother, space, objective, false, |search| scan_grids(search, axes))?.bandwidth)
 }
 
 /// Runs `find` and, if it may, again over a lower range as long as the criterion is lower there.
@@ -141,10 +129,7 @@ fn lowest_below(
 ) -> Result<Option<f64>> {
     // Nearest neighbours can win by luck in a small sample, and are no finer detail.
     let smooths = |point: &[f64]| -> Result<bool> {
-        let df = smoother
-            .residuals_of(&smoother.sample.y, &space.bandwidth(point), smoother.left_out_of_fit())?
-            .1;
-        Ok(df < MOST_DF_BELOW * smoother.data().rows() as f64)
+        Ok(smoother.df(&space.bandwidth(point))? < spare_df(smoother.data()))
     };
     let mut lowest = (None, best.value);
     for (coordinate, _) in space.continuous() {

@@ -21,22 +21,27 @@ use super::problem::{self, AnyProblem};
 use super::sample::Sample;
 use crate::base::data::{Arrangement, Observations};
 use crate::base::error::Result;
-use crate::inference::{correlation_length, is_serially_correlated};
+use crate::inference::{ErrorProcess, FEWEST_ROWS, order};
 use crate::optimize::Wall;
 use crate::selection::default_block;
+use crate::selection::likelihood::{self, Trial, likeliest_errors, spare_df};
 
-/// A fit with more degrees of freedom per row can absorb serial correlation without a trace.
-const FLEXIBLE: f64 = 0.1;
-/// The ratio of the block criterion to that of single rows, beyond which neighbours matter.
-const LEANING: f64 = 1.25;
 /// The grid of γ, in powers of 4 about one over the kernel's typical argument.
 const GAMMA_POWERS: std::ops::RangeInclusive<i32> = -3..=5;
 const GAMMA_HALVINGS: usize = 3;
 
-/// The half-width of a block that reaches as far as the residuals' correlation, within reason.
-pub(super) fn block_for(data: &Observations, residuals: &[f64]) -> usize {
+/// The half-width of a block that reaches as far as the errors' correlation. Each row costs a
+/// factorization of its block, which is therefore at most four times the usual one.
+pub(super) fn block_for(data: &Observations, process: &ErrorProcess) -> usize {
     let usual = default_block(data.rows());
-    correlation_length(data, residuals, (4 * usual).min(data.rows() / 8)).max(usual)
+    process.reach((4 * usual).min(data.rows() / 8)).max(usual)
+}
+
+/// A kernel with one width spends its degrees of freedom about evenly on its axes.
+pub(super) fn df_in_time(data: &Observations, df: f64) -> f64 {
+    let steadiest =
+        (0..data.x.width()).map(|column| order::steadiness(data, column)).fold(0.0, f64::max);
+    steadiest.powi(2) * df.powf(1.0 / data.x.width() as f64)
 }
 
 pub(super) struct Tuner<'r> {
@@ -47,12 +52,23 @@ pub(super) struct Tuner<'r> {
     pub kernel: Kernel,
     pub gamma_wall: Option<Wall>,
     pub evaluations: usize,
+    pub by_likelihood: bool,
 }
 
 impl<'r> Tuner<'r> {
     pub fn new(ridge: &'r Ridge, sample: Arc<Sample>) -> Self {
         let kernel = ridge.kernel;
-        Self { ridge, sample, current: None, kernel, gamma_wall: None, evaluations: 0 }
+        let is_open = ridge.holdout.is_none() && ridge.alpha.is_none();
+        let by_likelihood = is_open && likelihood::is_needed(&sample.data);
+        Self {
+            ridge,
+            sample,
+            current: None,
+            kernel,
+            gamma_wall: None,
+            evaluations: 0,
+            by_likelihood,
+        }
     }
 
     pub fn problem(&mut self) -> Result<&mut AnyProblem> {
@@ -74,56 +90,43 @@ impl<'r> Tuner<'r> {
             return self.tune_with(Holdout::Cluster);
         }
         let by_rows = self.tune_with(Holdout::Row)?;
-        let is_evident = is_serially_correlated(data, &self.residuals(&by_rows)?);
-        let is_flexible = by_rows.path.effective_df(by_rows.alpha) > FLEXIBLE * data.rows() as f64;
-        if !(is_evident || is_flexible && is_serially_correlated(data, &data.y)) {
+        if self.by_likelihood || !data.is_in_time_order() || data.rows() < FEWEST_ROWS {
             return Ok(by_rows);
         }
-        let (row_criterion, row_width) = (by_rows.criterion, (self.kernel, self.gamma_wall));
+        // A rough fit can absorb serial correlation without a trace, so stiffer ones are seen too.
+        let penalties = by_rows.stiffer_penalties();
+        let process = likeliest_errors(
+            data,
+            penalties.into_iter().map(|own| trial(&self.sample, &by_rows.path, own)),
+        )?;
+        if process.is_independent() {
+            return Ok(by_rows);
+        }
         drop(by_rows);
-
-        let usual = default_block(data.rows());
-        let by_blocks = self.tune_with(Holdout::Block(usual))?;
-        let residuals = self.residuals(&by_blocks)?;
-        // A fit that leans on neighbours in time, with more freedom than there are blocks, has
-        // followed the errors across the block and hidden how far they reach.
-        let blocks = data.rows() as f64 / (2 * usual + 1) as f64;
-        let follows_errors = by_blocks.criterion > LEANING * row_criterion
-            && by_blocks.path.effective_df(by_blocks.alpha) > blocks;
-        let holdout = if is_evident || is_serially_correlated(data, &residuals) {
-            let least = if follows_errors { (2 * usual).min(data.rows() / 8) } else { 0 };
-            Holdout::Block(block_for(data, &residuals).max(least))
-        } else {
-            Holdout::Row
-        };
-        if holdout == Holdout::Block(usual) && !follows_errors {
-            return Ok(by_blocks);
-        }
-        drop(by_blocks);
-        if follows_errors && holdout != Holdout::Row {
-            return self.tune_with(holdout)?.smoothed_towards(blocks);
-        }
-        if holdout == Holdout::Row && self.ridge.tunes_gamma {
-            ((self.kernel, self.gamma_wall), self.current) = (row_width, None);
-            return self.tune_penalty(holdout);
-        }
-        self.tune_with(holdout)
-    }
-
-    fn residuals(&self, tuned: &Tuned) -> Result<Vec<f64>> {
-        Ok(self.sample.unweighted(&(tuned.path.residuals)(tuned.alpha)?))
+        let most = spare_df(data) + (self.sample.x.width() + 1) as f64;
+        self.tune_with(Holdout::Block(block_for(data, &process)))?.restrained(most)
     }
 
     fn tune_with(&mut self, holdout: Holdout) -> Result<Tuned> {
-        if self.ridge.tunes_gamma {
+        if self.ridge.tunes_gamma || (self.by_likelihood && self.ridge.has_usual_gamma) {
             self.search_gamma(holdout)?;
+            // The widest kernel is all but a straight line, which is an ordinary outcome there.
+            self.gamma_wall =
+                self.gamma_wall.filter(|&wall| !self.by_likelihood || wall == Wall::Upper);
         }
         self.tune_penalty(holdout)
     }
 
     fn tune_penalty(&mut self, holdout: Holdout) -> Result<Tuned> {
         let alpha = self.ridge.alpha;
-        let tuned = self.problem()?.tune(holdout, alpha)?;
+        let mut tuned = self.problem()?.tune(holdout, alpha)?;
+        if self.by_likelihood {
+            let sample = &*self.sample;
+            let criterion =
+                |alpha| Ok(trial(sample, &tuned.path, alpha)?.criterion(&sample.data, false));
+            (tuned.alpha, tuned.criterion, tuned.wall) = tuned.path.minimum(&criterion, 23)?.0;
+            tuned.is_searched = false;
+        }
         self.evaluations += tuned.evaluations;
         Ok(tuned)
     }
@@ -164,4 +167,9 @@ impl<'r> Tuner<'r> {
         self.kernel =
             self.kernel.with_gamma(4f64.powf(power) / self.kernel.typical_argument(&self.sample.x));
     }
+}
+
+fn trial(sample: &Sample, path: &Path, alpha: f64) -> Result<Trial> {
+    let (residuals, df) = (sample.unweighted(&(path.residuals)(alpha)?), path.effective_df(alpha));
+    Ok(Trial { residuals, df, df_in_time: df_in_time(&sample.data, df) })
 }

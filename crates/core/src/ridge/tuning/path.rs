@@ -60,6 +60,16 @@ impl Path {
         self.eigenvalues.iter().map(|value| value / (value + alpha)).sum()
     }
 
+    /// The least penalty above `from`, to a tenth, that leaves no more than `df`.
+    fn penalty_for(&self, df: f64, from: f64) -> f64 {
+        let (low, high) = self.walls();
+        let mut alpha = from.max(low.exp());
+        while self.effective_df(alpha) > df && alpha < high.exp() {
+            alpha *= 1.1;
+        }
+        alpha
+    }
+
     /// At the given penalty, or else at the best one.
     pub fn tune(self, alpha: Option<f64>) -> Result<Tuned> {
         if self.largest_eigenvalue() < 1e-140 {
@@ -76,41 +86,48 @@ impl Path {
                 evaluations: 1,
             });
         }
+        // Four points a decade, or two where each costs a factorization for every row.
+        let points = if self.holdout.is_grouped() { 23 } else { 45 };
+        let ((alpha, criterion, wall), evaluations) = self.minimum(&self.criterion, points)?;
+        Ok(Tuned { path: self, alpha, wall, criterion, is_searched: true, evaluations })
+    }
+
+    /// The best penalty with its value and any wall that it is at, and the number of evaluations.
+    pub fn minimum(
+        &self,
+        criterion: &(dyn Fn(f64) -> Result<f64> + Sync),
+        points: usize,
+    ) -> Result<((f64, f64, Option<Wall>), usize)> {
         let criterion = |point: &[f64]| {
             job::checkpoint()?;
-            comparable((self.criterion)(point[0].exp()))
+            comparable(criterion(point[0].exp()))
         };
         let (low, high) = self.walls();
         let mut search = Search::new(&criterion, low, high, 0.0);
-        // Four points a decade, or two where each costs a factorization for every row.
-        let best = search.minimize_line(if self.holdout.is_grouped() { 23 } else { 45 })?;
-        let (wall, evaluations) = (search.wall(best.point[0]), search.evaluations.len());
-        Ok(Tuned {
-            path: self,
-            alpha: best.point[0].exp(),
-            wall,
-            criterion: best.value,
-            is_searched: true,
-            evaluations,
-        })
+        let best = search.minimize_line(points)?;
+        Ok((
+            (best.point[0].exp(), best.value, search.wall(best.point[0])),
+            search.evaluations.len(),
+        ))
     }
 }
 
 impl Tuned {
-    /// A rough kernel bridges a block about as well whether or not it interpolates the other rows.
-    /// So this raises a searched penalty until `df` are left, while that costs next to nothing.
-    pub fn smoothed_towards(mut self, df: f64) -> Result<Self> {
-        const STEP: f64 = 1.5;
-        const AS_GOOD: f64 = 1.1;
-        let (highest, may_move) = (AS_GOOD * self.criterion, self.is_searched);
-        while may_move && self.path.effective_df(self.alpha) > df {
-            let criterion = comparable((self.path.criterion)(STEP * self.alpha))?;
-            self.evaluations += 1;
-            if criterion > highest {
-                break;
-            }
-            (self.alpha, self.criterion) = (STEP * self.alpha, criterion);
-            (self.wall, self.is_searched) = (None, false);
+    /// Its own penalty and higher ones, each of which halves the degrees of freedom, down to two.
+    pub fn stiffer_penalties(&self) -> Vec<f64> {
+        let halved = |&alpha: &f64| {
+            let df = self.path.effective_df(alpha);
+            (df > 4.0).then(|| self.path.penalty_for(df / 2.0, alpha))
+        };
+        std::iter::successors(Some(self.alpha), halved).take(32).collect()
+    }
+
+    /// Raises a searched penalty until no more than `df` are left.
+    pub fn restrained(mut self, df: f64) -> Result<Self> {
+        if self.is_searched && self.path.effective_df(self.alpha) > df {
+            self.alpha = self.path.penalty_for(df, self.alpha);
+            self.criterion = comparable((self.path.criterion)(self.alpha))?;
+            (self.wall, self.is_searched, self.evaluations) = (None, false, self.evaluations + 1);
         }
         Ok(self)
     }

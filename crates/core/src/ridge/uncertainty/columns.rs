@@ -79,7 +79,7 @@ impl RowColumns {
             columns.push((name.to_owned(), (0..rows.rows()).map(value).collect()));
         };
         if let Some(inference) = &self.inference {
-            let critical = self.intervals.level.critical_value(inference.errors.freedom);
+            let critical = self.intervals.level.critical_value(inference.errors.least_freedom());
             let (estimates, resolved): (Vec<Estimate>, Vec<f64>) =
                 points.iter().filter_map(|point| point.estimate).unzip();
             // Where rows are sparse no penalty resolves the fit, so the band allows for that bias.

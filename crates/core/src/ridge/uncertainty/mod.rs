@@ -20,8 +20,9 @@ use super::fit::RidgeFit;
 use super::holdout::mean_square;
 use super::solvers::AnySolver;
 use crate::base::error::Result;
-use crate::inference::{ErrorKind, ErrorModel, StandardError};
+use crate::inference::{Crossing, ErrorKind, ErrorModel, StandardError};
 use crate::linalg::matrix::dot;
+use crate::selection::likelihood;
 
 /// Functionals solved for at a time.
 pub(crate) const BATCH: usize = 256;
@@ -51,11 +52,13 @@ pub struct Estimate {
 
 pub struct Inference {
     pub(crate) fit: Arc<RidgeFit>,
+    kind: ErrorKind,
     errors: ErrorModel,
     /// For the fit at single points.
     point_errors: ErrorModel,
     /// Classical errors of the fit itself follow Hainmueller and Hazlett, whose variance is RSS/n.
     own_scale: f64,
+    lags_response: bool,
     trend: Trend,
     gentler: OnceLock<Result<AnySolver>>,
 }
@@ -79,12 +82,14 @@ fn adjusted_residuals(fit: &RidgeFit, kind: ErrorKind) -> Result<(Vec<f64>, Vec<
 fn pooled_by_leverage(errors: &ErrorModel, leverages: &[f64], roots: &[f64]) -> ErrorModel {
     let mut pooled = errors.clone();
     if errors.kind != ErrorKind::Cluster {
+        // Innovations have been weighted already.
+        let root = |row: usize| if errors.process.is_some() { 1.0 } else { roots[row] };
         let weighted: Vec<f64> =
-            errors.shocks.iter().zip(roots).map(|(e, root)| e * root).collect();
+            errors.shocks.iter().enumerate().map(|(row, e)| e * root(row)).collect();
         let mean = mean_square(&weighted);
         for (row, shock) in pooled.shocks.iter_mut().enumerate() {
             let own = (1.0 - leverages[row]).powi(2);
-            *shock = (own * weighted[row].powi(2) + (1.0 - own) * mean).sqrt() / roots[row];
+            *shock = (own * weighted[row].powi(2) + (1.0 - own) * mean).sqrt() / root(row);
         }
     }
     pooled
@@ -93,9 +98,17 @@ fn pooled_by_leverage(errors: &ErrorModel, leverages: &[f64], roots: &[f64]) -> 
 impl Inference {
     /// Without a `kind`, the one that suits the rows and residuals.
     pub fn new(fit: &Arc<RidgeFit>, kind: Option<ErrorKind>) -> Result<Self> {
-        let (sample, kind) = (&*fit.sample, kind.unwrap_or_else(|| fit.dependence()));
-        let (residuals, leverages) = adjusted_residuals(fit, kind)?;
-        let errors = ErrorModel::new(kind, &sample.data, &residuals)?;
+        let (sample, data) = (&*fit.sample, &fit.sample.data);
+        let suited = || ErrorKind::suited_to(data, || Ok(fit.dependence() == ErrorKind::Hac));
+        let kind = kind.map_or_else(suited, Ok)?;
+        let (residuals, leverages) = adjusted_residuals(fit, kind.within_units(data))?;
+        let mut errors = ErrorModel::new(kind, data, &residuals, fit.df_in_time())?;
+        if errors.crossing.is_some() {
+            // What a held-out unit's own effect adds to its errors is no shock of the periods.
+            let (by_row, _) = adjusted_residuals(fit, ErrorKind::Robust)?;
+            errors.crossing =
+                Crossing::new(kind, data, &by_row, (fit.df_in_time(), None)).map(Box::new);
+        }
         let spread = errors.shocks[0] * sample.roots[0];
         let own_scale = if kind == ErrorKind::Classical && spread > 0.0 {
             mean_square(&fit.solution.residuals).sqrt() / spread
@@ -105,22 +118,25 @@ impl Inference {
         let point_errors = pooled_by_leverage(&errors, &leverages, &sample.roots);
         Ok(Self {
             fit: Arc::clone(fit),
+            kind,
             errors,
             point_errors,
             own_scale,
+            lags_response: likelihood::is_needed(data),
             trend: Trend::new(sample)?,
             gentler: OnceLock::new(),
         })
     }
 
     pub fn kind(&self) -> ErrorKind {
-        self.errors.kind
+        self.kind
     }
 
-    /// `None` if the fit is all but unpenalized already.
+    /// `None` if the fit is all but unpenalized already, or beside a lagged y, whose coefficient a
+    /// gentler fit would bias by following time more closely.
     fn gentler_penalty(&self) -> Option<f64> {
         Some(self.fit.tuning.alpha / GENTLER)
-            .filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding())
+            .filter(|&alpha| alpha > 10.0 * self.fit.solver.rounding() && !self.lags_response)
     }
 
     fn least_penalty(&self) -> f64 {

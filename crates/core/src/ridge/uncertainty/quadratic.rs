@@ -9,18 +9,37 @@ use rayon::prelude::*;
 use super::{Estimate, Functionals, Inference};
 use crate::base::error::Result;
 use crate::base::job;
-use crate::inference::{Carry, StandardError};
+use crate::inference::{Carry, Crossing, ErrorModel, StandardError};
 use crate::linalg::matrix::{Dense, STRIP, entries, pieces, product, scale_rows, threads, times};
 use crate::ridge::solvers::PrimalSolver;
 
 pub(super) struct Quadratic {
     gentler: Option<PrimalSolver>,
-    /// The covariance of `Uᵀe`.
-    covariance: Mat<f64>,
+    /// The covariance of `Uᵀe` by units and, with a second grouping, by that and by their overlap.
+    covariances: Vec<Mat<f64>>,
     /// `Uᵀy`
     moments: Vec<f64>,
     /// What the weights of each feature make of each linear function.
     overlap: Mat<f64>,
+}
+
+/// The products of some columns' scores, which come from the last rows back.
+struct Gram<'a> {
+    errors: &'a ErrorModel,
+    carries: Vec<Carry>,
+    sum: Dense,
+}
+
+impl<'a> Gram<'a> {
+    fn new(errors: &'a ErrorModel, width: usize) -> Self {
+        Self { errors, carries: vec![Carry::default(); width], sum: Dense::zeros(width, width) }
+    }
+
+    fn add(&mut self, first: usize, mut block: Mat<f64>) {
+        let columns = block.par_col_iter_mut().zip(&mut self.carries);
+        columns.for_each(|(column, carry)| self.errors.score(first, entries(column), carry));
+        self.sum.add_gram(block.transpose(), 1.0, threads());
+    }
 }
 
 impl Quadratic {
@@ -28,9 +47,13 @@ impl Quadratic {
         let (features, trend) = (&*solver.features, &inference.trend);
         let (sample, width) = (&*features.sample, features.width());
         let total = width + trend.values.ncols();
-        let (mut covariance, mut overlap) =
-            (Dense::zeros(total, total), Mat::zeros(total - width, width));
-        let mut carries = vec![Carry::default(); total];
+        let mut overlap = Mat::zeros(total - width, width);
+        let (errors, crossing) =
+            (&inference.point_errors, inference.point_errors.crossing.as_deref());
+        let mut by_units = Gram::new(errors, total);
+        let mut across = crossing.map(|own| {
+            (own, Mat::<f64>::zeros(own.totals().len(), total), Gram::new(&own.overlap, total))
+        });
         for rows in pieces(0..sample.rows(), 4 * STRIP).rev() {
             job::checkpoint()?;
             let mut block = Mat::zeros(rows.len(), total);
@@ -43,16 +66,27 @@ impl Quadratic {
             lines.copy_from(trend.weighted.get(rows.clone(), ..));
             overlap +=
                 times(trend.values.get(rows.clone(), ..).transpose(), own.as_ref(), threads());
-            block.par_col_iter_mut().zip(&mut carries).for_each(|(column, carry)| {
-                inference.point_errors.score(rows.start, entries(column), carry);
-            });
-            covariance.add_gram(block.transpose(), 1.0, threads());
+            if let Some((crossing, totals, both)) = &mut across {
+                totals.par_col_iter_mut().enumerate().for_each(|(index, totals)| {
+                    crossing.add(rows.start, block.col_as_slice(index), entries(totals));
+                });
+                both.add(rows.start, block.clone());
+            }
+            by_units.add(rows.start, block);
+        }
+        let mut covariances = vec![by_units.sum.mirrored()];
+        if let Some((crossing, mut totals, both)) = across {
+            totals.par_col_iter_mut().for_each(|totals| crossing.score(entries(totals)));
+            covariances.extend([
+                times(totals.transpose(), totals.as_ref(), threads()),
+                both.sum.mirrored(),
+            ]);
         }
         let on_lines = product(trend.weighted.transpose(), &sample.unweighted(&sample.y));
         let gentler = inference.gentler_penalty().map(|alpha| solver.with_penalty(alpha));
         Ok(Self {
             gentler: gentler.transpose()?,
-            covariance: covariance.mirrored(),
+            covariances,
             moments: [&solver.sums.moments[..], &on_lines].concat(),
             overlap,
         })
@@ -79,7 +113,10 @@ impl Quadratic {
         let estimate = |index: usize| Estimate {
             se: inference.own_scale * own_errors[index],
             debiased: values[index] + inference.fit.sample.level * functionals.on_lines[(0, index)],
-            debiased_se: StandardError { value: errors[index], freedom: inference.errors.freedom },
+            debiased_se: StandardError {
+                value: errors[index],
+                freedom: inference.errors.least_freedom(),
+            },
         };
         let resolved = |index: usize| {
             let missed =
@@ -91,8 +128,14 @@ impl Quadratic {
 
     fn errors(&self, directions: MatRef<f64>) -> Vec<f64> {
         let size = directions.nrows();
-        let images = times(self.covariance.get(..size, ..size), directions, threads());
-        let error = |j: usize| (images.col(j).transpose() * directions.col(j)).max(0.0).sqrt();
+        let image = |own: &Mat<f64>| times(own.get(..size, ..size), directions, threads());
+        let images: Vec<Mat<f64>> = self.covariances.iter().map(image).collect();
+        let error = |j: usize| {
+            let variance = |part: usize| {
+                images.get(part).map_or(0.0, |own| own.col(j).transpose() * directions.col(j))
+            };
+            Crossing::combined(variance(0), variance(1), variance(2)).max(0.0).sqrt()
+        };
         (0..directions.ncols()).map(error).collect()
     }
 }

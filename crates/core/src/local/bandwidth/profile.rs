@@ -1,8 +1,11 @@
-//! The mean weight that a leave-one-out fit gives the rows at each distance in time.
+//! Correlated neighbours make leave-one-out errors too small by `2 Σ weight · covariance`, where
+//! the weight is the mean one that a fit gives the rows at each distance in time.
 
 use rayon::prelude::*;
 
+use crate::base::data::Observations;
 use crate::base::error::Result;
+use crate::inference::ErrorProcess;
 use crate::local::smooth::equivalent::EquivalentKernels;
 use crate::local::smooth::{Estimand, LeftOut, Smoother};
 
@@ -10,8 +13,30 @@ use crate::local::smooth::{Estimand, LeftOut, Smoother};
 const DENSE_LAGS: usize = 24;
 const LAG_GROWTH: f64 = 1.25;
 
+pub(super) struct Optimism {
+    lags: Vec<usize>,
+    /// For each of those, the autocovariances that its weight stands for.
+    covariances: Vec<f64>,
+}
+
+impl Optimism {
+    pub fn new(data: &Observations, process: &ErrorProcess) -> Self {
+        let lags = measured_lags(data.units().map(|unit| unit.len()).fold(0, usize::max));
+        let correlations = process.autoregression().autocorrelations(lags[lags.len() - 1]);
+        let summed = spread_over(&lags, &correlations);
+        Self { covariances: summed.iter().map(|own| own * process.variance()).collect(), lags }
+    }
+
+    /// A negative correction is a factor, so that no error becomes negative.
+    pub fn correct(&self, smoother: &Smoother, bandwidth: &[f64], error: f64) -> Result<f64> {
+        let weights = profile(smoother, bandwidth, &self.lags)?;
+        let optimism: f64 = weights.iter().zip(&self.covariances).map(|(a, b)| 2.0 * a * b).sum();
+        Ok(if optimism < 0.0 { error * (optimism / error).exp() } else { error + optimism })
+    }
+}
+
 /// The lags at which a profile is measured, from 0 to one at which it is zero.
-pub(super) fn measured_lags(longest_unit: usize) -> Vec<usize> {
+fn measured_lags(longest_unit: usize) -> Vec<usize> {
     let next = |&lag: &usize| {
         let next = if lag < DENSE_LAGS { lag + 1 } else { (lag as f64 * LAG_GROWTH) as usize };
         (lag < longest_unit).then_some(next.min(longest_unit))
@@ -19,9 +44,9 @@ pub(super) fn measured_lags(longest_unit: usize) -> Vec<usize> {
     std::iter::successors(Some(0), next).collect()
 }
 
-/// For each lag, the sum of the weights on the two rows that far away in the same unit, each over
-/// its observation weight. The mean is over rows spread evenly along the first regressor.
-pub(super) fn profile(smoother: &Smoother, bandwidth: &[f64], lags: &[usize]) -> Result<Vec<f64>> {
+/// For each lag, the sum of the weights on the two rows that far away in the same unit, for
+/// errors of equal weight. The mean is over rows spread evenly along the first regressor.
+fn profile(smoother: &Smoother, bandwidth: &[f64], lags: &[usize]) -> Result<Vec<f64>> {
     let (sample, window) = (&smoother.sample, smoother.window(bandwidth)?);
     let count = (sample.points.len() / 256).clamp(96, 1024);
     let targets = sample.points.select(&sample.points.spread(count));
@@ -37,7 +62,8 @@ pub(super) fn profile(smoother: &Smoother, bandwidth: &[f64], lags: &[usize]) ->
         let (weights, earlier) = (kernels.weights(refit, target, 0, &sources), before.count());
         let mut by_lag = vec![0.0; lags.len()];
         for (index, (weight, &source)) in weights.iter().zip(&sources).enumerate() {
-            by_lag[index.checked_sub(earlier).unwrap_or(index)] += weight / sample.weight(source);
+            by_lag[index.checked_sub(earlier).unwrap_or(index)] +=
+                weight * (sample.weight(positions[row]) / sample.weight(source)).sqrt();
         }
         by_lag
     };
@@ -52,7 +78,7 @@ pub(super) fn profile(smoother: &Smoother, bandwidth: &[f64], lags: &[usize]) ->
 }
 
 /// Given values at every lag, the weights that sum them against an interpolated profile.
-pub(super) fn spread_over(lags: &[usize], values: &[f64]) -> Vec<f64> {
+fn spread_over(lags: &[usize], values: &[f64]) -> Vec<f64> {
     let mut weights = vec![0.0; lags.len()];
     for (index, pair) in lags.windows(2).enumerate() {
         for (step, value) in values.iter().take(pair[1]).skip(pair[0]).enumerate() {
@@ -60,26 +86,6 @@ pub(super) fn spread_over(lags: &[usize], values: &[f64]) -> Vec<f64> {
             weights[index] += (1.0 - along) * value;
             weights[index + 1] += along * value;
         }
-    }
-    weights
-}
-
-/// The same weights for `cos(frequency · lag)`, in closed form.
-pub(super) fn spread_over_wave(lags: &[usize], frequency: f64) -> Vec<f64> {
-    if frequency == 0.0 {
-        let width =
-            |index: usize| lags[(index + 1).min(lags.len() - 1)] - lags[index.saturating_sub(1)];
-        return (0..lags.len()).map(|index| width(index) as f64 / 2.0).collect();
-    }
-    // Summing by parts twice leaves only the changes of slope, which are at the measured lags.
-    let curvature = -4.0 * (frequency / 2.0).sin().powi(2);
-    let wave: Vec<f64> =
-        lags.iter().map(|&lag| (frequency * lag as f64).cos() / curvature).collect();
-    let mut weights = vec![0.0; lags.len()];
-    for index in 0..lags.len() - 1 {
-        let slope = (wave[index + 1] - wave[index]) / (lags[index + 1] - lags[index]) as f64;
-        weights[index] += slope;
-        weights[index + 1] -= slope;
     }
     weights
 }
