@@ -16,6 +16,7 @@ import pytest
 
 import kernelts
 from kernelts import DataError, KerneltsWarning, UsageError
+from kernelts.base.spelling import in_python
 from support import EXAMPLES, close, plain_local_linear
 
 FIRMS = pd.read_csv(EXAMPLES / "grunfeld.csv").sample(frac=1, random_state=0)
@@ -74,7 +75,7 @@ def test_a_call_is_its_command(run, command):
         fit = pickle.loads(pickle.dumps(fit))
         assert isinstance(fit.table(), kind)
         assert_same(fit.table(), expected)
-        assert fit.summary() == outcome.stderr.rstrip()
+        assert fit.summary() == in_python(outcome.stderr.rstrip())
         for key in ("n_used", "n_missing", "x", "effective_df", "cv_criterion"):
             assert fit[key] == sidecar[key]
         assert len(repr(fit)) < 200

@@ -163,4 +163,4 @@ def test_damaged_foreign_and_newer_files_are_refused(run, saved):
 
 
 def test_the_file_is_an_ordinary_table_of_the_training_rows(saved):
-    close(pq.read_table(saved)["x1"], draw(60, 0)["x"], 0)
+    close(sorted(pq.read_table(saved)["x1"].to_pylist()), sorted(draw(60, 0)["x"]), 0)

@@ -116,7 +116,7 @@ def test_a_lag_across_a_gap_is_missing(run):
 )
 def test_regular_series_lose_a_lag_only_at_a_gap(run, times):
     write_csv("data.csv", t=times[:5] + times[6:], y=np.delete(Y, 5))
-    fitted = run("smooth", "data.csv", *LAGGED, "--time", "t").numbers("fitted")
+    fitted = run("smooth", "data.csv", *LAGGED, "--time", "t", "--gaps", "strict").numbers("fitted")
     assert np.flatnonzero(np.isnan(fitted)).tolist() == [0, 5]
 
 

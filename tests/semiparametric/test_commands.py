@@ -60,7 +60,8 @@ def test_the_coefficient_table_and_a_grid_at_typical_terms(run):
     job = ("partial-linear", *FIRMS, "-x", "year", "--linear", "log(value),firm", "--bandwidth", 3)
     outcome, data = run(*job, "--grid", 4, "--sidecar", "s.json"), pl.read_csv(FIRMS[0])
     linear = data.select(pl.col("value").log(), "firm")
-    expected = partial_linear(data["year"], data["invest"], linear, bandwidth=3)["coefficients"]
+    panel = {"panel": data["firm"], "time": data["year"]}
+    expected = partial_linear(data["year"], data["invest"], linear, bandwidth=3, **panel)["coefficients"]
     sidecar = json.loads(Path("s.json").read_text())
     close([row["se"] for row in sidecar["coefficients"]], [row["se"] for row in expected])
     assert (sidecar["x"], sidecar["linear"]) == (["year"], ["log(value)", "firm"])

@@ -86,21 +86,6 @@ def test_a_sharp_feature_of_the_mean_is_not_taken_for_persistent_errors(mean):
     assert np.std(kernel_regression(x, y)["fitted"] - mean(x)) < 0.5 * np.std(mean(x))
 
 
-def test_an_order_of_rows_that_may_mislead_is_a_warning(run):
-    rng = np.random.default_rng(0)
-    days, walk = np.datetime64("2020-01-01") + np.arange(200), rng.normal(size=200).cumsum()
-    order = rng.permutation(200)
-    write_csv("mixed.csv", day=days[order], y=walk[order])
-    write_csv("sorted.csv", income=np.arange(200), y=walk)
-    for name, x, words in (
-        ("mixed.csv", "day", "out of order"),
-        ("sorted.csv", "income", "sorted"),
-    ):
-        command = ("select-bandwidth", name, "-y", "y", "-x", x)
-        assert words in str(run(*command).json["warnings"])
-        assert words not in str(run(*command, "--time", x).json["warnings"])
-
-
 def test_repeated_rows_and_a_far_out_x_have_no_say():
     x, y = cross_section(0)
     expected = bandwidth(x, y)

@@ -105,7 +105,7 @@ def _sample(facts: Record) -> Lines:
         second = facts["arrangement_facts"]["n_crossed"]
         counts = f"{facts['n_clusters']:,}" + (f" and {second:,}" if second else "")
         yield "clusters", f"{counts}, by {quoted(facts['cluster'])}"
-    else:
+    elif facts["arrangement"]:
         yield "rows taken as", _arrangement(facts)
     for name, labels in facts.get("levels", {}).items():
         kind = "ordered" if name in facts["ordered"] else "categorical"

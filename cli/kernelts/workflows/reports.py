@@ -78,7 +78,7 @@ def _of_one_fit(fit: Fit) -> Report:
         "n_missing": len(sample.y) - len(sample.used) - sample.n_zero_weight,
         "n_lost_to_gaps": fit.design.count_lost_to_gaps(fit.group),
         "n_zero_weight": sample.n_zero_weight,
-        "arrangement": fit.record["arrangement"],
+        "arrangement": fit.record.get("arrangement"),
         "arrangement_source": sample.layout.source,
         "n_clusters": None if sample.layout.clusters is None else len(sample.unit_sizes),
         "levels": {own.name: own.labels for own in sample.variables if own.labels is not None},
@@ -117,7 +117,7 @@ def _doubts_of_order(fit: Fit) -> Iterator[Caution]:
     """Whether the order of the file's rows may have misled a default."""
     design, sample, record = fit.design, fit.sample, fit.record
     layout = sample.layout
-    if record["arrangement"] != "series" or design.recipe.time or design.recipe.in_order:
+    if record.get("arrangement") != "series" or design.recipe.time or design.recipe.in_order:
         return
     # The share of y's variance that is in errors which their neighbours predict.
     unexplained = (1 - (record["r_squared"] or 0)) * (record["residual_autocorrelation"] or 0)

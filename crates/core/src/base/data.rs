@@ -122,14 +122,6 @@ pub struct Cycle {
     pub step: f64,
 }
 
-impl Cycle {
-    /// `None` unless the rows go through it four times.
-    pub(crate) fn of_rows(period: f64, rows: usize) -> Option<Self> {
-        let clock = || (0..rows).map(|row| row as f64).collect();
-        (rows as f64 >= 4.0 * period).then(|| Self { clock: clock(), period, step: 1.0 })
-    }
-}
-
 /// Training rows in time order. A panel lists its units one after another. A clone shares them.
 #[derive(Debug, Clone)]
 pub struct Observations {

@@ -61,10 +61,8 @@ struct Yardstick {
 
 impl Yardstick {
     fn of(smoother: &Smoother, values: &[f64]) -> Self {
-        let later = &values[values.len() / 2..];
-        let mut steps: Vec<f64> = values.iter().zip(later).map(|(a, b)| (a - b).powi(2)).collect();
-        let middle = steps.len() / 2;
-        let spread = *steps.select_nth_unstable_by(middle, f64::total_cmp).1;
+        let [low, high] = smoother.data().quantiles(values, [0.25, 0.75]);
+        let spread = (high - low).powi(2) / 2.0;
         let neighbours = smoother.sample.points.rows.windows(2);
         let repeats = neighbours.filter(|pair| values[pair[0]] == values[pair[1]]).count();
         Self {

@@ -9,8 +9,9 @@ use super::spectrum::Bands;
 const LONGEST_MEMORY: f64 = 0.2;
 /// But even a short one may have a root of 0.975.
 const LEAST_LONGEST_MEMORY: f64 = 40.0;
-/// The mean has at most one half-wave in this many rows, so seasons of months are never part of it.
+/// The mean has at most one half-wave in this many rows, but a short series may have a few more.
 const ROWS_PER_WAVE: f64 = 8.0;
+const FEW_WAVES: f64 = 16.0;
 
 /// The prior probability that the mean is a straight line.
 const LINE_ALONE: f64 = 0.05;
@@ -47,9 +48,9 @@ pub(super) fn errors(bands: &Bands) -> Vec<Errors> {
     };
     let all_roots = [-0.8, -0.6, -0.4, -0.2].iter().chain(&roots);
     let families: [(f64, Vec<Vec<f64>>); 5] = [
-        (0.5, vec![of(&|_| 1.0)]),
+        (0.45, vec![of(&|_| 1.0)]),
         (0.15, all_roots.map(|&root| of(&|step| first_order(root, step))).collect()),
-        (0.05, roots[3..].iter().flat_map(with_noise).collect()),
+        (0.1, roots[3..].iter().flat_map(with_noise).collect()),
         (0.1, roots[2..].iter().flat_map(second_order).collect()),
         // Fractional integration, of these orders.
         (0.2, [0.1, 0.2, 0.3, 0.4, 0.48].map(|d| of(&|step| step.powf(-d))).into()),
@@ -78,10 +79,11 @@ impl Mean {
 
 /// A mean either fades like a smoothing spline, or is a few waves of like size with none beyond.
 pub(super) fn means(bands: &Bands) -> Vec<Mean> {
-    let highest = (bands.length as f64 / ROWS_PER_WAVE).max(4.0);
+    let rows = bands.length as f64;
+    let highest = (rows / ROWS_PER_WAVE).max((rows / 3.0).clamp(2.0, FEW_WAVES));
     let knots: Vec<f64> = geometric(1.5, highest, 1.35).collect();
     let total: f64 = knots.iter().map(|knot| knot.sqrt().recip()).sum();
-    let shapes = [(6, 1e12), (16, 30.0), (16, 1000.0)];
+    let shapes = [(6, 1e12), (16, 10.0), (16, 60.0), (16, 1000.0)];
     let at_knot = |&knot: &f64| {
         shapes.map(|(slope, height)| Mean {
             knot: bands.waves.partition_point(|&waves| waves < knot).min(bands.len() - 1),

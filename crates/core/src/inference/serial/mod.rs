@@ -25,6 +25,8 @@ use crate::linalg::matrix::dot;
 pub const FEWEST_ROWS: usize = 10;
 /// The cycles that a series without dates is likeliest to have: months, and days of the week.
 const UNDATED_CYCLES: [f64; 2] = [7.0, 12.0];
+/// Four of the longer one.
+const FEWEST_FOR_CYCLES: usize = 48;
 
 pub struct Decomposition {
     pub errors: ErrorProcess,
@@ -87,10 +89,13 @@ impl<'a> Examiner<'a> {
         else {
             return Decomposition { errors: ErrorProcess::default(), trend: y.to_vec(), risk: 0.0 };
         };
-        let undated: Vec<Cycle> = match self.cycles {
-            [] => UNDATED_CYCLES.iter().filter_map(|&own| Cycle::of_rows(own, y.len())).collect(),
-            _ => Vec::new(),
+        let of_rows = |period: f64| Cycle {
+            clock: (0..y.len()).map(|row| row as f64).collect(),
+            period,
+            step: 1.0,
         };
+        let is_undated = self.cycles.is_empty() && y.len() >= FEWEST_FOR_CYCLES;
+        let undated = if is_undated { UNDATED_CYCLES.map(of_rows).into() } else { Vec::new() };
         let cycles = if undated.is_empty() { self.cycles } else { &undated };
         let (own, line) = (self.transform.forward(&series), self.transform.forward(&line));
         let mut evidence = self.evidence(&series, &own, cycles);

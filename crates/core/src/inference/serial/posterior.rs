@@ -8,6 +8,9 @@ use super::spectrum::Bands;
 /// No simple spectrum fits real data to better than about a fifth, so a band counts for at most
 /// this many coefficients. Otherwise the many fast waves of a long series would overrule the slow.
 const MOST_PER_BAND: f64 = 64.0;
+/// Erasing a curve costs more than following some errors, so the mean leans towards the pairs with
+/// weaker slow errors, by this power. It is from a sweep over `benchmarks/bandwidths.py`.
+const LEANING: f64 = 0.25;
 /// Pairs with less probability than this add nothing to an average.
 const NEGLIGIBLE: f64 = 1e-9;
 
@@ -199,7 +202,10 @@ impl Posterior {
             };
             pair.scale * (spectrum[1] + spectrum[2] + (0..spectrum.len()).map(missed).sum::<f64>())
         };
-        let weight = |pair: &Pair| pair.probability / risk(pair);
+        let weight = |pair: &Pair| {
+            let slow_errors = pair.scale * self.errors[pair.errors].spectrum[1];
+            pair.probability / (risk(pair) * slow_errors.powf(LEANING))
+        };
         let total: f64 = self.pairs.iter().map(weight).sum();
         let expected: f64 = self.pairs.iter().map(|pair| weight(pair) * risk(pair) / total).sum();
         let errors = self.averaged_shares(evidence, |pair| weight(pair) / total);

@@ -9,8 +9,8 @@ use super::spectrum::Bands;
 
 /// The simple spectra count for this many coefficients in each band, against the band's own.
 const TRUST_IN_SHAPE: f64 = 100.0;
-/// Errors are taken as independent unless the odds against that are over four to one.
-const LEAST_CHANCE_OF_WHITE: f64 = 0.2;
+/// Errors are taken as independent unless the odds against that are over three to one.
+const LEAST_CHANCE_OF_WHITE: f64 = 0.25;
 /// Fewer than one shuffle of a cross-section in 1,000 makes persistence this probable.
 const CLEARLY: f64 = 0.99;
 /// Correlation that moves a standard error by less than a tenth does not matter.

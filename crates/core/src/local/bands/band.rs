@@ -13,19 +13,13 @@ pub struct Band {
 
 impl Band {
     pub(crate) fn new(
-        mut se: Vec<f64>,
+        se: Vec<f64>,
         debiased: Vec<f64>,
-        mut debiased_se: Vec<f64>,
+        debiased_se: Vec<f64>,
         freedoms: &[f64],
         pointwise: &Critical,
         uniform: Option<&Critical>,
     ) -> Self {
-        // A window that its polynomial fits exactly says nothing of the errors.
-        for errors in [&mut se, &mut debiased_se] {
-            let rows = errors.iter_mut().zip(&debiased);
-            rows.filter(|(se, centre)| **se + *centre == **centre)
-                .for_each(|(se, _)| *se = f64::NAN);
-        }
         let multiples =
             |critical: &Critical| freedoms.iter().map(|&freedom| critical.value(freedom)).collect();
         Self {

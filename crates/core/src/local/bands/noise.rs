@@ -40,9 +40,15 @@ pub(crate) struct Scores {
     pub freedom: f64,
 }
 
+/// NaN for a variance that is rounding error. A window that its polynomial fits exactly has no
+/// residuals, and so says nothing of the errors.
+pub(super) fn known(variance: f64) -> f64 {
+    if variance > 1e-26 { variance } else { f64::NAN }
+}
+
 impl Scores {
     pub fn variance(&self) -> f64 {
-        self.values.iter().map(|score| score * score).sum()
+        known(self.values.iter().map(|score| score * score).sum())
     }
 }
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::interpolate::along_curve;
 use super::matching::Matching;
-use super::noise::Noise;
+use super::noise::{Noise, known};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::local::smooth::equivalent::EquivalentKernels;
@@ -64,7 +64,9 @@ impl Estimator {
             let standard_errors =
                 variances.iter().zip(&pass.functionals).map(|(variances, functional)| {
                     targets.unsort(
-                        variances.iter().map(|variance| unit * functional.unit * variance.sqrt()),
+                        variances
+                            .iter()
+                            .map(|variance| unit * functional.unit * known(*variance).sqrt()),
                     )
                 });
             Ok(Spread {

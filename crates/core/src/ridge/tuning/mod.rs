@@ -103,8 +103,12 @@ impl<'r> Tuner<'r> {
             return Ok(by_rows);
         }
         drop(by_rows);
-        let most = spare_df(data) + (self.sample.x.width() + 1) as f64;
-        self.tune_with(Holdout::Block(block_for(data, &process)))?.restrained(most)
+        // A rough kernel bridges a block as well whether or not it follows the errors between blocks.
+        let block = block_for(data, &process);
+        let resolved =
+            if order::is_trend(data) { data.rows() as f64 / (block + 1) as f64 } else { f64::MAX };
+        let most = resolved.min(spare_df(data)) + (self.sample.x.width() + 1) as f64;
+        self.tune_with(Holdout::Block(block))?.restrained(most)
     }
 
     fn tune_with(&mut self, holdout: Holdout) -> Result<Tuned> {
