@@ -25,8 +25,8 @@ use crate::linalg::matrix::dot;
 pub const FEWEST_ROWS: usize = 10;
 /// The cycles that a series without dates is likeliest to have: months, and days of the week.
 const UNDATED_CYCLES: [f64; 2] = [7.0, 12.0];
-/// Four of the longer one.
-const FEWEST_FOR_CYCLES: usize = 48;
+/// From four years of months to a century of days.
+const ROWS_FOR_CYCLES: std::ops::Range<usize> = 48..36_525;
 
 pub struct Decomposition {
     pub errors: ErrorProcess,
@@ -94,7 +94,7 @@ impl<'a> Examiner<'a> {
             period,
             step: 1.0,
         };
-        let is_undated = self.cycles.is_empty() && y.len() >= FEWEST_FOR_CYCLES;
+        let is_undated = self.cycles.is_empty() && ROWS_FOR_CYCLES.contains(&y.len());
         let undated = if is_undated { UNDATED_CYCLES.map(of_rows).into() } else { Vec::new() };
         let cycles = if undated.is_empty() { self.cycles } else { &undated };
         let (own, line) = (self.transform.forward(&series), self.transform.forward(&line));

@@ -2,8 +2,11 @@
 
 use std::f64::consts::PI;
 
+use rayon::prelude::*;
+
 use super::candidates::{self, Errors, Mean};
 use super::spectrum::Bands;
+use crate::linalg::matrix::dot;
 
 /// No simple spectrum fits real data to better than about a fifth, so a band counts for at most
 /// this many coefficients. Otherwise the many fast waves of a long series would overrule the slow.
@@ -11,8 +14,8 @@ const MOST_PER_BAND: f64 = 64.0;
 /// Erasing a curve costs more than following some errors, so the mean leans towards the pairs with
 /// weaker slow errors, by this power. It is from a sweep over `benchmarks/bandwidths.py`.
 const LEANING: f64 = 0.25;
-/// Pairs with less probability than this add nothing to an average.
-const NEGLIGIBLE: f64 = 1e-9;
+/// Pairs that are less likely than the best by this, in logarithms, add nothing to an average.
+const NEGLIGIBLE: f64 = -18.0;
 
 /// What a series shows, band by band.
 pub(super) struct Evidence<'a> {
@@ -120,37 +123,50 @@ impl Posterior {
         let line = evidence.line.as_ref().map(|line| line.each_ref().map(|own| counted(own)));
         let count = (counts.iter().sum::<f64>() - f64::from(line.is_some())).max(1.0);
 
-        let (mut pairs, mut precisions, mut likeliest) = (Vec::new(), vec![0.0; bands], f64::MIN);
-        for (mean, own_mean) in means.iter().enumerate() {
-            for (index, Errors { spectrum, prior }) in errors.iter().enumerate() {
-                let (height, mut log_determinant) = (spectrum[own_mean.knot], 0.0);
-                for band in 0..bands {
-                    let variance = spectrum[band] + height * own_mean.shape[band];
-                    precisions[band] = 1.0 / variance;
-                    log_determinant += counts[band] * variance.ln();
-                }
-                let weighted = |values: &[f64]| -> f64 {
-                    values.iter().zip(&precisions).map(|(v, p)| v * p).sum()
+        let logarithms: Vec<Vec<f64>> = errors
+            .iter()
+            .map(|own| own.spectrum.iter().map(|power| power.ln()).collect())
+            .collect();
+
+        // The pair, with its log-likelihood in place of a probability.
+        let weigh = |place: usize| {
+            let (mean, index) = (place / errors.len(), place % errors.len());
+            let (spectrum, shape) = (&errors[index].spectrum, &means[mean].shape);
+            let (height, mut log_determinant) = (spectrum[means[mean].knot], 0.0);
+            let [mut all, mut product, mut information] = [0.0; 3];
+            for band in 1..bands {
+                let (slow, own) = (height * shape[band], spectrum[band]);
+                let precision = 1.0 / (own + slow);
+                // Most bands lie far beyond the mean, and logarithms are dear.
+                let logarithm = if slow < 1e-4 * own {
+                    logarithms[index][band] + slow * precision
+                } else {
+                    (own + slow).ln()
                 };
-                let (all, mut slope) = (weighted(&powers), 0.0);
-                let mut squares = all;
+                log_determinant += counts[band] * logarithm;
+                all += powers[band] * precision;
                 if let Some([products, line]) = &line {
-                    let (product, information) = (weighted(products), weighted(line).max(1e-300));
-                    slope = product / information;
-                    squares -= slope * product;
-                    log_determinant += information.ln();
+                    product += products[band] * precision;
+                    information += line[band] * precision;
                 }
-                let scale = squares.max(1e-14 * all).max(1e-100) / count;
-                let likelihood = -0.5 * (log_determinant + count * scale.ln());
-                likeliest = likeliest.max(likelihood);
-                let probability = likelihood + (prior * own_mean.prior).ln();
-                pairs.push(Pair { errors: index, mean, probability, scale, slope });
             }
+            let slope = if information > 0.0 { product / information } else { 0.0 };
+            log_determinant += if information > 0.0 { information.ln() } else { 0.0 };
+            let scale = (all - slope * product).max(1e-14 * all).max(1e-100) / count;
+            let probability = -0.5 * (log_determinant + count * scale.ln());
+            Pair { errors: index, mean, probability, scale, slope }
+        };
+        let mut pairs: Vec<Pair> =
+            (0..means.len() * errors.len()).into_par_iter().with_min_len(1024).map(weigh).collect();
+        let likeliest = pairs.iter().map(|pair| pair.probability).fold(f64::MIN, f64::max);
+        pairs.retain(|pair| pair.probability - likeliest > NEGLIGIBLE);
+        for pair in &mut pairs {
+            pair.probability = errors[pair.errors].prior
+                * means[pair.mean].prior
+                * (pair.probability - likeliest).exp();
         }
-        pairs.iter_mut().for_each(|pair| pair.probability = (pair.probability - likeliest).exp());
         let total: f64 = pairs.iter().map(|pair| pair.probability).sum();
         pairs.iter_mut().for_each(|pair| pair.probability /= total);
-        pairs.retain(|pair| pair.probability > NEGLIGIBLE);
         Self { errors, means, pairs, count, occam: total.ln() }
     }
 
@@ -184,7 +200,7 @@ impl Posterior {
 
     /// By band, the share of a coefficient that is errors.
     pub fn share_of_errors(&self, evidence: &Evidence) -> Vec<f64> {
-        self.averaged_shares(evidence, |pair| pair.probability)
+        self.averaged_shares(evidence, |place| self.pairs[place].probability)
     }
 
     /// The coefficients of the mean, and the sum of their expected squared errors. Each pair counts
@@ -202,14 +218,17 @@ impl Posterior {
             };
             pair.scale * (spectrum[1] + spectrum[2] + (0..spectrum.len()).map(missed).sum::<f64>())
         };
-        let weight = |pair: &Pair| {
+        let risks: Vec<f64> = self.pairs.iter().map(risk).collect();
+        let weight = |(pair, risk): (&Pair, &f64)| {
             let slow_errors = pair.scale * self.errors[pair.errors].spectrum[1];
-            pair.probability / (risk(pair) * slow_errors.powf(LEANING))
+            pair.probability / (risk * slow_errors.powf(LEANING))
         };
-        let total: f64 = self.pairs.iter().map(weight).sum();
-        let expected: f64 = self.pairs.iter().map(|pair| weight(pair) * risk(pair) / total).sum();
-        let errors = self.averaged_shares(evidence, |pair| weight(pair) / total);
-        let slopes = self.averaged_shares(evidence, |pair| pair.slope * weight(pair) / total);
+        let mut weights: Vec<f64> = self.pairs.iter().zip(&risks).map(weight).collect();
+        let total: f64 = weights.iter().sum();
+        weights.iter_mut().for_each(|weight| *weight /= total);
+        let errors = self.averaged_shares(evidence, |place| weights[place]);
+        let slopes =
+            self.averaged_shares(evidence, |place| weights[place] * self.pairs[place].slope);
         let mut mean = series.to_vec();
         for band in 1..errors.len() {
             let kept = (1.0 - errors[band]) * evidence.without_cycles(band);
@@ -219,13 +238,13 @@ impl Posterior {
                 }
             }
         }
-        (mean, expected)
+        (mean, dot(&weights, &risks))
     }
 
-    fn averaged_shares(&self, evidence: &Evidence, weight: impl Fn(&Pair) -> f64) -> Vec<f64> {
+    fn averaged_shares(&self, evidence: &Evidence, weight: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut shares = vec![0.0; evidence.bands.len()];
-        for pair in &self.pairs {
-            let weight = weight(pair);
+        for (place, pair) in self.pairs.iter().enumerate() {
+            let weight = weight(place);
             shares
                 .iter_mut()
                 .enumerate()

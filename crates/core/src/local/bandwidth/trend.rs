@@ -7,12 +7,15 @@ use crate::base::error::Result;
 use crate::base::job;
 use crate::inference::{Decomposition, ErrorProcess, Examiner, FEWEST_ROWS, order};
 use crate::linalg::orthogonal::Orthogonal;
-use crate::local::smooth::{LeftOut, Smoother};
+use crate::local::smooth::points::Points;
+use crate::local::smooth::{Estimand, LeftOut, Smoother};
 use crate::optimize::{Evaluation, Wall};
 use crate::selection::likelihood::spare_df;
 
 /// From a sweep over the stability in `benchmarks/real_series.py` and the scores in `bandwidths.py`.
 const NEARLY_BEST: f64 = 0.2;
+/// A fit and a trend are both smooth, so this many rows show how far apart they are.
+const MOST_TARGETS: usize = 8192;
 /// Ends the search where the degrees of freedom stop rising, as they do at one for each period.
 const MOST_STEPS: usize = 200;
 
@@ -21,8 +24,9 @@ pub(crate) struct Trend {
     pub process: ErrorProcess,
     /// Whether the series looks like a random walk, whose trend is a matter of convention.
     pub is_wandering: bool,
-    /// About the expected trend: standardized, and in the order of the sample's points.
-    errors: Vec<f64>,
+    /// Some of the sample's points, and the standardized trend that is expected at them.
+    targets: Points,
+    expected: Vec<f64>,
     /// The mean squared error of the expected trend itself.
     risk: f64,
 }
@@ -63,11 +67,11 @@ impl Trend {
         };
         let is_wandering =
             !process.is_independent() && is_persistent() && order::may_have_unit_root(&detrended());
-        let error = |&row: &usize| {
-            (y[row] - trend[periods.map_or(row, |own| own[row])]) / sample.scale.unit
-        };
+        let targets = sample.points.select(&sample.points.spread(MOST_TARGETS));
+        let at = |&row: &usize| trend[periods.map_or(row, |own| own[row])] / sample.scale.unit;
         Some(Self {
-            errors: sample.points.rows.iter().map(error).collect(),
+            expected: targets.rows.iter().map(at).collect(),
+            targets,
             process,
             is_wandering,
             risk,
@@ -77,12 +81,23 @@ impl Trend {
     /// The mean squared distance of a fit from the expected trend, which is its expected distance
     /// from the true one but for a constant; and its degrees of freedom.
     pub fn distance(&self, smoother: &Smoother, bandwidth: &[f64]) -> Result<(f64, f64)> {
-        let sample = &smoother.sample;
-        let (residuals, df) = smoother.residuals_of(&sample.y, bandwidth, LeftOut::Nothing)?;
-        let square =
-            |point: usize| sample.weight(point) * (residuals[point] - self.errors[point]).powi(2);
-        let total: f64 = (0..residuals.len()).map(square).sum();
-        Ok((total / residuals.len() as f64 * smoother.response_variance(), df))
+        let (window, y) = (smoother.window(bandwidth)?, [smoother.sample.y.as_slice()]);
+        let pass = smoother.pass(&window, &self.targets, LeftOut::Nothing, &y, &[Estimand::Mean]);
+        let (fit, data) = (pass.estimates(false)?, smoother.data());
+        let mean = |value: &dyn Fn(usize) -> f64| {
+            let each = self
+                .targets
+                .rows
+                .iter()
+                .enumerate()
+                .map(|(target, &row)| data.weight(row) * value(target));
+            each.filter(|own| own.is_finite()).sum::<f64>() / self.targets.len() as f64
+        };
+        let distance = mean(&|target| (fit.values[0][target] - self.expected[target]).powi(2));
+        Ok((
+            distance * smoother.response_variance(),
+            data.rows() as f64 * mean(&|target| fit.own_weights[target]),
+        ))
     }
 
     /// A stiff trend and a supple one are often about equally good, and the best would then jump
@@ -103,7 +118,7 @@ impl Trend {
             tried.push(Tried { at, distance, log_df: df.max(1.0).ln() });
             let is_spent = df > spare + tried[0].log_df.exp() || tried.len() > MOST_STEPS;
             let is_hopeless = self.weights(&tried)[tried.len() - 1] < 1e-6;
-            if is_spent || (at < space.low + step / 2.0 && (is_hopeless || !may_widen)) {
+            if is_spent || is_hopeless || (!may_widen && at < space.low + step / 2.0) {
                 break;
             }
         }
