@@ -67,7 +67,7 @@ def trends(replications):
         for mean in TRENDS:
             error, half = each_seed(partial(trend, errors, mean), replications).transpose(1, 0, 2)
             needed = np.quantile(error, 0.95, axis=0).mean()
-            cells.append(f"{np.mean(error <= half):.0%}, {half.mean() / needed:.1f}×")
+            cells.append(f"{np.mean(error <= half):.0%}, {half.mean() / needed:.1f}x")
         print(f"| {errors} | {rows:,} | {' | '.join(cells)} |", flush=True)
 
 
@@ -125,7 +125,9 @@ def drifting(seed):
 
 def drift(replications):
     intercept, root, coefficient = each_seed(drifting, replications).mean(0)
-    print(f"A drifting intercept: correlation {intercept:.2f} with the truth, and {root:.2f} for 0.5")
+    print(
+        f"A drifting intercept: correlation {intercept:.2f} with the truth, and {root:.2f} for 0.5"
+    )
     print(f"A drifting coefficient: correlation {coefficient:.2f} with the truth")
 
 
@@ -133,7 +135,7 @@ def drift(replications):
 PANELS = [(20, 30, 0.0), (20, 30, 0.7), (20, 30, None), (5, 30, 0.0), (50, 12, 0.0), (50, 5, None)]
 
 
-def panel(units, periods, root, seed):
+def panel(units, periods, root, seed, *, with_krls=True):
     """x and the errors each have a unit's effect, a common shock and an AR(0.5) part."""
     rng = np.random.default_rng(seed)
 
@@ -142,18 +144,28 @@ def panel(units, periods, root, seed):
         own = ar(rng, units * periods, 0.5).reshape(units, periods)
         return (own + 0.5 * rng.standard_normal((units, 1)) + common).ravel()
 
+    def wave(year):
+        return np.sin(4 * year / periods)
+
+    def covers(found, truth):
+        return np.mean((found["lower"] <= truth) & (truth <= found["upper"]))
+
     firm, year = np.divmod(np.arange(units * periods), periods)
-    x, z, errors, grid = draw(), draw(), draw(), np.linspace(0, periods - 1, 5)
+    x, z, errors = draw(), draw(), draw()
     given = {"panel": firm, "time": year, "threads": 1}
-    wave = lambda year: np.sin(4 * year / periods)  # noqa: E731
-    found = [
-        (kernelts.partial_linear(z, x + np.sin(z) + errors, x, **given)["coefficients"][0], 1),
-        (kernelts.partial_linear(year, x + wave(year) + errors, x, **given)["coefficients"][0], 1),
-        (kernelts.krls(x, x + errors, **given)["effects"][0], 1),
-        (kernelts.kernel_regression(x, x + errors, x_test=[-1, 0, 1], bands=True, **given), [-1, 0, 1]),
-        (kernelts.kernel_regression(year, wave(year) + errors, x_test=grid, bands=True, **given), wave(grid)),
+    slopes = [
+        kernelts.partial_linear(own, x + curve(own) + errors, x, **given)["coefficients"][0]
+        for own, curve in ((z, np.sin), (year, wave))
     ]
-    return [np.mean((own["lower"] <= np.array(truth)) & (np.array(truth) <= own["upper"])) for own, truth in found]
+    slopes += [kernelts.krls(x, x + errors, **given)["effects"][0]] if with_krls else []
+    curves = [(x, np.sin, np.linspace(-1, 1, 3)), (year, wave, np.linspace(0, periods - 1, 5))]
+    return [covers(own, 1) for own in slopes] + [
+        covers(
+            kernelts.kernel_regression(own, mean(own) + errors, x_test=at, bands=True, **given),
+            mean(at),
+        )
+        for own, mean, at in curves
+    ]
 
 
 def panels(replications):
@@ -162,7 +174,10 @@ def panels(replications):
     for units, periods, root in PANELS:
         covered = each_seed(partial(panel, units, periods, root), replications).mean(0)
         shocks = "none" if root is None else f"AR({root})" if root else "independent"
-        print(f"| {units} | {periods} | {shocks} | {' | '.join(f'{own:.0%}' for own in covered)} |", flush=True)
+        print(
+            f"| {units} | {periods} | {shocks} | {' | '.join(f'{own:.0%}' for own in covered)} |",
+            flush=True,
+        )
 
 
 def is_series(rows, root, is_sorted, seed):
@@ -179,7 +194,10 @@ def shuffles(replications):
     for rows, root in [(30, 0), (100, 0), (1000, 0), (100, 0.5), (300, 0.3), (300, 0.8)]:
         count = replications * (1 if root else 50)
         shares = [each_seed(partial(is_series, rows, root, own), count).mean() for own in (0, 1)]
-        print(f"| {rows} | {f'AR({root})' if root else 'independent'} | {shares[0]:.2%} | {shares[1]:.2%} |")
+        print(
+            f"| {rows} | {f'AR({root})' if root else 'independent'} "
+            f"| {shares[0]:.2%} | {shares[1]:.2%} |"
+        )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from pathlib import Path
 @cache
 def is_installed():
     finds = ["Rscript", "-e", "library(mgcv)"]
-    return bool(shutil.which("Rscript")) and not subprocess.run(finds, capture_output=True).returncode
+    return (
+        bool(shutil.which("Rscript")) and not subprocess.run(finds, capture_output=True).returncode
+    )
 
 
 def run(frame, code):
@@ -22,8 +24,12 @@ def run(frame, code):
         table = Path(folder, "d.csv")
         frame.to_csv(table, index=False)
         script = (
-            "suppressMessages(library(mgcv)); d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE); "
-            f"cat('\\n[', paste(format(as.numeric({{ {code} }}), digits = 15), collapse = ','), ']')"
+            "suppressMessages(library(mgcv)); "
+            "d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE); "
+            f"found <- as.numeric({{ {code} }}); "
+            "cat('\\n[', paste(format(found, digits = 15), collapse = ','), ']')"
         )
         done = subprocess.run(["Rscript", "-e", script, table], capture_output=True, text=True)
-    return None if done.returncode else json.loads(done.stdout.splitlines()[-1].replace("NA", "NaN"))
+    return (
+        None if done.returncode else json.loads(done.stdout.splitlines()[-1].replace("NA", "NaN"))
+    )

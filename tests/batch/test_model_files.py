@@ -38,7 +38,7 @@ def usual_umask():
         ("krls -x value,capital --rff-features 20", 0, []),
         ("ridge -x value,capital --landmarks 7", 7, ["x1", "x2", "dual_coef"]),
         ("ridge -x value --weights capital", 220, ["x1", "dual_coef"]),
-        ("ridge -x value --bands", 220, ["y", "x1", "unit"]),
+        ("ridge -x value --bands", 220, ["y", "x1", "unit", "crossed"]),
         ("smooth -x value --cluster firm", 220, ["y", "x1"]),
         ("partial-linear -x year --linear value,capital", 220, ["y", "x1"]),
         ("single-index -x value,capital", 220, ["y", "x1"]),
@@ -90,14 +90,23 @@ def test_format_1_agrees_with_plain_algebra(run, name):
 
 @pytest.mark.parametrize("name", WRITTEN)
 def test_a_stored_model_predicts_what_it_did_when_it_was_written(run, name):
-    """The files are never written again."""
+    """The files are never written again. They hold rows and not standard errors, so intervals
+    for serial correlation come from today's model of the errors, which format 1 did not have."""
+    is_reestimated = name in ("bands-1.parquet", "ridge-bands-1.parquet")
     kernelts.load(MODELS / name).save("again")
     for path in (MODELS / name, "again"):
         table = pl.read_csv(run("predict", path, MODELS / "new-rows.csv").stdout)
         expected = WRITTEN[name]["columns"]
         assert table.columns[5:] == list(expected)
         for column, values in expected.items():
-            close(table[column].cast(pl.Float64), np.array(values, np.float64), 1e-7)
+            found, written = table[column].cast(pl.Float64).to_numpy(), np.array(values, np.float64)
+            ending = column.rpartition("_")[2]
+            if is_reestimated and ending == "se":
+                np.testing.assert_allclose(np.log2(found), np.log2(written), atol=1)
+            elif is_reestimated and ending in ("lower", "upper"):
+                assert list(np.isnan(found)) == list(np.isnan(written))
+            else:
+                close(found, written, 1e-7)
 
 
 def test_a_sidecar_of_schema_1_gives_its_bandwidths(run):

@@ -104,9 +104,10 @@ def test_clusters_follow_one_another_in_time_order(fit):
 
 @pytest.mark.parametrize(
     ("options", "arrangement"),
-    [((), "as_found"), (("--time", "x"), "in_time"), (("--independent",), "independent")],
+    [((), "in_time"), (("--time", "x"), "in_time"), (("--independent",), "independent")],
 )
 def test_the_arrangement(fit, options, arrangement):
+    """x has even steps."""
     assert fit(*options).code == 0
     assert SEEN[-1].arrangement == arrangement
 

@@ -61,7 +61,9 @@ def test_the_coefficient_table_and_a_grid_at_typical_terms(run):
     outcome, data = run(*job, "--grid", 4, "--sidecar", "s.json"), pl.read_csv(FIRMS[0])
     linear = data.select(pl.col("value").log(), "firm")
     panel = {"panel": data["firm"], "time": data["year"]}
-    expected = partial_linear(data["year"], data["invest"], linear, bandwidth=3, **panel)["coefficients"]
+    expected = partial_linear(data["year"], data["invest"], linear, bandwidth=3, **panel)[
+        "coefficients"
+    ]
     sidecar = json.loads(Path("s.json").read_text())
     close([row["se"] for row in sidecar["coefficients"]], [row["se"] for row in expected])
     assert (sidecar["x"], sidecar["linear"]) == (["year"], ["log(value)", "firm"])

@@ -102,7 +102,8 @@ class Local(Regression):
     bandwidth: Sequence[float] | None = option(
         "Bandwidth",
         "H[,H...]",
-        "One for all regressors or one for each, in their units. 0 to 1 if discrete. For a date it may end in s, h, d, w, m, q or y.",
+        "One for all regressors or one for each, in their units. 0 to 1 if discrete. "
+        "For a date it may end in s, h, d, w, m, q or y.",
         values.several(_bandwidth),
     )
     df: float | None = option(
@@ -266,7 +267,10 @@ class Local(Regression):
             return "The bandwidth is less than the distance between rows. Give a larger one."
         if self.bandwidth_method != "auto" and record["arrangement"] in ("series", "panel"):
             return "Neighbours in time share their errors. Use --method=auto, or give --df."
-        return "Each row is best predicted by its nearest neighbours, as when y has no noise. For a smoother fit, give --df."
+        return (
+            "Each row is best predicted by its nearest neighbours, as when y has no noise. "
+            "For a smoother fit, give --df."
+        )
 
     def _warnings(self, record: Record, names: Sequence[str]) -> Iterator[Caution]:
         is_auto = self.bandwidth_method == "auto"
@@ -304,7 +308,10 @@ class Local(Regression):
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
         if code == "unreachable_df":
             least, most = (f"{details[key]:.4g}" for key in ("least", "most"))
-            return f"no bandwidth gives so many degrees of freedom, or so few. Give --df from {least} to {most}."
+            return (
+                "no bandwidth gives so many degrees of freedom, or so few. "
+                f"Give --df from {least} to {most}."
+            )
         return super().explain(code, message, details, names)
 
     def remedy(self, code: str) -> str:

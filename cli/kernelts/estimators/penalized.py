@@ -139,12 +139,16 @@ class Penalized(Regression):
             bands_exact=record["bands_exact"] if has_bands else None,
         )
         report.details["tunes_width"] = getattr(self, self.tuning[2]) == "auto" or (
- getattr(self, self.tuning[2]) is None and record["cv_method"] == "likelihood")
+            getattr(self, self.tuning[2]) is None and record["cv_method"] == "likelihood"
+        )
         return replace(report, warnings=[*report.warnings, *self._at_boundaries(record)])
 
     def cause_of_interpolation(self, record: Record) -> str:
         penalty, width = flag(self.tuning[0]), flag(self.tuning[2])
-        return f"The penalty is small for so narrow a kernel. Give a larger {penalty}, or widen the kernel with {width}."
+        return (
+            "The penalty is small for so narrow a kernel. "
+            f"Give a larger {penalty}, or widen the kernel with {width}."
+        )
 
     def _at_boundaries(self, record: Record) -> Iterator[Caution]:
         penalty, width = self.tuning[0].rstrip("_"), self.tuning[2]

@@ -97,7 +97,8 @@ def _arrangement(facts: Record) -> str:
     if kind == "series":
         return f"a series {order} ({origin})"
     periods = f" over {counted(own['n_crossed'], 'period')}" if own["n_crossed"] else ""
-    return f"a panel of {own['n_units']:,} units of {quoted(own['units'])}{periods}, {order} ({origin})"
+    units = f"{own['n_units']:,} units of {quoted(own['units'])}"
+    return f"a panel of {units}{periods}, {order} ({origin})"
 
 
 def _sample(facts: Record) -> Lines:
@@ -138,7 +139,8 @@ def _smoother(facts: Record) -> Lines:
     if facts["random_walk"]:
         yield (
             "trend",
-            "the series looks like a random walk, so its trend is a convention; --df sets how closely it follows",
+            "the series looks like a random walk, so its trend is a convention; "
+            "--df sets how closely it follows",
         )
     is_one_curve = not facts.get("is_semiparametric")
     if is_one_curve and (found := _errors(facts["dependence"], facts["se_type"])):
@@ -212,7 +214,9 @@ def _intervals(facts: Record) -> Lines:
     if facts["arrangement"] == "panel" and facts["se"] == "auto" and parts:
         alone = "within units alone, since common shocks need 10 periods or more"
         parts[0] += (
-            f" (for dependence {'within units and common shocks' if facts['se_type'] == 'panel' else alone})"
+            " (for dependence "
+            + ("within units and common shocks" if facts["se_type"] == "panel" else alone)
+            + ")"
         )
     parts += ["conformal prediction intervals"] * facts["prediction_interval"]
     yield "intervals", f"{100 * facts['level']:.10g}%, {', '.join(parts)}"
@@ -248,12 +252,16 @@ def _groups(report: Report, facts: Record) -> Lines:
             and own.report.entries["arrangement"] == "series"
             for own in report.groups
         )
-        advice = f"; a series in file order in {from_order:,}, unless you give --independent or --cluster"
+        advice = (
+            f"; a series in file order in {from_order:,}, "
+            "unless you give --independent or --cluster"
+        )
         yield "rows taken as", ", ".join(taken) + advice * bool(from_order)
     if walks := sum(bool(own.report.entries.get("random_walk")) for own in report.groups):
         yield (
             "trend",
-            f"{walks:,} look like random walks, whose trend is a convention; --df sets how closely it follows",
+            f"{walks:,} look like random walks, whose trend is a convention; "
+            "--df sets how closely it follows",
         )
     columns = group_columns([own.record(in_shell) for own in report.groups], facts["names"])
     spreads = []

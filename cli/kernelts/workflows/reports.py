@@ -137,7 +137,9 @@ def _doubts_of_order(fit: Fit) -> Iterator[Caution]:
             )
         is_time = column in design.dates or is_time_name(term.column) or term.column.lower() == "t"
         is_guess = layout.source == "file_order" or (
-            layout.time_name == term.name and unexplained > 0.5 and design.label
+            layout.time_name == term.name
+            and (unexplained > 0.5 or record.get("is_wandering"))
+            and design.label
         )
         if is_sorted and is_guess and not (is_time or column in design.x.labels):
             yield Caution(

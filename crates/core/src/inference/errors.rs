@@ -148,13 +148,14 @@ impl ErrorModel {
         let is_start = |share: &&f64| {
             model.units.len() < FEWEST_GROUPS && **share > 2.0 * shares[shares.len() - 1]
         };
-        let (start, mut squares, mut count) =
+        let (start, mut squares, mut expected) =
             (shares.iter().take_while(is_start).count(), 0.0, 0.0);
         for (row, earlier) in places(&model.units).filter(|&(_, earlier)| earlier >= start) {
-            model.shocks[row] /= shares[earlier.min(shares.len() - 1)].sqrt();
-            (squares, count) = (squares + model.shocks[row].powi(2), count + 1.0);
+            let share = shares[earlier.min(shares.len() - 1)];
+            (squares, expected) = (squares + model.shocks[row].powi(2), expected + share);
+            model.shocks[row] /= share.sqrt();
         }
-        let spread = (squares / count).sqrt();
+        let spread = (squares / expected).sqrt();
         for (row, earlier) in places(&model.units) {
             model.shocks[row] =
                 if earlier >= start && spread > 0.0 { model.shocks[row] / spread } else { 1.0 };
@@ -162,7 +163,7 @@ impl ErrorModel {
         Self { weights: data.weights.clone(), ..Self::of_process(model, process) }
     }
 
-    /// The shocks of `standardized` have a mean square of 1.
+    /// The shocks of `standardized` are in standard deviations of each row's innovation.
     fn of_process(mut standardized: Self, process: Arc<ErrorProcess>) -> Self {
         let (shares, spread) =
             (process.autoregression().innovation_shares(), process.variance().sqrt());

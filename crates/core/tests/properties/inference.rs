@@ -1,7 +1,7 @@
 use tsecon_core::base::data::{Arrangement, Observations};
 use tsecon_core::base::error::Error;
 use tsecon_core::inference::{
-    Autoregression, Carry, ErrorKind, ErrorModel, Level, conformal_quantile, p_value,
+    Carry, ErrorKind, ErrorModel, Examiner, Level, conformal_quantile, p_value,
 };
 
 use crate::assert_close;
@@ -43,8 +43,8 @@ fn variances_are_the_plain_sums() {
     let products = |rows: std::ops::Range<usize>| rows.map(|i| l[i] * e[i]).collect::<Vec<_>>();
 
     // Each innovation alone is run forward through the autoregression.
-    let model = Autoregression::fit(&data, &e);
-    let innovations = model.innovations(&data, &e);
+    let serial = ErrorModel::new(ErrorKind::Hac, &data, &e, 0.0).unwrap();
+    let (model, innovations) = (serial.process.as_ref().unwrap().autoregression(), &serial.shocks);
     let response = |row: usize| {
         let unit = units.iter().find(|unit| unit.contains(&row)).unwrap();
         let mut path = vec![0.0; 60];
@@ -66,7 +66,7 @@ fn variances_are_the_plain_sums() {
             .into_iter()
             .zip(expected)
     {
-        let errors = ErrorModel::new(kind, &data, &e).unwrap();
+        let errors = ErrorModel::new(kind, &data, &e, 0.0).unwrap();
         let (mut pieces, mut carry) = (l.clone(), Carry::default());
         for (index, piece) in pieces.chunks_mut(9).enumerate().rev() {
             errors.score(9 * index, piece, &mut carry);
@@ -75,7 +75,7 @@ fn variances_are_the_plain_sums() {
         assert_close(&actual, &[variance; 2], 1e-12, &format!("{kind:?}"));
     }
     assert_eq!(
-        ErrorModel::new(ErrorKind::Cluster, &rows(60), &e).err(),
+        ErrorModel::new(ErrorKind::Cluster, &rows(60), &e, 0.0).err(),
         Some(Error::SingleCluster)
     );
 }
@@ -83,36 +83,56 @@ fn variances_are_the_plain_sums() {
 #[test]
 fn hac_finds_the_long_run_variance_of_a_mean() {
     let e = Random::new(2).autoregression(40_000, 0.7, 1.0);
-    let errors = ErrorModel::new(ErrorKind::Hac, &rows(40_000), &e).unwrap();
+    let errors = ErrorModel::new(ErrorKind::Hac, &rows(40_000), &e, 0.0).unwrap();
     let se = errors.standard_error(&[1.0 / 200.0; 40_000]).value;
     assert_close(&[se], &[1.0 / 0.3], 0.05, "long-run standard deviation");
 }
 
 #[test]
-fn auto_follows_the_dependence_and_sees_through_sorting() {
-    let (mut false_alarms, mut fooled, mut missed) = (0, 0, 0);
+fn serial_correlation_is_found_and_seldom_imagined() {
+    let (mut false_alarms, mut missed, examiner) = (0, 0, Examiner::for_rows(200));
     for seed in 0..200 {
         let mut random = Random::new(1000 + seed);
-        let mut design = Design::draw(&[Shape::Normal], 200, seed);
-        let is_hac = |data: &Observations, e: &[f64]| {
-            usize::from(ErrorKind::suited_to(data, e) == ErrorKind::Hac)
-        };
-        let data = design.observations();
-        false_alarms += is_hac(&data, &random.autoregression(200, 0.0, 1.0));
-        let serial = random.autoregression(200, 0.5, 1.0);
-        missed += 1 - is_hac(&data, &serial);
-        assert_eq!(is_hac(&data.with_arrangement(Arrangement::Independent), &serial), 0);
-
-        let mut pairs: Vec<[f64; 2]> =
-            (0..200).map(|_| [random.normal(), random.normal()]).collect();
-        pairs.sort_by(|a, b| (a[0] + a[1]).total_cmp(&(b[0] + b[1])));
-        design.y = pairs.iter().map(|[x, e]| x + e).collect();
-        let residuals: Vec<f64> = pairs.iter().map(|pair| pair[1]).collect();
-        fooled += is_hac(&design.observations(), &residuals);
-        let in_time = design.observations().with_arrangement(Arrangement::InTime);
-        missed += 1 - is_hac(&in_time, &residuals);
+        let mut is_white =
+            |root| examiner.errors(&random.autoregression(200, root, 1.0), 0.0).is_independent();
+        false_alarms += usize::from(!is_white(0.0));
+        missed += usize::from(is_white(0.5));
     }
-    assert!(false_alarms <= 6 && fooled == 0 && missed <= 4, "{false_alarms} {fooled} {missed}");
+    assert!(false_alarms <= 6 && missed <= 4, "{false_alarms} {missed}");
+}
+
+#[test]
+fn the_process_has_the_autocorrelations_of_a_long_series() {
+    let mut random = Random::new(4);
+    let slow = random.autoregression(60_000, 0.95, 0.3);
+    let series: Vec<f64> = slow.iter().map(|own| own + random.normal()).collect();
+    let product = |lag: usize| series.iter().zip(&series[lag..]).map(|(a, b)| a * b).sum::<f64>();
+    let process = Examiner::for_rows(series.len()).errors(&series, 0.0);
+    assert_close(&[process.variance()], &[product(0) / 60_000.0], 0.03, "variance");
+    for (lag, correlation) in process.autoregression().autocorrelations(40).iter().enumerate() {
+        assert!((correlation - product(lag) / product(0)).abs() < 0.03, "lag {lag}");
+    }
+}
+
+#[test]
+fn two_way_variances_are_the_plain_sums() {
+    for seed in 0..20 {
+        let mut random = Random::new(seed);
+        let (l, e) = (random.autoregression(60, 0.8, 1.0), random.autoregression(60, 0.5, 1.0));
+        let (first, second) = (|row: usize| row / 12, |row: usize| row % 12 / 3);
+        let data = rows(60).with_units(&[12; 5]).unwrap().with_arrangement(Arrangement::Clustered);
+        let data = data.with_crossed(&(0..60).map(second).collect::<Vec<_>>()).unwrap();
+        let within = |same: &dyn Fn(usize, usize) -> bool| -> f64 {
+            let pairs = (0..60).flat_map(|i| (0..60).map(move |j| (i, j)));
+            pairs.filter(|&(i, j)| same(i, j)).map(|(i, j)| l[i] * e[i] * l[j] * e[j]).sum()
+        };
+        let a = within(&|i, j| first(i) == first(j));
+        let b = within(&|i, j| second(i) == second(j)) * 4.0 / 3.0;
+        let both = within(&|i, j| first(i) == first(j) && second(i) == second(j));
+        let errors = ErrorModel::new(ErrorKind::Cluster, &data, &e, 0.0).unwrap();
+        let expected = (a + b - both).max(a).max(b);
+        assert_close(&[errors.standard_error(&l).value.powi(2)], &[expected], 1e-12, "two-way");
+    }
 }
 
 #[test]

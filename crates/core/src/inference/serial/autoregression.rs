@@ -80,10 +80,11 @@ pub(super) fn reflections(covariances: &[f64]) -> Vec<f64> {
     for lag in 1..covariances.len() {
         let reflection =
             (covariances[lag] - predict(&coefficients, &covariances[..lag])) / innovation;
-        reflections.push(reflection.clamp(-STATIONARY, STATIONARY));
         if reflection.abs() > STATIONARY {
+            reflections.extend((lag == 1).then(|| STATIONARY.copysign(reflection)));
             break;
         }
+        reflections.push(reflection);
         coefficients = raised(&coefficients, reflection);
         innovation *= 1.0 - reflection * reflection;
     }

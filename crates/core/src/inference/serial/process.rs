@@ -37,6 +37,7 @@ pub struct ErrorProcess {
     /// The logarithm of the series' marginal likelihood, up to a constant.
     pub log_likelihood: f64,
     /// For each lag, the share of the rows that have one so far before them in their own unit.
+    /// It ends where most pairs are across two units, and so say little of the covariance.
     paired: Vec<f64>,
     stand_in: OnceLock<(Autoregression, f64)>,
 }
@@ -61,8 +62,7 @@ impl ErrorProcess {
         }
         let (middle, last) =
             (bands.waves.partition_point(|&k| 2.0 * k < bands.length as f64), bands.len() - 1);
-        let longest =
-            sizes.iter().max().map_or(0, |size| size - 1).min(rows / 2).min(HIGHEST_ORDER);
+        let longest = (rows / 2).min(HIGHEST_ORDER);
         let paired = |lag: usize| match sizes.len() {
             1 => 1.0,
             _ => {
@@ -83,7 +83,7 @@ impl ErrorProcess {
             is_persistent_nearby: posterior
                 .probability(|own| own[middle.min(last)] > MATTERS * own[last]),
             log_likelihood: posterior.occam - misfit / 2.0 - (bands.length - 1) as f64 * unit.ln(),
-            paired: (0..=longest).map(paired).collect(),
+            paired: (0..=longest).map(paired).take_while(|&share| share >= 0.5).collect(),
             stand_in: OnceLock::new(),
         }
     }

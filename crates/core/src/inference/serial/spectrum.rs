@@ -156,3 +156,30 @@ impl Transform {
         sums.iter().map(|(sum, count)| sum / count).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::random::Random;
+
+    #[test]
+    fn the_transform_is_the_plain_sum_of_cosines_and_inverts() {
+        for rows in [3, 11, 64, 257] {
+            let mut random = Random::new(rows as u64);
+            let series: Vec<f64> = (0..rows).map(|_| random.normal()).collect();
+            let transform = Transform::new(rows);
+            let (windows, length) = (transform.forward(&series), transform.bands.length as f64);
+            for (first, coefficients) in windows.iter().enumerate() {
+                for (k, coefficient) in coefficients.iter().enumerate() {
+                    let wave = |t: usize| (PI * k as f64 * (t as f64 + 0.5) / length).cos();
+                    let sum: f64 =
+                        (0..coefficients.len()).map(|t| series[first + t] * wave(t)).sum();
+                    let size = (if k == 0 { 1.0 } else { 2.0 } / length).sqrt();
+                    assert!((coefficient - size * sum).abs() < 1e-12);
+                }
+            }
+            let back = transform.inverse(&windows);
+            assert!(back.iter().zip(&series).all(|(a, b)| (a - b).abs() < 1e-12));
+        }
+    }
+}

@@ -20,7 +20,7 @@ use super::fit::RidgeFit;
 use super::holdout::mean_square;
 use super::solvers::AnySolver;
 use crate::base::error::Result;
-use crate::inference::{Crossing, ErrorKind, ErrorModel, StandardError};
+use crate::inference::{Crossing, ErrorKind, ErrorModel, Examiner, StandardError, order};
 use crate::linalg::matrix::dot;
 use crate::selection::likelihood;
 
@@ -103,6 +103,14 @@ impl Inference {
         let kind = kind.map_or_else(suited, Ok)?;
         let (residuals, leverages) = adjusted_residuals(fit, kind.within_units(data))?;
         let mut errors = ErrorModel::new(kind, data, &residuals, fit.df_in_time())?;
+        if kind == ErrorKind::Hac
+            && data.units().count() == 1
+            && data.weights.is_none()
+            && order::is_trend(data)
+        {
+            let process = Examiner::new(data).trend(&data.y, data.x.column(0)).errors;
+            errors = ErrorModel::serial(data, &residuals, Arc::new(process));
+        }
         if errors.crossing.is_some() {
             // What a held-out unit's own effect adds to its errors is no shock of the periods.
             let (by_row, _) = adjusted_residuals(fit, ErrorKind::Robust)?;
