@@ -15,6 +15,10 @@ def as_series(field: pa.Field, column: pa.ChunkedArray) -> pl.Series:
     if frequency := _period_frequency(field):
         chunks = [getattr(chunk, "storage", chunk) for chunk in column.chunks]
         return _periods(pl.Series(pa.chunked_array(chunks, pa.int64())), frequency)
+    if isinstance(field.type, pa.UuidType):
+        return pl.Series([own and str(own) for own in column.to_pylist()], dtype=pl.String)
+    if (plain := _without_extensions(field.type)) != field.type:
+        return as_series(pa.field(field.name, plain), column.cast(plain))
     if pa.types.is_timestamp(field.type) and (offset := _OFFSET.fullmatch(field.type.tz or "")):
         universal = pl.Series(column.cast(pa.timestamp(field.type.unit)))
         local = universal.dt.offset_by(f"{offset[1].strip('+')}{offset[2]}h{offset[3]}m")
@@ -24,6 +28,19 @@ def as_series(field: pa.Field, column: pa.ChunkedArray) -> pl.Series:
     if "decimal256" in str(field.type):
         raise TypeError("polars would panic")
     return pl.Series(column)
+
+
+def _without_extensions(own: pa.DataType) -> pa.DataType:
+    """An extension, such as JSON, is a name on top of an ordinary type."""
+    if isinstance(own, pa.BaseExtensionType):
+        return _without_extensions(own.storage_type)
+    if "extension<" not in str(own):
+        return own
+    inner = [own.field(at) for at in range(own.num_fields)]
+    inner = [it.with_type(_without_extensions(it.type)) for it in inner]
+    if pa.types.is_map(own):
+        return pa.map_(*inner[0].type)
+    return pa.struct(inner) if pa.types.is_struct(own) else pa.large_list(inner[0])
 
 
 def _period_frequency(field: pa.Field) -> str | None:

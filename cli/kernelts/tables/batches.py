@@ -17,7 +17,7 @@ import polars as pl
 from kernelts.base.errors import DataError, quoted
 from kernelts.base.limits import MAX_CELL_LENGTH
 from kernelts.base.types import Rows
-from kernelts.tables.decode import detect_encoding, to_utf8
+from kernelts.tables.decode import detect_encoding, encoding_note, is_utf8, to_utf8
 from kernelts.tables.delimited import read_rows
 from kernelts.tables.habits import habits_of
 from kernelts.tables.header import RECORD, find_header, line_number
@@ -61,15 +61,17 @@ def read_batches(
         elif len(head) < enough:
             yield read_table(head, label, conventions, wanted)
         else:
-            yield from _text_batches(
-                _utf8(head, read, label, conventions), label, conventions, wanted
-            )
+            encoding = conventions.encoding or detect_encoding(head)
+            chunks = _utf8(head, read, label, encoding)
+            for table in _text_batches(chunks, label, conventions, wanted):
+                if not is_utf8(encoding):
+                    table.note(encoding_note(label, encoding))
+                yield table
 
 
-def _utf8(head: bytes, read: Read, label: str, conventions: Conventions) -> Iterator[bytes]:
+def _utf8(head: bytes, read: Read, label: str, encoding: str) -> Iterator[bytes]:
     """Text that begins as ASCII may turn out to be anything, so that is left to each batch."""
-    encoding = conventions.encoding or detect_encoding(head)
-    is_open = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    is_open = is_utf8(encoding)
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         while head:
@@ -100,21 +102,22 @@ def _text_batches(
     chunks: Iterator[bytes], label: str, conventions: Conventions, wanted: Sequence[str]
 ) -> Iterator[Table]:
     given = conventions.encoding and "utf-8"
-    texts = (to_utf8(part, label, given)[:] for part in _whole_rows(chunks) if part)
-    parts = pairwise(chain(texts, [b""]))
-    data, following = next(parts)
+    parts = pairwise(chain(filter(None, _whole_rows(chunks)), [b""]))
+    part, following = next(parts)
+    data, notes = to_utf8(part, label, given)
     header = find_header(data, label, conventions, wanted)
     first = read_rows(data, header, label, conventions, is_last=not following)
-    yield first
+    yield replace(first, notes=notes + first.notes)
     top, conventions = data[: header.end], replace(conventions, trained=habits_of(first))
     for part, following in parts:
         passed = line_number(data, len(data)) - line_number(data, header.end)
-        data, header = top + part, replace(header, lines_passed=header.lines_passed + passed)
+        text, notes = to_utf8(part, label, given)
+        data, header = top + text[:], replace(header, lines_passed=header.lines_passed + passed)
         table = read_rows(data, header, label, conventions, len(first.names), is_last=not following)
         if len(table.names) > len(first.names):
             raise DataError(f"{label} has cells in a last column without a name. Name it.")
         if table.height:
-            yield table
+            yield replace(table, notes=notes + table.notes)
 
 
 def part_of(table: Table, rows: Rows | list[int], columns: Sequence[int]) -> Table:

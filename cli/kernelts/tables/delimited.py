@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -19,13 +20,15 @@ from kernelts.tables.table import Conventions, Table
 
 _ROWS_PER_BATCH = 50_000
 _NEAR_THE_HEADER = 10
+_LIKE_ZLIB = (b"x\x01", b"x^", b"x\xda")
 
 
 def read_delimited(
     data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]
 ) -> Table:
-    data = to_utf8(data, label, conventions.encoding)
-    return read_rows(data, find_header(data, label, conventions, wanted), label, conventions)
+    data, notes = to_utf8(data, label, conventions.encoding)
+    table = read_rows(data, find_header(data, label, conventions, wanted), label, conventions)
+    return replace(table, notes=notes + table.notes)
 
 
 def read_rows(
@@ -84,9 +87,11 @@ def read_regular_rows(data: Bytes, header: Header) -> pl.DataFrame | None:
     """The fast path: None unless each line is provably one whole row."""
     if data[header.end - 1] != ord("\n") or header.separator == " ":
         return None
+    # polars would decompress it.
+    source = b" " + data[:] if data[:2] in _LIKE_ZLIB else data
     try:
         frame = pl.read_csv(
-            data.stream if isinstance(data, MappedFile) else data,
+            source.stream if isinstance(source, MappedFile) else source,
             has_header=False,
             skip_lines=data[: header.end].count(b"\n"),
             separator=header.separator,

@@ -203,4 +203,4 @@ def _sniff(line: str, following: bytes) -> str:
 
 
 def line_number(data: Bytes, offset: int) -> int:
-    return len(data[:offset].splitlines()) + 1
+    return len(data[:offset].removeprefix(codecs.BOM_UTF8).splitlines()) + 1

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from kernelts.tables.cells import present_cells
 from kernelts.tables.spellings import Times, fits, with_spellings
 from kernelts.tables.table import Table
 
@@ -16,6 +17,8 @@ _PERIODS = (_SEMESTER, _QUARTER, _MONTH_OF_YEAR, _UNPADDED_MONTH, _WEEK)
 PACKED = (_DAY, _MONTH_DOT_YEAR, *_PERIODS)
 # If this share of the cells are dates, the others are typing errors.
 _MOST = 0.8
+_SIX_DIGITS = rf"{_YEAR}\d\d"
+_FEWEST_PERIODS = 6
 
 
 def packed_spelling(table: Table, index: int, probe: pl.Series, *, is_time: bool) -> str | None:
@@ -32,6 +35,21 @@ def packed_spelling(table: Table, index: int, probe: pl.Series, *, is_time: bool
         return None
     cells = table.column(index).unique().cast(pl.String).str.strip_chars()
     return _period(cells.filter(fits(cells, rf"{_YEAR}[.:]?\d\d?")))
+
+
+def six_digit_spelling(table: Table, index: int, probe: pl.Series) -> str | None:
+    """`201501` is a period anywhere, since other numbers do not keep to so few endings."""
+    if fits(probe, _SIX_DIGITS).sum() < _MOST * len(probe):
+        return None
+    cells = present_cells(table, index).drop_nulls().unique()
+    periods = cells.filter(fits(cells, _SIX_DIGITS))
+    if len(periods) < max(_FEWEST_PERIODS, _MOST * len(cells)):
+        return None
+    # A count from 200001 has a single year, and goes on past its twelfth month.
+    if periods.str.head(4).n_unique() == 1 and not fits(cells, _MONTH_OF_YEAR).all():
+        return None
+    spelling = _period(periods)
+    return spelling if spelling != _WEEK or len(periods) > 52 else None
 
 
 def _period(cells: pl.Series) -> str | None:

@@ -12,10 +12,15 @@ from typing import IO, BinaryIO
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from kernelts.tables.cells import present_cells
-from kernelts.tables.parquet import reading_parquet, table_of
+from kernelts.tables.parquet import (
+    open_parquet,
+    parquet_writer,
+    reading_parquet,
+    table_of,
+    with_range_index,
+)
 from kernelts.tables.standard import with_number_type
 from kernelts.tables.table import Conventions, Table, check_size
 
@@ -28,11 +33,14 @@ def read_parquet_batches(
 ) -> Iterator[Table]:
     passed = 0
     with reading_parquet(label):
-        file = pq.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
+        file = open_parquet(stream, buffer_size=1 << 16, pre_buffer=False)
         check_size(label, 1, file.metadata.num_columns)
         rows = min(CELLS_PER_BATCH // max(file.metadata.num_columns, 1) + 1, _MOST_ROWS)
+        schema = file.schema_arrow
         for batch in file.iter_batches(rows, use_threads=False):
-            table = table_of(pa.Table.from_batches([batch], file.schema_arrow), label, conventions)
+            arrow = pa.Table.from_batches([batch], schema)
+            arrow = with_range_index(arrow, file.metadata.num_rows, passed)
+            table = table_of(arrow, label, conventions)
             yield replace(table, locate=partial(_locate, passed))
             passed += table.height
 
@@ -52,7 +60,7 @@ def write_parquet_batches(
     every = chain([first], batches)
     parts = _typed(every) if first[0].arrow is None else (_with(t.arrow, new) for t, new in every)
     part = next(parts)
-    with pq.ParquetWriter(stream, part.schema, compression="zstd") as writer:
+    with parquet_writer(stream, part.schema) as writer:
         for own in chain([part], parts):
             writer.write_table(own)
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import mmap
 import os
+import re
 import stat
 import weakref
 import zlib
@@ -17,7 +18,9 @@ from kernelts.base.limits import FREELY_EXPANDED_BYTES, MAX_EXPANSION, MAX_INPUT
 
 _CHUNK = 1 << 22
 _GZIP_MAGIC = b"\x1f\x8b"
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# A frame of data, or a skippable one such as pzstd starts with.
+_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+_MAGIC_LENGTH = 4
 
 
 class MappedFile(mmap.mmap):
@@ -89,29 +92,33 @@ def _check_size(size: int, label: str) -> None:
 
 
 def decompress(data: Bytes, label: str) -> Bytes:
-    if not (has_prefix(data, _GZIP_MAGIC) or has_prefix(data, _ZSTD_MAGIC)):
+    if not (has_prefix(data, _GZIP_MAGIC) or _ZSTD_MAGIC.match(data)):
         return data
     compressed, content = io.BytesIO(data), io.BytesIO()
     read = decompressing(compressed.read, label)
     while chunk := read(_CHUNK):
         content.write(chunk)
-        _check_size(content.tell(), label)
-        if content.tell() > max(FREELY_EXPANDED_BYTES, MAX_EXPANSION * compressed.tell()):
-            raise DataError(
-                f"{label} expands past {FREELY_EXPANDED_BYTES >> 20} MiB and past the limit "
-                f"of {MAX_EXPANSION} times its size. If you trust it, decompress it first."
-            )
+        check_expansion(content.tell(), compressed.tell(), label, "decompress it first")
     return content.getvalue()
+
+
+def check_expansion(size: int, compressed: int, label: str, fix: str) -> None:
+    _check_size(size, label)
+    if size > max(FREELY_EXPANDED_BYTES, MAX_EXPANSION * compressed):
+        raise DataError(
+            f"{label} expands past {FREELY_EXPANDED_BYTES >> 20} MiB and past the limit "
+            f"of {MAX_EXPANSION} times its size. If you trust it, {fix}."
+        )
 
 
 def decompressing(raw: Read, label: str) -> Read:
     """Reads what `raw` reads, decompressed if it is gzip or Zstandard."""
-    source: Any = _Peeked(raw(len(_ZSTD_MAGIC)), raw)
+    source: Any = _Peeked(raw(_MAGIC_LENGTH), raw)
     damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
     inner: Read = source.read
     if source.start.startswith(_GZIP_MAGIC):
         inner = gzip.GzipFile(fileobj=source, mode="rb").read
-    elif source.start == _ZSTD_MAGIC:
+    elif _ZSTD_MAGIC.match(source.start):
         from kernelts.tables import zstandard
 
         inner, damage = zstandard.ZstdFile(source).read, (*damage, zstandard.ZstdError)

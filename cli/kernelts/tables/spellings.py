@@ -10,7 +10,7 @@ from kernelts.tables.table import Table
 
 MICROSECONDS_PER_DAY = 86_400_000_000
 # Two-digit years are read as lying in the hundred years from this one.
-_FIRST_SHORT_YEAR = 1940
+FIRST_SHORT_YEAR = 1940
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTH_NUMBERS = {
@@ -48,6 +48,18 @@ DAY_FIRST = rf"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}{_AT_TIME}"
 MONTH_FIRST = rf"{_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}{_AT_TIME}"
 YEAR_FIRST = rf"(?<year>\d\d)[-/]{_MONTH}[-/]{_DAY}{_AT_TIME}"
 NAME_AND_NUMBER = rf"{_NAME}{_GAP}(?<year>\d\d)"
+# Of periods, for a column that has several kinds.
+FREQUENCIES = {
+    "years": _YEAR,
+    "halves": "|".join(own for own in UNAMBIGUOUS if "<semester>" in own),
+    "quarters": "|".join(own for own in UNAMBIGUOUS if "<quarter>" in own),
+    "months": "|".join(
+        [
+            rf"{_YEAR}{_GAP}{_NAME}",
+            *(own for own in UNAMBIGUOUS if "<month>" in own and "<day>" not in own),
+        ]
+    ),
+}
 ANY_SPELLING = "|".join((*UNAMBIGUOUS, DAY_FIRST))
 
 
@@ -81,23 +93,19 @@ def from_typed(column: pl.Series) -> Times:
     return Times(column.dt.epoch("us"), local, "datetime", column.dtype.time_zone)
 
 
-def with_format(cells: pl.Series, date_format: str) -> pl.Series:
-    has_clock = any(code in date_format for code in ("%H", "%I", "%T", "%R", "%s", "%+"))
-    has_year = any(code in date_format for code in ("%Y", "%y", "%F", "%D", "%G", "%s", "%+"))
-    dtype = pl.Date if not has_clock else pl.Datetime if has_year else pl.Time
-    try:
-        parsed = cells.str.strptime(dtype, date_format, strict=False)
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).splitlines()[0]
-        raise DataError(f"--date-format {quoted(date_format)} cannot be used: {reason}") from None
-    if "%y" in date_format or "%D" in date_format:
-        too_late = (parsed.dt.year() >= _FIRST_SHORT_YEAR + 100).fill_null(False)
-        parsed = parsed.dt.offset_by("-100y").zip_with(too_late, parsed)
-    return parsed
-
-
 def check_century(years: pl.Series, table: Table, index: int) -> None:
-    if {(_FIRST_SHORT_YEAR - 1) % 100, _FIRST_SHORT_YEAR % 100} <= set(years.unique() % 100):
+    """Refuses two-digit years that may well run through the year at which their century changes."""
+    years = (years.drop_nulls().cast(pl.Int64) - FIRST_SHORT_YEAR) % 100
+    steps, distinct = years.diff().drop_nulls(), years.unique().sort()
+    if len(distinct) < 2:
+        return
+    gap = distinct[0] + 100 - distinct[-1]
+    is_in_order = (steps >= 0).all() or (steps <= 0).all()
+    is_widest = (distinct.diff() < gap).all()
+    # The rows are in order but for one leap, which the other century would make a short step.
+    short = (steps + 50) % 100 - 50
+    would_be_in_order = short.abs().sum() == abs(int(short.sum())) < 100
+    if gap == 1 or (not is_in_order and (would_be_in_order or not is_widest)):
         raise DataError(
             f"{table.label}: the two-digit years in column {quoted(table.names[index])} leave "
             "the century ambiguous. Write the years with four digits."
@@ -156,7 +164,7 @@ def _whole(name: str, default: int) -> pl.Expr:
 def _date() -> pl.Expr:
     """The first day of the period that the fields name."""
     year = _whole("year", 1970)
-    in_century = (year - _FIRST_SHORT_YEAR) % 100 + _FIRST_SHORT_YEAR
+    in_century = (year - FIRST_SHORT_YEAR) % 100 + FIRST_SHORT_YEAR
     year = pl.when(pl.col("year").str.len_bytes() == 2).then(in_century).otherwise(year)
     first_month = _whole("quarter", 1) * 3 + _whole("semester", 1) * 6 - 8
     month = pl.col("month").replace(MONTH_NUMBERS).fill_null(first_month.cast(pl.String))

@@ -81,6 +81,11 @@ class Table:
     notes: list[str] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
 
+    @property
+    def is_composed(self) -> bool:
+        """Whether kernelts made it, as it does a grid, and did not read it."""
+        return self.separator is None and self.arrow is None
+
     def note(self, text: str) -> None:
         """Records a guess about the file, for the summary."""
         if text not in self.notes:

@@ -1,17 +1,18 @@
 """Finds out whether a column holds times, and refuses those that can be read in two ways."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NoReturn
 
 import polars as pl
 
-from kernelts.base.errors import quoted
+from kernelts.base.errors import DataError, quoted
 from kernelts.tables.cells import is_text, looks_like_number, present_cells
-from kernelts.tables.packed import PACKED, packed_spelling, read_packed
+from kernelts.tables.date_formats import letters_of, with_format
+from kernelts.tables.packed import PACKED, packed_spelling, read_packed, six_digit_spelling
 from kernelts.tables.spellings import (
     ANY_SPELLING,
     DAY_FIRST,
+    FREQUENCIES,
     MONTH_FIRST,
     NAME_AND_NUMBER,
     UNAMBIGUOUS,
@@ -20,7 +21,6 @@ from kernelts.tables.spellings import (
     check_century,
     fits,
     from_typed,
-    with_format,
     with_spellings,
 )
 from kernelts.tables.table import Table
@@ -30,7 +30,10 @@ _PROBED_ROWS = 200
 
 def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | None:
     """The column as times, or None if it does not hold times. Numbers need `is_time`."""
-    readings = list(possible_readings(table, index, is_time=is_time))
+    _check_one_frequency(table, index)
+    # New rows are read as the training rows were.
+    is_fresh = table.conventions.trained is None
+    readings = list(possible_readings(table, index, is_time=is_time, finds_months=is_fresh))
     if not readings:
         return None
     best = min(readings, key=lambda reading: reading.instants.null_count())
@@ -39,11 +42,17 @@ def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | No
     cells, given = present_cells(table, index), table.conventions.date_format
     for row in (best.instants.is_null() & cells.is_not_null()).arg_true().head(1):
         if given and best.spelling == given:
-            table.reject_cell(index, row, f"does not match --date-format {quoted(given)}.")
-        problem = "is not a date like the others. Correct it, or give --date-format."
+            _refuse_unmatched(table, index, row, given)
+        problem = "is not a date like the others. Correct it, or name it with --missing."
+        if best.spelling not in PACKED:
+            problem += " If the others are misread too, give --date-format."
         table.reject_cell(index, row, problem)
     if (best.spelling == given and given) or _as_trained(table, index, is_time):
         return best
+    if given and "Y" in letters_of(given) and is_fresh:
+        is_short = with_format(cells, given.replace("%Y", "%y")).instants.is_not_null()
+        for row in is_short.arg_true().head(1):
+            _refuse_unmatched(table, index, row, given)
     for other in readings:
         if other.instants.null_count() == best.instants.null_count():
             for row in (other.instants != best.instants).arg_true().head(1):
@@ -58,9 +67,36 @@ def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | No
     return best
 
 
+def _check_one_frequency(table: Table, index: int) -> None:
+    if not is_text(table.column(index)):
+        return
+    probe = _probe(table, index)
+    if not (_has_words(probe) and fits(probe, "|".join(FREQUENCIES.values())).all()):
+        return
+    cells = present_cells(table, index)
+    rows = {kind: fits(cells, spelling).arg_true() for kind, spelling in FREQUENCIES.items()}
+    found = [f"{kind} (from {table.locate(own[0])})" for kind, own in rows.items() if len(own) > 1]
+    if len(found) > 1:
+        raise DataError(
+            f"{table.label}: {', '.join(found[:-1])} and {found[-1]} share the column "
+            f"{quoted(table.names[index])}. Delete the rows of all but one frequency."
+        )
+
+
+def _refuse_unmatched(table: Table, index: int, row: int, given: str) -> NoReturn:
+    problem, letters = f"does not match --date-format {quoted(given)}.", letters_of(given)
+    if "Y" in letters:
+        cell = present_cells(table, index).slice(row, 1)
+        if with_format(cell, given.replace("%Y", "%y")).instants.count():
+            problem += " A year of two digits is %y."
+    if "Z" in letters:
+        problem += " If %Z does not know its zone, write the zone's name in place of %Z."
+    table.reject_cell(index, row, problem)
+
+
 def _refuse(table: Table, index: int, row: int, question: str, formats: str) -> NoReturn:
     if given := table.conventions.date_format:
-        table.reject_cell(index, row, f"does not match --date-format {quoted(given)}.")
+        _refuse_unmatched(table, index, row, given)
     problem = f"is ambiguous: no date in the column shows whether {question}"
     table.reject_cell(index, row, f"{problem}. Say which with --date-format, such as {formats}.")
 
@@ -87,7 +123,9 @@ def _check_short_years(table: Table, index: int, cells: pl.Series, best: Times) 
             )
 
 
-def possible_readings(table: Table, index: int, *, is_time: bool = False) -> Iterator[Times]:
+def possible_readings(
+    table: Table, index: int, *, is_time: bool = False, finds_months: bool = True
+) -> Iterator[Times]:
     """Each way to read the column as times, with null in the cells that do not fit it."""
     column = table.column(index)
     if column.dtype in (pl.Date, pl.Datetime, pl.Time):
@@ -103,16 +141,13 @@ def possible_readings(table: Table, index: int, *, is_time: bool = False) -> Ite
         yield _by_date_format(table, index)
         return
     trained = _as_trained(table, index, is_time)
-    if (
-        packed := trained
-        if trained in PACKED
-        else packed_spelling(table, index, probe, is_time=is_time)
-    ):
+    packed = trained if trained in PACKED else packed_spelling(table, index, probe, is_time=is_time)
+    if packed := packed or (six_digit_spelling(table, index, probe) if finds_months else None):
         yield read_packed(table, index, present_cells(table, index), packed)
     elif _are_mostly_dates(probe):
         cells = present_cells(table, index).str.to_lowercase()
         if cells.str.contains(r"^\d{4}-\d\d-\d\d$").all():
-            yield from_typed(with_format(cells, "%Y-%m-%d"))
+            yield from_typed(cells.str.to_date("%Y-%m-%d", strict=False))
             return
         orders = [DAY_FIRST, MONTH_FIRST] if fits(cells, DAY_FIRST).any() else [DAY_FIRST]
         for order in [trained] if trained in orders else orders:
@@ -120,9 +155,12 @@ def possible_readings(table: Table, index: int, *, is_time: bool = False) -> Ite
 
 
 def _are_mostly_dates(probe: pl.Series) -> bool:
-    # Plain numbers are spared the compiling of every spelling.
-    has_words = probe.cast(pl.Float64, strict=False).has_nulls()
-    return has_words and 2 * fits(probe, ANY_SPELLING).sum() > len(probe)
+    return _has_words(probe) and 2 * fits(probe, ANY_SPELLING).sum() > len(probe)
+
+
+def _has_words(probe: pl.Series) -> bool:
+    """Plain numbers are spared the compiling of every spelling."""
+    return probe.cast(pl.Float64, strict=False).has_nulls()
 
 
 def _probe(table: Table, index: int) -> pl.Series:
@@ -139,16 +177,16 @@ def matches_date_format(table: Table, index: int) -> bool:
     probe = _probe(table, index)
     # A stray number, such as the year 2020 under %Y, does not make a column one of dates.
     needed = len(probe) / 2 if looks_like_number(probe).all() else 0
-    return with_format(probe, given).count() > needed
+    return with_format(probe, given).on_the_clock.count() > needed
 
 
 def _by_date_format(table: Table, index: int) -> Times:
     given = table.conventions.date_format or ""
     table.findings.used_date_format = True
-    parsed = with_format(present_cells(table, index), given)
-    if "%y" in given or "%D" in given:
-        check_century(parsed.dt.year(), table, index)
-    return replace(from_typed(parsed), spelling=given)
+    times = with_format(present_cells(table, index), given)
+    if "y" in letters_of(given):
+        check_century(times.on_the_clock.cast(pl.Datetime("us")).dt.year(), table, index)
+    return times
 
 
 def _as_trained(table: Table, index: int, is_time: bool) -> str | None:

@@ -85,12 +85,26 @@ def _write_text(
         table.names[i] for i in indices if table.separator and own[i] is not table.column(i)
     ]:
         table.note(f"wrote the numbers in {listed(rewritten)} with decimal points and no grouping")
-    frame = pl.DataFrame({str(i): column for i, column in enumerate([*own, *new.values()])})
+    names, columns = [*table.names, *new], [*own, *new.values()]
+    copied = 0 if table.is_composed else len(own)
+    names[copied:] = _inert(pl.Series(names[copied:], dtype=pl.String))
+    columns[copied:] = map(_inert, columns[copied:])
+    frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
     # The names are written as a row, because a header of polars' cannot repeat one.
-    header = [pl.DataFrame([[*table.names, *new]], orient="row")] * has_header
+    header = [pl.DataFrame([names], orient="row")] * has_header
     separator = "\t" if text_format.name == "tsv" else ","
     for part in (*header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
         out.write(part.write_csv(include_header=False, separator=separator).encode())
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    """A spreadsheet would run `=1+2`, and shows it as text if an apostrophe comes first."""
+    if column.dtype != pl.String:
+        return column
+    is_live = (
+        column.str.contains(r"(?s)^\s*[-+=@].") & column.cast(pl.Float64, strict=False).is_null()
+    )
+    return ("'" + column).zip_with(is_live.fill_null(False), column)
 
 
 def _flat(column: pl.Series) -> pl.Series:
@@ -117,7 +131,8 @@ def _compressing(stream: BinaryIO, compression: str | None) -> Iterator[BinaryIO
     elif compression == "zst":
         from kernelts.tables import zstandard
 
-        with zstandard.ZstdFile(stream, "wb") as squeezed:
+        checked: dict[int, int] = {zstandard.CompressionParameter.checksum_flag: 1}
+        with zstandard.ZstdFile(stream, "wb", options=checked) as squeezed:
             yield cast(BinaryIO, squeezed)
     else:
         yield stream

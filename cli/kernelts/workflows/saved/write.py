@@ -6,10 +6,10 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from kernelts._core import VERSION
 from kernelts.estimators.fit import Model
+from kernelts.tables.parquet import parquet_writer
 from kernelts.workflows.saved.format import CHECKSUM, DESCRIPTION, FORMAT, checksum
 from kernelts.workflows.saved.model import SavedModel
 
@@ -22,7 +22,7 @@ def write_model(stream: BinaryIO, saved: SavedModel) -> None:
         columns[name] = np.concatenate(parts)
     text = json.dumps(_description(saved), allow_nan=False).encode()
     table = pa.table(columns, metadata={DESCRIPTION: text, CHECKSUM: checksum(text, columns)})
-    with pq.ParquetWriter(stream, table.schema, compression="zstd", store_schema=False) as writer:
+    with parquet_writer(stream, table.schema, store_schema=False) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata(table.schema.metadata)
 
