@@ -131,7 +131,7 @@ def test_levels_and_their_codes(fit, cells, options, labels, codes):
 
 def test_what_is_not_a_category(fit):
     fit(g=["a", "b", "3", "a"]).refused(1, "line 2", "--categorical")
-    fit(g=["5%", "6%", "7%", "5%"]).refused(1, "line 2", "not a number")
+    fit(g=["5K", "6K", "7K", "5K"]).refused(1, "line 2", "not a number")
     fit(terms="log(g)").refused(1, "log", "discrete")
     fit("--ordered", "g").refused(1, "Recode", "--categorical")
     fit("--categorical", "y").refused(2, "not in -x")

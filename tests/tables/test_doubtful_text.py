@@ -110,7 +110,7 @@ def test_errors_about_the_header_name_the_cause(run):
     name = saved(above=above, **{"Country": "abcdef", "Code": "ABCDEF", "2018": X, "2019": Y})
     run("smooth", name, "-y", "2091", "-x", "2081").refused(1, "no column '2091'", "'2019'")
     run("smooth", name, "-y", "2091", "-x", "2018").refused(1, "no column '2091'", "'2019'")
-    run("smooth", saved(x=["in %", *X], y=["in $", *Y]), *XY).refused(1, "line 2", "--skip-rows")
+    run("smooth", saved(x=[100, *X], y=["in $", *Y]), *XY).refused(1, "--skip-after-header 1")
     Path(name).write_text("x,y\n1,2,5\n2,3,5\n3,1,5\n4,2,5\n")
     run("smooth", name, *XY).refused(1, "line 2", "3 cells", "--skip-rows")
 

@@ -11,7 +11,7 @@ from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Labels, Regressors, check_level_count, numbers_as_labels
 from kernelts.design.terms import Term, parse_terms
 from kernelts.tables.cells import present_cells
-from kernelts.tables.labels import category_labels, holds_categories, stated_order
+from kernelts.tables.labels import category_labels, coded_order, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table, check_size
 
@@ -39,7 +39,7 @@ def find_discrete(
             )
         ):
             found[place] = False
-            if place not in unordered:
+            if place not in unordered and table.find(term.column) not in table.categories:
                 _check_labels_repeat(table, table.find(term.column))
         for function in {function for function, _ in term.steps if place in found} - {"lag"}:
             raise DataError(
@@ -103,7 +103,12 @@ def _read_discrete(
     """New rows are read in the light of the levels that were `trained` on."""
     table, term = evaluator.table, evaluator.resolved(term)
     index = table.find(term.column)
-    order = stated_order(table, index) if ordered else None
+    coded = coded_order(table, index)
+    order = (
+        (coded if index in table.categories and coded else stated_order(table, index))
+        if ordered
+        else None
+    )
     is_words = ordered and (holds_categories(table, index) or evaluator.times(term))
     if ordered and order is None and not is_words:
         places, labels = numbers_as_labels(term.name, read_numbers(table, index).to_numpy())
@@ -118,6 +123,6 @@ def _read_discrete(
         texts = cells.drop_nulls().unique().sort()
         check_level_count(term.name, len(texts))
         places = (cells.rank("dense").cast(pl.Float64) - 1).to_numpy()
-        ranks = [float(order.index(text)) for text in texts] if order else None
-        labels = Labels(texts.to_list(), ranks)
+        ranks = [float(known.index(text)) for text in texts] if (known := order or coded) else None
+        labels = Labels(texts.to_list(), *((ranks, None) if ordered else (None, ranks)))
     return evaluator.apply_steps(term, places), labels

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,34 @@ class Labels:
     texts: Sequence[str]
     # For an ordered regressor, the number or rank of each text.
     scores: Sequence[float] | None = None
+    # For any other, its place in the order of the levels, if the file gives one.
+    ranks: Sequence[float] | None = None
+
+
+def _without_zero_decimals(text: str) -> str:
+    return re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", text.strip())
+
+
+def _identity(label: str) -> tuple[object, str]:
+    """`1` and `1.0` are one level, but `01`, `1.1` and `1.10` are codes of their own."""
+    key = level_key(label)
+    return key, _without_zero_decimals(label) if key[0] == 0 else ""
+
+
+class _Matcher:
+    """Finds a fit's level from another table's spelling, which may have lost the zero of `01`."""
+
+    def __init__(self, levels: Sequence[str], beside: Sequence[str] = ()) -> None:
+        self._exact = {_identity(own): own for own in levels}
+        uses, taken = Counter(map(level_key, levels)), set(map(_identity, beside))
+        self._by_value = {
+            level_key(own): own
+            for own in levels
+            if uses[level_key(own)] == 1 and _identity(own) not in taken
+        }
+
+    def find(self, text: str) -> str | None:
+        return self._exact.get(_identity(text), self._by_value.get(level_key(text)))
 
 
 @dataclass(frozen=True)
@@ -37,13 +66,12 @@ class Variable:
     def discrete(cls, name: str, places: Floats, labels: Labels) -> Variable:
         """With the levels among `places`, in an order that does not depend on that of the rows."""
         spellings: dict[object, tuple[str, float]] = {}
+        order = labels.scores or labels.ranks
         present = np.unique(places).astype(np.int64).tolist()
         for place in sorted(present, key=lambda at: (len(labels.texts[at]), labels.texts[at])):
-            text = re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", labels.texts[place].strip())
-            spellings.setdefault(
-                level_key(text), (text, labels.scores[place] if labels.scores else 0)
-            )
-        found = sorted(spellings.values(), key=lambda level: (level[1], level_key(level[0])))
+            text = _without_zero_decimals(labels.texts[place])
+            spellings.setdefault(_identity(text), (text, order[place] if order else 0))
+        found = sorted(spellings.values(), key=lambda level: (level[1], _identity(level[0])))
         ordered = labels.scores is not None
         codes = [score for _, score in found] if ordered else list(range(len(found)))
         return cls(name, [text for text, _ in found], codes, ordered)
@@ -54,8 +82,7 @@ class Variable:
 
     def find(self, label: object) -> str | None:
         """A level's label, however it is spelled."""
-        key = level_key(str(label))
-        return next((own for own in self.labels or () if level_key(own) == key), None)
+        return _Matcher(self.labels or ()).find(str(label))
 
     def terms(self, reference: str | None = None) -> list[str]:
         """For a category, one for each level but the reference, which by default is the first."""
@@ -66,8 +93,11 @@ class Variable:
 
     def coded(self, places: Floats, labels: Labels) -> Floats:
         """NaN stands for a missing value, and for a level that the fit did not see."""
-        known = dict(zip(map(level_key, self.labels or ()), self.codes, strict=True))
-        codes = np.array([*(known.get(level_key(text), np.nan) for text in labels.texts), np.nan])
+        known: dict[str | None, float] = dict(zip(self.labels or (), self.codes, strict=True))
+        matcher = _Matcher(self.labels or (), labels.texts)
+        codes = np.array(
+            [*(known.get(matcher.find(text), np.nan) for text in labels.texts), np.nan]
+        )
         return codes[np.nan_to_num(places, nan=-1).astype(np.int64)]
 
 

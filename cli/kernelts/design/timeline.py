@@ -100,7 +100,7 @@ def _plain_times(table: Table, index: int) -> pl.Series:
 def _unit_codes(table: Table, panel: str | None, groups: Rows | None) -> pl.Series:
     codes = pl.zeros(table.height, pl.Int64, eager=True)
     if panel is not None:
-        codes = unit_labels(table, table.find(panel)).rank("dense").cast(pl.Int64)
+        codes = unit_labels(table, table.find(panel), is_panel=True).rank("dense").cast(pl.Int64)
     if groups is None:
         return codes
     within = pl.Series(groups) * (table.height + 1) + codes

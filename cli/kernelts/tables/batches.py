@@ -6,7 +6,7 @@ import codecs
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
@@ -18,9 +18,9 @@ from kernelts.base.errors import DataError, quoted
 from kernelts.base.limits import MAX_CELL_LENGTH
 from kernelts.base.types import Rows
 from kernelts.tables.decode import detect_encoding, encoding_note, is_utf8, to_utf8
-from kernelts.tables.delimited import read_rows
+from kernelts.tables.delimited import read_rows, whole_header
 from kernelts.tables.habits import habits_of
-from kernelts.tables.header import RECORD, find_header, line_number
+from kernelts.tables.header import RECORD, line_number
 from kernelts.tables.read import is_parquet, read_table, refuse_other_formats
 from kernelts.tables.source import Read, decompressing, label_of, opened
 from kernelts.tables.table import Conventions, Findings, Table
@@ -105,15 +105,19 @@ def _text_batches(
     parts = pairwise(chain(filter(None, _whole_rows(chunks)), [b""]))
     part, following = next(parts)
     data, notes = to_utf8(part, label, given)
-    header = find_header(data, label, conventions, wanted)
-    first = read_rows(data, header, label, conventions, is_last=not following)
+    header = whole_header(data, label, conventions, wanted)
+    first, has_ended = read_rows(data, header, label, conventions, is_last=not following)
     yield replace(first, notes=notes + first.notes)
     top, conventions = data[: header.end], replace(conventions, trained=habits_of(first))
     for part, following in parts:
+        if has_ended:
+            continue
         passed = line_number(data, len(data)) - line_number(data, header.end)
         text, notes = to_utf8(part, label, given)
         data, header = top + text[:], replace(header, lines_passed=header.lines_passed + passed)
-        table = read_rows(data, header, label, conventions, len(first.names), is_last=not following)
+        table, has_ended = read_rows(
+            data, header, label, conventions, len(first.names), is_last=not following
+        )
         if len(table.names) > len(first.names):
             raise DataError(f"{label} has cells in a last column without a name. Name it.")
         if table.height:
@@ -122,21 +126,33 @@ def _text_batches(
 
 def part_of(table: Table, rows: Rows | list[int], columns: Sequence[int]) -> Table:
     names = [table.names[index] for index in columns]
-    if table.arrow is not None:
+    places = pl.Series(rows, dtype=pl.Int64)
+
+    def among(indices: Collection[int]) -> set[int]:
+        return {at for at, index in enumerate(columns) if index in indices}
+
+    if table.arrow is None:
+        # Taken at once, so that the rest of a long table can be freed.
+        kept = pl.DataFrame({str(at): table.column(index) for at, index in enumerate(columns)})
+        own = kept[places].get_columns() if columns else []
+        part = Table(table.label, names, len(rows), own.__getitem__, table.conventions)
+    else:
         from kernelts.tables.parquet import table_of
 
-        places = pl.Series(rows, dtype=pl.Int64).to_arrow()
-        return table_of(table.arrow.select(columns).take(places), table.label, table.conventions)
-    kept = [table.column(index).gather(rows) for index in columns]
-    found = Findings({at for at, index in enumerate(columns) if index in table.findings.numbers})
-    return Table(
-        table.label,
-        names,
-        len(rows),
-        kept.__getitem__,
-        table.conventions,
+        arrow = table.arrow.select(columns).take(places.to_arrow())
+        part = replace(table_of(arrow, table.label, table.conventions), names=names)
+    if table.stored:
+        part = replace(
+            part,
+            column=cache(lambda at: table.column(columns[at]).gather(places)),
+            stored=[table.stored[index].part(rows) for index in columns],
+        )
+    return replace(
+        part,
         separator=table.separator,
-        findings=found,
+        categories=among(table.categories),
+        unnamed=among(table.unnamed),
+        findings=Findings(among(table.findings.numbers), among(table.findings.labels)),
     )
 
 

@@ -2,12 +2,9 @@
 
 import polars as pl
 
-from kernelts.tables.table import Table
+from kernelts.tables.missing import missing_tokens
+from kernelts.tables.table import Conventions, Table
 
-USUAL_MISSING = (
-    *("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"),
-    *(".", "..", "...", ":", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "\N{HORIZONTAL ELLIPSIS}"),
-)
 SPACES = (
     " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 )
@@ -15,9 +12,14 @@ SPACES = (
 
 def present_cells(table: Table, index: int, rows: int | None = None) -> pl.Series:
     """A column's text, trimmed, with null for every spelling of missing."""
-    cells = table.column(index).slice(0, rows).cast(pl.String).str.strip_chars()
-    tokens = [*USUAL_MISSING, *(token.strip().lower() for token in table.conventions.missing)]
-    return cells.set(cells.str.to_lowercase().is_in(tokens).fill_null(False), None)
+    return present(table.column(index).slice(0, rows), table.conventions)
+
+
+def present(column: pl.Series, conventions: Conventions) -> pl.Series:
+    cells = column.cast(pl.String).str.strip_chars()
+    return cells.set(
+        cells.str.to_lowercase().is_in(missing_tokens(conventions)).fill_null(False), None
+    )
 
 
 def is_text(column: pl.Series) -> bool:

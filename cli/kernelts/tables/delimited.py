@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from kernelts.base.errors import DataError, counted
 from kernelts.base.limits import MAX_CELL_LENGTH
 from kernelts.tables.decode import decode, to_utf8
-from kernelts.tables.footer import footer_start
+from kernelts.tables.footer import footer_start, second_table_start, totals_start
 from kernelts.tables.header import Header, find_header, line_number
 from kernelts.tables.source import Bytes, MappedFile
-from kernelts.tables.table import Conventions, Table
+from kernelts.tables.subheader import with_remarks
+from kernelts.tables.table import Conventions, Table, named_by_place
 
 _ROWS_PER_BATCH = 50_000
 _NEAR_THE_HEADER = 10
@@ -27,8 +28,14 @@ def read_delimited(
     data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]
 ) -> Table:
     data, notes = to_utf8(data, label, conventions.encoding)
-    table = read_rows(data, find_header(data, label, conventions, wanted), label, conventions)
+    table, _ = read_rows(data, whole_header(data, label, conventions, wanted), label, conventions)
     return replace(table, notes=notes + table.notes)
+
+
+def whole_header(
+    data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]
+) -> Header:
+    return with_remarks(data, find_header(data, label, conventions, wanted), conventions, wanted)
 
 
 def read_rows(
@@ -39,24 +46,38 @@ def read_rows(
     least_width: int = 1,
     *,
     is_last: bool = True,
-) -> Table:
+) -> tuple[Table, bool]:
+    """With whether the table ends here, though the file may go on."""
     decode(data[: header.end], label)
-    notes = []
-    if is_last and (end := footer_start(data, header)) < len(data):
-        line = line_number(data, end) + header.lines_passed
-        notes.append(f"skipped the notes below the table, from line {line} of {label}")
-        data = data[:end]
+    notes, whole, noun = _header_notes(data, header, label, conventions), data, header.noun
+
+    def cut(data: Bytes, start_of: Callable[[Bytes, Header, Conventions], int], what: str) -> Bytes:
+        if (end := start_of(data, header, conventions)) == len(data):
+            return data
+        first = len(data) - len(data[end:].lstrip(f" \t\r\n{header.separator}".encode()))
+        line = line_number(data, data.rfind(b"\n", 0, first) + 1 or end) + header.lines_passed
+        notes.append(f"skipped {what}, from {noun} {line} of {label}")
+        return data[:end]
+
+    def trimmed(data: Bytes) -> Bytes:
+        data = cut(data, footer_start, "the notes below the table")
+        return cut(data, totals_start, "the totals below the table")
+
+    count = len(notes)
+    data = trimmed(whole) if is_last else whole
     frame = read_regular_rows(data, header)
+    if frame is None and second_table_start(data, header, conventions) < len(data):
+        del notes[count:]
+        data, is_last = trimmed(cut(whole, second_table_start, "a second table")), True
+        frame = read_regular_rows(data, header)
     if frame is None:
         empty_lines: list[int] = []
         frame = read_any_rows(data, header, label, empty_lines)
         if empty_lines:
-            notes.append(f"skipped {counted(len(empty_lines), 'empty line')} of {label}")
-    if line_number(data, header.start) > 1 + (conventions.skip_rows or 0):
-        notes.append(f"took line {line_number(data, header.start)} of {label} as its header")
+            notes.append(f"skipped {counted(len(empty_lines), f'empty {noun}')} of {label}")
 
     def locate(row: int) -> str:
-        return f"line {next(islice(_records(data, header, label, []), row, None))[0]}"
+        return f"{noun} {next(islice(_records(data, header, label, []), row, None))[0]}"
 
     # A separator at the end of every line makes a column with no name and no cells.
     columns = frame.get_columns()
@@ -66,8 +87,8 @@ def read_rows(
         and columns[-1].null_count() == frame.height
     ):
         columns.pop()
-    names = header.names[: len(columns)]
-    return Table(
+    names, unnamed = named_by_place(header.names[: len(columns)])
+    table = Table(
         label,
         names,
         frame.height,
@@ -75,8 +96,24 @@ def read_rows(
         conventions,
         locate,
         header.separator,
+        unnamed=unnamed,
+        takes=("separator", "encoding", "skip_rows", "skip_after_header"),
+        rows_skipped=header.rows_below,
         notes=notes,
     )
+    return table, is_last
+
+
+def _header_notes(data: Bytes, header: Header, label: str, conventions: Conventions) -> list[str]:
+    notes, line = [], line_number(data, header.start)
+    if line > 1 + (conventions.skip_rows or 0):
+        notes.append(f"took {header.noun} {line} of {label} as its header")
+    if header.rows_below and conventions.skip_after_header is None:
+        notes.append(
+            f"skipped {counted(header.rows_below, 'row')} of codes or remarks under the header of "
+            f"{label}; --skip-after-header gives another number"
+        )
+    return notes
 
 
 def _schema(header: Header) -> dict[str, type[pl.String]]:
@@ -185,6 +222,7 @@ def _records(
                 if line - first_line - len(empty_lines) < _NEAR_THE_HEADER:
                     above = line_number(data, header.start)
                     fix += f". If line {above} is not the header, give --skip-rows"
+                    fix += "; if this line is no data, give --skip-after-header"
                 raise DataError(
                     f"{label}, line {line}: {counted(len(cells), 'cell')} where the header has "
                     f"{width}. {fix}."

@@ -1,32 +1,100 @@
-"""Finds the notes that downloads and spreadsheets put below a table."""
+"""Finds what downloads and spreadsheets put below a table: notes, totals, and further tables."""
 
 import re
+from itertools import islice
 
 from kernelts.tables.header import Header
+from kernelts.tables.sketch import Row, holds_dates, is_word, rows_from
 from kernelts.tables.source import Bytes
+from kernelts.tables.table import Conventions
 
 _LONGEST = 1 << 14
-_NOTE = re.compile(r"""["']?(?:(?:data )?(?:sources?|notes?|quelle|fuente) ?:|[#*©])""", re.I)
+_NOTE = re.compile(r"""["']?(?:(?:data )?(?:sources?|notes?|quelle|fuente) ?:|[#*©]|```)""", re.I)
 _SENTENCE = re.compile(r"[^\W\d_]: +\w|[^\W\d_]{2}(?:,? +\S+){4}")
+_TOTAL = re.compile(r"(?:grand )?totals?:?")
+_STATISTIC = re.compile(
+    r"\b(?:totale?s?|sum|summe|(?:ins)?gesamt|mean|average|avg|median|min|max|m(?:in|ax)imum|count|ytd)\b"
+)
+_MOST_TITLES, _MOST_TOTALS, _ROWS_ABOVE = 10, 5, 10
 
 
-def footer_start(data: Bytes, header: Header) -> int:
+def footer_start(data: Bytes, header: Header, conventions: Conventions) -> int:
     """The offset of the last lines that hold one cell of text each, or else the data's length.
 
-    A row may have only its label, so a footer must also say that it is a note, or be a sentence
-    below an empty line.
+    A row may have only its label, so a footer must also say that it is a note, be a sentence
+    below an empty line, or have words where the rows above have values or nothing.
     """
-    start = offset = len(data)
-    lines = data[max(header.end, offset - _LONGEST) :].splitlines(keepends=True)
-    below, below_offset = "", offset
-    for line in reversed(lines[1:]) if len(header.names) > 1 else ():
-        offset -= len(line)
-        text = line.decode(errors="replace").rstrip(f"{header.separator} \r\n\x1a")
-        if header.separator in re.sub(r'^"(?:[^"]|"")*"', "", text):
-            break
-        if _NOTE.match(text):
-            start = offset
-        elif not text and _SENTENCE.search(below):
-            start = below_offset
-        below, below_offset = text, offset
+    start, rows = len(data), _last_rows(data, header, conventions)
+    last = max((at for at, row in enumerate(rows) if len(row.filled) > 1), default=0)
+    if len(header.names) == 1:
+        last = max((at for at, row in enumerate(rows) if row.values), default=len(rows))
+    for at in range(len(rows) - 1, last, -1):
+        row, above = rows[at], rows[at - 1]
+        if row.filled:
+            column, text = row.filled[0], row[row.filled[0]]
+            is_prose = bool(_SENTENCE.search(text))
+            if (
+                (column == 0 and _NOTE.match(text))
+                or (is_prose and (column > 0 or not above.filled))
+                or (column in rows[last].values and is_word(text) and " " in text)
+            ):
+                start = row.start
     return start
+
+
+def totals_start(data: Bytes, header: Header, conventions: Conventions) -> int:
+    """The offset of the last rows if they say `Total`, or name a statistic in place of a date."""
+    rows = [row for row in _last_rows(data, header, conventions) if row.filled]
+    start = len(data)
+    for at in range(len(rows) - 1, max(len(rows) - 1 - _MOST_TOTALS, 1), -1):
+        row, above = rows[at], rows[max(at - _ROWS_ABOVE, 0) : at]
+        column, label = row.filled[0], row[row.filled[0]]
+        if not is_word(label):
+            break
+        # A level of that name would come more than once.
+        is_total = _TOTAL.fullmatch(label) and not re.search(
+            rb"(?i)total", data[header.end : row.start]
+        )
+        if is_total or (
+            _STATISTIC.search(label)
+            and holds_dates([own for own in above if own.values >= {column}], column)
+        ):
+            start = row.start
+    return start
+
+
+def _last_rows(data: Bytes, header: Header, conventions: Conventions) -> list[Row]:
+    """A line each, since the quotes above them are not known."""
+    start = max(header.end, len(data) - max(_LONGEST, 200 * len(header.names)))
+    lines = data[start:].splitlines(keepends=True)[start > header.end :]
+    rows, end, wanted = [], len(data), _MOST_TOTALS + _ROWS_ABOVE
+    for line in reversed(lines):
+        row = next(rows_from(line, 0, header, conventions), None)
+        rows.append(Row(row.cells if row else [], end - len(line), end))
+        end -= len(line)
+        wanted -= len(rows[-1].filled) >= min(2, len(header.names))
+        if not wanted:
+            break
+    return rows[::-1]
+
+
+def second_table_start(data: Bytes, header: Header, conventions: Conventions) -> int:
+    """The offset of an empty line that a title or none, and then a header, follow."""
+    blank = rb"[ \t" + re.escape(header.separator.encode()) + rb"]*+(?:\r\n|\r|\n)"
+    gaps = re.compile(rb"(?<![^\r\n])([^\r\n]++(?:\r\n|\r|\n))(?:" + blank + rb")++(?=.)")
+    names = next(rows_from(data, header.start, header, conventions), Row([], 0, 0))
+    for gap in gaps.finditer(data, header.end):
+        above = next(rows_from(gap[1], 0, header, conventions), None)
+        below = (row for row in rows_from(data, gap.end(), header, conventions) if row.filled)
+        least = min(2, len(header.names))
+        lines = islice(below, _MOST_TITLES)
+        heading = next((row for row in lines if len(row.filled) >= least), None)
+        if not (above and above.values and heading):
+            continue
+        are_words = not heading.values and any(is_word(heading[at]) for at in above.values)
+        if (are_words or heading.cells[1:] == names.cells[1:] != []) and (
+            any(row.values for row in islice(below, _MOST_TITLES))
+            and data[header.end : gap.end()].count(b'"') % 2 == 0
+        ):
+            return gap.end(1)
+    return len(data)

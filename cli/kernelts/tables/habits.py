@@ -1,11 +1,12 @@
 """How a training file writes its numbers and dates, which settles what new rows leave open."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kernelts.base.names import name_key
 from kernelts.tables.marks import habitual_mark
-from kernelts.tables.table import Habits, Table
+from kernelts.tables.table import Conventions, Habits, Table
 from kernelts.tables.times import habitual_spelling
 
 
@@ -14,7 +15,14 @@ def habits_of(table: Table) -> Habits:
         table.separator,
         lambda name: habitual_mark(table, name),
         lambda name, is_time: habitual_spelling(table, name, is_time),
+        table.sheet,
     )
+
+
+def for_new_rows(table: Table) -> Conventions:
+    """The options that pick out the table's own rows would pick the wrong ones of another."""
+    used: dict[str, Any] = dict.fromkeys({"skip_after_header", "sheet"} & set(table.takes))
+    return replace(table.conventions, trained=habits_of(table), **used)
 
 
 def describe(table: Table, dates: Iterable[tuple[str, bool]]) -> dict[str, object]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, pairwise
 
 from kernelts.base.errors import DataError
@@ -19,6 +20,8 @@ _SEPARATORS = ["\t", ";", "|", ","]
 # A line, which a quoted cell may carry past a line break. A byte-order mark ends in \xbf.
 RECORD = re.compile(rb'((?:(?<![^,;\t|\r\n\xbf])"(?:[^"]++|"")*+"|[^\r\n"]++|")*+)(\r\n|\r|\n|\Z)')
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|\Z)")
+_PUNCTUATION = re.compile(r"[(),]")
+_COMMENT = re.compile(r"\s*(?:#+|%+|//)\s*")
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
 # The rows of numbers that confirm a header with several wanted names, and with one.
@@ -34,6 +37,10 @@ class Header:
     end: int
     # In a later batch of a long file, the lines between the header and the rows at hand.
     lines_passed: int = 0
+    # Rows below the names that are not data count as part of the header.
+    rows_below: int = 0
+    # What messages call a line.
+    noun: str = "line"
 
 
 def find_header(data: Bytes, label: str, conventions: Conventions, wanted: Sequence[str]) -> Header:
@@ -41,14 +48,9 @@ def find_header(data: Bytes, label: str, conventions: Conventions, wanted: Seque
     top = start = len(codecs.BOM_UTF8) * has_prefix(data, codecs.BOM_UTF8)
     for skipped in islice(_LINE.finditer(data, start), conventions.skip_rows or 0):
         start = skipped.end()
-    terms = _bare(",".join(["", *wanted, ""]))
-
-    def count_named(names: Sequence[str]) -> int:
-        keys = set(map(_bare, names)) - {""}
-        return sum(any(f"{a}{key}{b}" in terms for a in ",(" for b in ",)") for key in keys)
 
     def lines(start: int) -> Iterator[_Line]:
-        return _lines(data, start, label, conventions, count_named)
+        return _lines(data, start, label, conventions, partial(count_named, wanted=wanted))
 
     stated = None if conventions.skip_rows is None else next(lines(start), None)
     best = stated
@@ -61,8 +63,24 @@ def find_header(data: Bytes, label: str, conventions: Conventions, wanted: Seque
     return _with_row_names(best.header, data)
 
 
+def count_named(names: Sequence[str], wanted: Sequence[str]) -> int:
+    """How many of the names stand in the terms that the user typed."""
+    terms = _bare(",".join(["", *wanted, ""]))
+    # What a condition compares a column with is a cell, and no name.
+    bare = re.sub(r"(?<=[=<>]) ?(?:'[^']*'|\"[^\"]*\")", "", terms)
+
+    def is_named(key: str) -> bool:
+        if _NUMBER.fullmatch(key):
+            return any(f"{a}{key}{b}" in bare for a in ",(`" for b in ",)`")
+        return bool(re.search(rf"(?<![\w.]){re.escape(key)}(?![\w.(])", bare))
+
+    return sum(is_named(key) for key in set(map(_bare, names)) if key and key in bare)
+
+
 def _bare(text: str) -> str:
     """Without the spaces around punctuation, or the count in a lag, which is no column."""
+    if not _PUNCTUATION.search(text):
+        return name_key(text)
     return re.sub(r",[\d :]+\)", ")", re.sub(r" ?([(),]) ?", r"\1", name_key(text)))
 
 
@@ -118,26 +136,41 @@ def _lines(
     count_named: Callable[[Sequence[str]], int],
 ) -> Iterator[_Line]:
     """Each line that is not empty, read as if it were the header."""
+    is_below_comment = False
     for record in RECORD.finditer(data, start):
-        text = record[1].decode(errors="replace")
-        if not text.strip(' \t,;|"\x1a'):
-            continue
+        whole = record[1].decode(errors="replace")
+        following, texts = data[record.end() : record.end() + 4096], [whole]
+        if mark := _COMMENT.match(whole):
+            # By itself, the mark may be part of a name, as in "# of children".
+            texts.insert(not is_below_comment, whole[mark.end() :])
+            following = re.sub(rb"\A(?:\s*(?:#|%|//).*\n)+", b"", following)
+        is_below_comment = bool(mark)
+        ways = [
+            (text, separator)
+            for text in texts
+            if text.strip(' \t,;|"\x1a')
+            for separator in _separators(text, following, conventions)
+            if not (mark and separator == " " and text is whole and mark[0].endswith(" "))
+        ]
+        if mark and whole[mark.end() :].startswith(tuple(_SEPARATORS)):
+            ways = [way for way in ways if way[0] is whole]
         readings = []
-        for separator in _separators(text, data[record.end() : record.end() + 4096], conventions):
+        for text, separator in ways:
             if separator != " ":
                 check_size(label, 1, _QUOTED.sub("", text).count(separator) + 1)
             try:
-                names = _cells(text, separator)
+                names = split_cells(text, separator)
             except csv.Error as error:
                 line = line_number(data, record.start())
                 raise DataError(
                     f"{label}, line {line}: {error}. Check the file's format."
                 ) from None
             readings.append(_Line(Header(names, separator, *record.span()), count_named(names)))
-        yield max(readings, key=lambda reading: reading.named)
+        if readings:
+            yield max(readings, key=lambda reading: reading.named)
 
 
-def _cells(text: str, separator: str) -> list[str]:
+def split_cells(text: str, separator: str) -> list[str]:
     csv.field_size_limit(MAX_CELL_LENGTH)
     text = text.strip() if separator == " " else text
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
@@ -168,7 +201,7 @@ def _with_row_names(header: Header, data: Bytes) -> Header:
     records = islice(RECORD.finditer(data, header.end), _MANY_ROWS)
     rows = [record[1].decode(errors="replace") for record in records if record[1].strip()]
     try:
-        cells = [_cells(row, header.separator) for row in rows]
+        cells = [split_cells(row, header.separator) for row in rows]
     except csv.Error:
         return header
     if not cells or any(len(own) != len(header.names) + 1 for own in cells):

@@ -1,15 +1,13 @@
 """Columns of labels: categories, units and clusters."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from kernelts.base.errors import DataError, quoted
-from kernelts.tables.cells import (
-    USUAL_MISSING,
-    is_text,
-    is_true_or_false,
-    looks_like_number,
-    present_cells,
-)
+from kernelts.tables.affixes import are_amounts
+from kernelts.tables.cells import is_text, is_true_or_false, looks_like_number, present_cells
+from kernelts.tables.missing import EXTENDED_MISSING, missing_tokens
 from kernelts.tables.numbers import without_missing_codes
 from kernelts.tables.standard import standard_text
 from kernelts.tables.table import Table
@@ -20,36 +18,66 @@ _PROBED_ROWS = 200
 
 
 def holds_categories(table: Table, index: int) -> bool:
-    """Whether a column is text without one number. `5%` and `$5` count as numbers gone wrong."""
+    """Whether a column is text without one number. `5%` and `8.7K` count as numbers."""
     if not is_text(table.column(index)):
         return False
     if looks_like_number(present_cells(table, index, _PROBED_ROWS)).any():
         return False
     cells = present_cells(table, index).drop_nulls().unique()
-    return not (looks_like_number(cells).any() or is_true_or_false(cells))
+    return not (looks_like_number(cells).any() or is_true_or_false(cells) or are_amounts(cells))
 
 
-def unit_labels(table: Table, index: int) -> pl.Series:
-    """NA is Namibia, so only empty cells, NaN and the user's own tokens are missing here."""
+def unit_labels(
+    table: Table, index: int, *, na_is_level: bool | None = None, is_panel: bool = False
+) -> pl.Series:
+    """A column that names units, clusters or levels, with null where it is missing."""
     labels = table.column(index)
     if labels.dtype.is_nested() or labels.dtype == pl.Binary:
         raise DataError(
             f"{table.label}: column {quoted(table.names[index])} holds {labels.dtype} values. "
             "Name a column of labels."
         )
+    table.findings.labels.add(index)
     if labels.dtype.is_numeric():
         return without_missing_codes(
-            table, labels.fill_nan(None) if labels.dtype.is_float() else labels
+            table, labels.fill_nan(None) if labels.dtype.is_float() else labels, index=index
         )
     if not is_text(labels):
         return labels
+    cells = present_cells(table, index)
+    others = cells.drop_nulls().unique()
+    if len(others) and looks_like_number(others).all():
+        numbers = without_missing_codes(table, cells.cast(pl.Float64, strict=False))
+        return cells.set(
+            numbers.is_null() & cells.cast(pl.Float64, strict=False).is_not_null(), None
+        )
     labels = labels.cast(pl.String).str.strip_chars()
-    return labels.set(labels.is_in(["", *table.conventions.missing]).fill_null(False), None)
+    if cells.null_count() == labels.null_count():
+        return labels
+    # Beside `.py` and `.txt`, `.c` is one more level.
+    words = [*_WORDS, *EXTENDED_MISSING * others.str.starts_with(".").any()]
+    given = table.conventions
+    tokens = missing_tokens(replace(given, missing=()))
+    missing = labels.str.to_lowercase().is_in(tokens) & ~labels.is_in(words)
+    if "na" in tokens and "NA" not in given.missing and (labels == "NA").any():
+        if na_is_level is None:
+            # Rows without a unit would rarely make one series, which --time then shows.
+            na_is_level = _are_codes(others) or (is_panel and not others.str.contains(r"\d").all())
+            meaning = (
+                "a level; --missing=NA makes it missing"
+                if na_is_level
+                else "missing; --not-missing=NA makes it a level"
+            )
+            table.note(f"took 'NA' in column {quoted(table.names[index])} as {meaning}")
+        missing &= (labels != "NA") | (not na_is_level)
+    return labels.set((missing | labels.is_in(given.missing)).fill_null(False), None)
 
 
 def category_labels(table: Table, index: int, *, na_is_level: bool | None = None) -> pl.Series:
     """A discrete regressor's cells as text, with null where they are missing."""
-    labels = unit_labels(table, index)
+    labels = unit_labels(table, index, na_is_level=na_is_level)
+    if table.stored and table.stored[index].value_labels:
+        return table.stored[index].as_labels().set(labels.is_null(), None)
     if not is_text(labels):
         return labels.cast(pl.String)
     cells = present_cells(table, index)
@@ -58,23 +86,20 @@ def category_labels(table: Table, index: int, *, na_is_level: bool | None = None
     if (numbers := standard_text(table, index)) is not None:
         values = without_missing_codes(table, numbers.cast(pl.Float64))
         return numbers.set(values.is_null(), None)
-    others = cells.drop_nulls().unique()
-    if len(others) and looks_like_number(others).all():
-        return cells
-    missing = labels.str.to_lowercase().is_in(USUAL_MISSING) & ~labels.is_in(_WORDS)
-    if (labels == "NA").any():
-        if na_is_level is None:
-            na_is_level = _are_codes(others)
-            meaning = "a level; --missing NA makes it missing" if na_is_level else "missing"
-            table.note(f"took 'NA' in column {quoted(table.names[index])} as {meaning}")
-        missing &= (labels != "NA") | (not na_is_level)
-    return labels.set(missing.fill_null(False), None)
+    return labels
 
 
 def _are_codes(labels: pl.Series) -> bool:
     """Whether NA would be at home among them, as Namibia or North America."""
-    capitals = labels.str.contains("^[A-Z]{2,5}$").all() and (labels.str.len_bytes() == 2).any()
-    return capitals and not labels.is_in(["YES", "NO"]).all()
+    capitals = labels.str.contains("^[A-Z]{2,5}$").sum() >= 0.8 * len(labels)
+    has_pairs = labels.str.contains("^[A-Z]{2}$").any()
+    return capitals and has_pairs and not labels.is_in(["YES", "NO"]).all()
+
+
+def coded_order(table: Table, index: int) -> list[str] | None:
+    """The levels of a Stata or SPSS variable with value labels, in the order of their codes."""
+    has_labels = table.stored and table.stored[index].value_labels
+    return list(table.stored[index].levels.values()) if has_labels else None
 
 
 def stated_order(table: Table, index: int) -> list[str] | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from kernelts.tables.affixes import without_symbols
 from kernelts.tables.cells import SPACES, present_cells
 from kernelts.tables.table import Table
 
@@ -89,7 +90,7 @@ def inherited_style(table: Table, index: int) -> Style | None:
 def habitual_mark(table: Table, name: str) -> str | None:
     """The decimal mark of a text file's column or, if that shows none, of its other columns."""
     for own in table.matches(name)[:1]:
-        if (cells := present_cells(table, own)).str.contains("[.,]").any():
+        if (cells := without_symbols(present_cells(table, own))[0]).str.contains("[.,]").any():
             style = column_style(table, own, cells)
             return style.decimal if style else None
     shown = set(shown_styles(table))
@@ -102,7 +103,7 @@ def shown_styles(table: Table, but: int | None = None) -> list[Style]:
         return []
     shown = table.findings.shown_marks
     for index in range(len(shown), len(table.names)):
-        shown.append(_shown_mark(present_cells(table, index, EVIDENCE_ROWS)))
+        shown.append(_shown_mark(without_symbols(present_cells(table, index, EVIDENCE_ROWS))[0]))
     marks = (mark for index, mark in enumerate(shown) if mark and index != but)
     return [POINT if mark == "." else COMMA for mark in marks]
 

@@ -1,10 +1,10 @@
-"""The options that settle what a text file leaves ambiguous."""
+"""The options that settle what a file leaves ambiguous."""
 
 import codecs
 from dataclasses import dataclass
 from typing import Self
 
-from kernelts.base.errors import UsageError
+from kernelts.base.errors import UsageError, quoted
 from kernelts.base.options import Options, option
 from kernelts.base.values import Unsuitable, text, whole
 from kernelts.tables.table import Conventions
@@ -23,6 +23,10 @@ def _encoding(value: object) -> str:
     except (LookupError, ValueError):
         raise Unsuitable("an encoding, such as latin-2 or shift-jis") from None
     return text(value)
+
+
+def _sheet(value: object) -> str:
+    return str(value) if isinstance(value, int) else text(value)
 
 
 def _date_format(value: object) -> str:
@@ -47,8 +51,23 @@ class Reading(Options):
     skip_rows: int | None = option(
         "Reading", "N", "The number of lines above the header. Default: detected.", whole(0)
     )
+    skip_after_header: int | None = option(
+        "Reading",
+        "N",
+        "The number of rows between the header and the data. Default: detected.",
+        whole(0),
+    )
+    sheet: str | None = option(
+        "Reading",
+        "NAME",
+        "A workbook's sheet, by name or number. Default: the first with the model's columns.",
+        _sheet,
+    )
     missing: tuple[str, ...] = option(
         "Reading", "TOKEN", "A further spelling of missing, such as -999.", repeats=True
+    )
+    not_missing: tuple[str, ...] = option(
+        "Reading", "TOKEN", "A value that only looks missing, such as NA or 999.", repeats=True
     )
     date_format: str | None = option(
         "Reading",
@@ -60,11 +79,21 @@ class Reading(Options):
     def checked(self) -> Self:
         if self.decimal_comma and self.decimal_point:
             raise UsageError("--decimal-comma and --decimal-point contradict each other. Use one.")
+        for token in sorted(set(self.missing) & set(self.not_missing)):
+            raise UsageError(f"--missing and --not-missing both name {quoted(token)}. Keep one.")
         return self
 
     @property
     def conventions(self) -> Conventions:
         is_comma = self.decimal_comma if self.decimal_comma or self.decimal_point else None
         return Conventions(
-            self.separator, self.encoding, self.skip_rows, is_comma, self.missing, self.date_format
+            self.separator,
+            self.encoding,
+            self.skip_rows,
+            is_comma,
+            self.missing,
+            self.date_format,
+            self.not_missing,
+            self.skip_after_header,
+            self.sheet,
         )

@@ -15,7 +15,7 @@ from kernelts.base.errors import DataError, quoted
 from kernelts.base.limits import MAX_INPUT_BYTES
 from kernelts.tables.arrow_types import as_series
 from kernelts.tables.source import Bytes
-from kernelts.tables.table import Conventions, Table, check_size
+from kernelts.tables.table import Conventions, Table, check_size, named_by_place
 
 _ROWS_PER_GROUP = 1 << 18
 
@@ -93,11 +93,12 @@ def table_of(arrow: pa.Table, label: str, conventions: Conventions) -> Table:
             pl.exceptions.PanicException,
         ):
             raise DataError(
-                f"{label}: column {quoted(arrow.column_names[index])} has the type "
+                f"{label}: column {quoted(names[index])} has the type "
                 f"{quoted(arrow.column(index).type)}, which can only be copied to Parquet output."
             ) from None
 
-    return Table(label, arrow.column_names, arrow.num_rows, column, conventions, arrow=arrow)
+    names, unnamed = named_by_place(arrow.column_names)
+    return Table(label, names, arrow.num_rows, column, conventions, arrow=arrow, unnamed=unnamed)
 
 
 def _batches(file: pq.ParquetFile, label: str) -> Iterator[pa.RecordBatch]:

@@ -67,7 +67,7 @@ def with_decimal_points(table: Table, index: int) -> pl.Series:
 def with_number_type(table: Table, index: int) -> pl.Series:
     """A text column for Parquet output: numbers if that loses no digit, and otherwise text."""
     text = standard_text(table, index)
-    if text is None:
+    if text is None or _are_codes(table, index, text):
         return table.column(index)
     if not text.str.contains("[.eE]").any():
         # A plus sign on a whole number marks a code, such as a telephone number.
@@ -78,6 +78,19 @@ def with_number_type(table: Table, index: int) -> pl.Series:
     doubtful = (text.str.len_bytes() > 15) | text.str.contains("[eE]")
     doubtful &= text != values.cast(pl.String)
     return values if all(map(_survives_as_float, text.filter(doubtful))) else table.column(index)
+
+
+def _are_codes(table: Table, index: int, text: pl.Series) -> bool:
+    """Whether numbers would merge `1.1` with `1.10`, or spell a code such as `1E3` another way."""
+    if index in table.findings.numbers:
+        return False
+    distinct = text.drop_nulls().str.replace(r"\.0*$", "").unique()
+    if distinct.str.contains("^[0-9]+[eE][0-9]+$").any():
+        return True
+    if index in table.findings.labels and distinct.str.contains(r"\.[0-9]*0$").any():
+        return True
+    decimals = distinct.filter(distinct.str.contains(".", literal=True))
+    return decimals.cast(pl.Float64).n_unique() < len(decimals)
 
 
 def _survives_as_float(text: str) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from kernelts.base.errors import DataError, listed, quoted
@@ -13,6 +14,17 @@ from kernelts.base.names import name_key
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from kernelts.tables.stored import Stored
+
+# The reading options that only some formats have a use for.
+FORMAT_OPTIONS = {
+    "separator": "text files",
+    "encoding": "text, Stata and SPSS files",
+    "skip_rows": "text files and workbooks",
+    "skip_after_header": "text files and workbooks",
+    "sheet": "workbooks",
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,7 @@ class Habits:
     # By a column's name: its decimal mark and, given whether it is the time, its dates' spelling.
     mark: Callable[[str], str | None]
     spelling: Callable[[str, bool], str | None]
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,9 @@ class Conventions:
     decimal_comma: bool | None = None
     missing: Sequence[str] = ()
     date_format: str | None = None
+    not_missing: Sequence[str] = ()
+    skip_after_header: int | None = None
+    sheet: str | None = None
     # For a table of new rows, which may have been saved in another way: the options above, and
     # these habits, then settle only what the new one leaves open.
     trained: Habits | None = None
@@ -46,6 +62,8 @@ class Findings:
 
     # The text columns that were read as numbers.
     numbers: set[int] = field(default_factory=set)
+    # Those that were read as labels.
+    labels: set[int] = field(default_factory=set)
     # For each column, the decimal mark that it shows.
     shown_marks: list[str | None] = field(default_factory=list)
     used_date_format: bool = False
@@ -64,6 +82,14 @@ def check_size(label: str, rows: int, columns: int) -> None:
         )
 
 
+def named_by_place(names: Sequence[str]) -> tuple[list[str], set[int]]:
+    """The names with `column_N` for the empty ones, and the places of those."""
+    empty = {at for at, name in enumerate(names) if not name.strip()}
+    taken = set(names) if empty else set()
+    unnamed = {at for at in empty if f"column_{at + 1}" not in taken}
+    return [f"column_{at + 1}" if at in unnamed else own for at, own in enumerate(names)], unnamed
+
+
 @dataclass(frozen=True)
 class Table:
     label: str
@@ -72,12 +98,21 @@ class Table:
     column: Callable[[int], pl.Series]
     conventions: Conventions = field(default_factory=Conventions)
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
-    # Set for a text file, whose columns are all strings.
+    # Set for a text file or a sheet, whose columns are all strings.
     separator: str | None = None
-    # Set for a Parquet file: its columns with their exact types.
+    # Set for any other input: its columns with their exact types, as output shows them.
     arrow: Any = None
-    # The columns of a data frame whose type says that they are categories.
-    categories: Sequence[int] = ()
+    # The columns that a frame's types, or a file's value labels, make categories.
+    categories: Collection[int] = ()
+    # Set for a Stata or SPSS file.
+    stored: Sequence[Stored] = ()
+    # The places of the columns that the input leaves without a name.
+    unnamed: Collection[int] = ()
+    # Those of FORMAT_OPTIONS that apply to it.
+    takes: Collection[str] = ()
+    sheet: str | None = None
+    # Between the header and the first row.
+    rows_skipped: int = 0
     notes: list[str] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
 
@@ -93,9 +128,15 @@ class Table:
 
     def matches(self, name: str) -> list[int]:
         """The columns with exactly this name or, if there are none, with nearly this name."""
-        exact = [index for index, own in enumerate(self.names) if own == name]
-        key = name_key(name)
-        return exact or [i for i, own in enumerate(self.names) if key and name_key(own) == key]
+        near = self._places.get(key := name_key(name), [])
+        return [index for index in near if self.names[index] == name] or near * bool(key)
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            places.setdefault(name_key(name), []).append(index)
+        return places
 
     def find(self, name: str) -> int:
         found = self.matches(name)
@@ -112,13 +153,14 @@ class Table:
             hint = f"The nearest names are {listed(by_key[key] for key in nearest)}."
         else:
             hint = f"Its columns are {listed(self.names, most=12)}."
-        if self.separator and len(self.names) == 1:
+        if "separator" in self.takes and len(self.names) == 1:
             verb = "correct" if self.conventions.separator else "give"
             hint += f" If that is several columns, {verb} --separator."
         elif self.separator and all(own.strip()[-1:].isdigit() for own in self.names):
             hint += " If those are values, add a header line that names the columns."
         elif self.separator and not nearest:
             hint += " If that is not the header, give --skip-rows."
+            hint += " For another sheet, give --sheet." * bool(self.sheet)
         raise DataError(f"{self.label} has no column {quoted(name)}. {hint}")
 
     def reject_cell(self, column: int, row: int, problem: str) -> NoReturn:

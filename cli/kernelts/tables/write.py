@@ -85,7 +85,8 @@ def _write_text(
         table.names[i] for i in indices if table.separator and own[i] is not table.column(i)
     ]:
         table.note(f"wrote the numbers in {listed(rewritten)} with decimal points and no grouping")
-    names, columns = [*table.names, *new], [*own, *new.values()]
+    headings = ("" if at in table.unnamed else name for at, name in enumerate(table.names))
+    names, columns = [*headings, *new], [*own, *new.values()]
     copied = 0 if table.is_composed else len(own)
     names[copied:] = _inert(pl.Series(names[copied:], dtype=pl.String))
     columns[copied:] = map(_inert, columns[copied:])

@@ -17,10 +17,10 @@ from kernelts.design.evaluate import Evaluator
 from kernelts.design.file_order import check_file_order
 from kernelts.design.recipe import NewRows
 from kernelts.tables.frames import Frame
-from kernelts.tables.habits import habits_of
+from kernelts.tables.habits import for_new_rows
 from kernelts.tables.read import read_table
 from kernelts.tables.source import label_of, read_bytes
-from kernelts.tables.table import Conventions, Table
+from kernelts.tables.table import FORMAT_OPTIONS, Conventions, Table
 from kernelts.workflows.request import Request
 
 Source: TypeAlias = str | os.PathLike[str] | Frame
@@ -64,7 +64,7 @@ def read_inputs(request: Request, source: Source, *, is_hashed: bool) -> Inputs:
         check_file_order(table, design.timeline, "one-sided fits")
     inputs, recipe = Inputs(design, origin, evaluator), design.recipe
     if (rows := request.targets.predict) is not None:
-        trained = replace(conventions, trained=habits_of(table))
+        trained = for_new_rows(table)
         table, _ = read_source(rows, "the new rows", trained, roles.named, is_hashed=False)
         new = recipe.apply(recipe.evaluator(table), allows_unseen=request.running.keep_going)
         inputs = replace(inputs, new=new, new_table=table)
@@ -73,13 +73,13 @@ def read_inputs(request: Request, source: Source, *, is_hashed: bool) -> Inputs:
 
 
 def check_reading_options_apply(conventions: Conventions, tables: Sequence[Table]) -> None:
-    if not any(table.separator for table in tables):
-        for name in ("separator", "encoding", "skip_rows"):
-            if getattr(conventions, name) is not None:
-                refuse_unused(name, "Parquet input or a frame", "text files")
-        if conventions.decimal_comma is not None and not any(t.findings.numbers for t in tables):
-            name = "decimal_comma" if conventions.decimal_comma else "decimal_point"
-            refuse_unused(name, "columns of a number type", "numbers written as text")
+    for name, users in FORMAT_OPTIONS.items():
+        if getattr(conventions, name) is not None and not any(name in t.takes for t in tables):
+            refuse_unused(name, "this kind of input", users)
+    has_text = any(table.separator or table.findings.numbers for table in tables)
+    if conventions.decimal_comma is not None and not has_text:
+        name = "decimal_comma" if conventions.decimal_comma else "decimal_point"
+        refuse_unused(name, "columns of a number type", "numbers written as text")
     if conventions.date_format and not any(table.findings.used_date_format for table in tables):
         raise UsageError(
             "--date-format matches no column in -x or --time. Correct the format, or drop it."

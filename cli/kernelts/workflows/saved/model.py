@@ -14,7 +14,15 @@ from kernelts.tables.table import Conventions, Table
 from kernelts.workflows.study import Study, column_names
 
 # The reading options, which apply to new rows as they would at the time of the fit.
-READING = ("separator", "encoding", "skip_rows", "decimal_comma", "missing", "date_format")
+READING = (
+    "separator",
+    "encoding",
+    "skip_rows",
+    "decimal_comma",
+    "missing",
+    "date_format",
+    "not_missing",
+)
 _NO_HABITS: Record = {"separator": None, "usual_mark": None, "marks": {}, "dates": {}}
 
 
@@ -70,7 +78,7 @@ class SavedModel:
     def conventions(self, given: Conventions) -> Conventions:
         """Those for new rows. What the user gives now prevails over what the fit was given."""
         own = {name: it for name in READING if (it := getattr(given, name)) not in (None, ())}
-        return replace(Conventions(trained=as_described(self.habits)), **{**self.reading, **own})
+        return replace(given, trained=as_described(self.habits), **{**self.reading, **own})
 
     def report(self) -> Report:
         names, groups = self.recipe.names, len(self.models) * bool(self.recipe.groups.columns)

@@ -78,7 +78,7 @@ def _model(saved: Any, columns: Mapping[str, NDArray[Any]]) -> SavedModel:
         estimator, kept = defaults.with_settings(entry["settings"]), entry["columns"]
         state = (entry["parameters"], {name: own[name] for name in kept})
         models[group] = Model(estimator, _variables(saved["x"], entry["levels"]), *state)
-    reading = {name: saved["reading"][name] for name in READING}
+    reading = {name: ({"not_missing": ()} | saved["reading"])[name] for name in READING}
     model = SavedModel(
         saved["y"], _recipe(saved, models), reading, saved["habits"], models, dict(saved["fit"])
     )
