@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from decimal import Decimal
 
+# A name that Stata or SPSS allows.
+WORD = re.compile(r"[\w.@#$]+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 
 
@@ -17,3 +20,11 @@ def level_key(label: str) -> tuple[int, Decimal | str]:
     text = unicodedata.normalize("NFC", label.strip())
     text = text.lower() if text in ("True", "False") else text
     return (0, Decimal(text)) if _NUMBER.fullmatch(text) else (1, text)
+
+
+def with_labels(term: str, labels: Mapping[str, str]) -> str:
+    """A term's name with each column's label for its name. A level, after `=`, stays as it is."""
+    if term in labels or not labels:
+        return labels.get(term, term)
+    words = rf"""'[^']*'|"[^"]*"|(?<![=<>!])=(?!=)[^*]*|{WORD.pattern}\(?"""
+    return re.sub(words, lambda word: labels.get(word[0], word[0]), term)

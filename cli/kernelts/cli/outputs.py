@@ -16,7 +16,7 @@ from kernelts.render.files import Destination, check_destinations
 from kernelts.render.plots import plot_format
 from kernelts.tables.formats import FORMATS, Format, format_of
 
-DATA_HELP = "A CSV, TSV or Parquet file, or - for standard input."
+DATA_HELP = "A CSV, TSV, Parquet, Stata, SPSS or Excel file, or - for standard input."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class Files(Options):
     format: str | None = option(
         "Output",
         "FORMAT",
-        "csv (default), tsv or parquet, where no extension says.",
+        "csv (default), tsv, parquet or dta, where no extension says.",
         choice(FORMATS),
     )
     sidecar: str | None = option(
@@ -62,8 +62,8 @@ class TableOutput:
     def to(cls, path: str, option: str, given_format: str | None = None) -> TableOutput:
         destination = Destination(path, option)
         chosen = format_of(path, option, given_format, is_stream=destination.is_stream)
-        if chosen.name == "parquet" and path == "-" and os.isatty(1):
-            raise UsageError("Parquet is not for a terminal. Give -o FILE, or use a pipe.")
+        if not chosen.is_text and path == "-" and os.isatty(1):
+            raise UsageError(f"{chosen.name} is not for a terminal. Give -o FILE, or use a pipe.")
         return cls(destination, chosen)
 
 

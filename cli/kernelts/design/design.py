@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError, quoted
+from kernelts.base.names import with_labels
 from kernelts.base.types import Floats, Rows
 from kernelts.design.groups import Groups, rows_by_group
 from kernelts.design.layout import Layout
@@ -59,6 +60,11 @@ class Design:
     n_linear: int = 0
     # The rows that would be complete if lags counted rows and not periods.
     lost_to_gaps: NDArray[np.bool_] | None = None
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
+
+    def shown(self, term: str) -> str:
+        """A term's name for readers: with the input's variable labels, if it has any."""
+        return with_labels(term, self.variable_labels)
 
     def count_lost_to_gaps(self, group: int) -> int:
         return 0 if self.lost_to_gaps is None else int(self.lost_to_gaps[self.rows[group]].sum())

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 from kernelts.base.errors import counted, printable, quoted
+from kernelts.base.names import with_labels
 from kernelts.base.report import Report
 from kernelts.base.spelling import Spell, in_shell
 from kernelts.base.types import Record
@@ -52,7 +53,7 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
     else:
         sections = (_rows, _sample, _smoother, _ridge, _krls, _solver, _intervals, _measures)
         lines = [line for section in sections for line in section(facts)]
-        table = _effects(facts.get("effects")) + _coefficients(facts)
+        table = _effects(facts.get("effects"), facts) + _coefficients(facts)
     lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
     lines += [(spell(label), text) for label, text in _run(facts)]
     lines += [("note", spell(note)) for note in facts.get("notes", ())]
@@ -293,12 +294,16 @@ def _scores(facts: Record) -> list[str]:
     return [*aligned(rows), note]
 
 
-def _effects(effects: Sequence[Any] | None) -> list[str]:
+def _row_name(row: Record, facts: Record) -> str:
+    return printable(with_labels(row["term"], facts.get("variable_labels", {})))
+
+
+def _effects(effects: Sequence[Any] | None, facts: Record) -> list[str]:
     if not effects:
         return []
     rows = [["", *_EFFECTS]]
     for effect in effects:
-        term = printable(effect["term"]) + " *" * (effect["type"] == "difference")
+        term = _row_name(effect, facts) + " *" * (effect["type"] == "difference")
         rows.append([term, *(figure(effect[key]) for key in _EFFECTS)])
     note = "  Average marginal effects. The interval and p-value belong to debiased."
     if any(effect["type"] == "difference" for effect in effects):
@@ -310,7 +315,7 @@ def _coefficients(facts: Record) -> list[str]:
     if not (rows := facts.get("coefficients")):
         return []
     keys = list(rows[0])[1:]
-    cells = [[printable(row["term"]), *(figure(row[key]) for key in keys)] for row in rows]
+    cells = [[_row_name(row, facts), *(figure(row[key]) for key in keys)] for row in rows]
     if "converged" in facts:
         cells[0][2:] = ["fixed", "", "", ""]
     return aligned([["", *keys], *cells])

@@ -14,7 +14,7 @@ _MICROSECONDS = {"h": 3_600_000_000, "min": 60_000_000, "t": 60_000_000, "s": 1_
 def as_series(field: pa.Field, column: pa.ChunkedArray) -> pl.Series:
     if frequency := _period_frequency(field):
         chunks = [getattr(chunk, "storage", chunk) for chunk in column.chunks]
-        return _periods(pl.Series(pa.chunked_array(chunks, pa.int64())), frequency)
+        return from_periods(pl.Series(pa.chunked_array(chunks, pa.int64())), frequency)
     if isinstance(field.type, pa.UuidType):
         return pl.Series([own and str(own) for own in column.to_pylist()], dtype=pl.String)
     if (plain := _without_extensions(field.type)) != field.type:
@@ -56,7 +56,7 @@ def _period_frequency(field: pa.Field) -> str | None:
         raise TypeError("a period without a frequency") from None
 
 
-def _periods(counts: pl.Series, frequency: str) -> pl.Series:
+def from_periods(counts: pl.Series, frequency: str) -> pl.Series:
     unit, _, anchor = frequency.lstrip("0123456789").partition("-")
     match unit.lower():
         case "y" | "a":

@@ -21,8 +21,8 @@ from kernelts.tables.decode import detect_encoding, encoding_note, is_utf8, to_u
 from kernelts.tables.delimited import read_rows, whole_header
 from kernelts.tables.habits import habits_of
 from kernelts.tables.header import RECORD, line_number
-from kernelts.tables.read import is_parquet, read_table, refuse_other_formats
-from kernelts.tables.source import Read, decompressing, label_of, opened
+from kernelts.tables.read import kind_of, read_table
+from kernelts.tables.source import Read, check_expansion, decompressing, label_of, opened
 from kernelts.tables.table import Conventions, Findings, Table
 
 BYTES_PER_BATCH = 3 << 20
@@ -33,18 +33,19 @@ def read_batches(
     path: str, conventions: Conventions, wanted: Sequence[str], seen: Callable[[bytes], object]
 ) -> Iterator[Table]:
     """`seen` gets every byte of the input, in order."""
-    label, enough = label_of(path), BYTES_PER_BATCH + MAX_CELL_LENGTH
+    label, enough, passed = label_of(path), BYTES_PER_BATCH + MAX_CELL_LENGTH, 0
     with ExitStack() as stack:
         stream = stack.enter_context(opened(path))
 
         def raw(size: int) -> bytes:
+            nonlocal passed
             seen(chunk := stream.read(size))
+            passed += len(chunk)
             return chunk
 
         read = decompressing(raw, label)
         head = read(enough)
-        refuse_other_formats(head, label)
-        if is_parquet(head):
+        if (kind := kind_of(head, label)) == "parquet":
             from kernelts.tables.parquet_batches import read_parquet_batches
 
             # Its index is at its end, so a pipe has to go through a file.
@@ -58,8 +59,12 @@ def read_batches(
             if (first := next(tables, None)) is None:
                 raise DataError(f"{label} has a header but no rows. Check the step that made it.")
             yield from chain([first], tables)
-        elif len(head) < enough:
-            yield read_table(head, label, conventions, wanted)
+        elif kind != "text" or len(head) < enough:
+            content = bytearray(head)
+            while chunk := read(enough):
+                content += chunk
+                check_expansion(len(content), passed, label, "decompress it first")
+            yield read_table(bytes(content), label, conventions, wanted)
         else:
             encoding = conventions.encoding or detect_encoding(head)
             chunks = _utf8(head, read, label, encoding)

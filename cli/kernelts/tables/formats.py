@@ -5,13 +5,14 @@ from pathlib import PurePath
 
 from kernelts.base.errors import UsageError, quoted
 
-FORMATS = ("csv", "tsv", "parquet")
+FORMATS = ("csv", "tsv", "parquet", "dta")
 _BY_EXTENSION = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".tab": "tsv",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".dta": "dta",
 }
 
 
@@ -19,6 +20,10 @@ _BY_EXTENSION = {
 class Format:
     name: str
     compression: str | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.name in ("csv", "tsv")
 
 
 def format_of(path: str, option: str, given: str | None, *, is_stream: bool) -> Format:
@@ -34,9 +39,13 @@ def format_of(path: str, option: str, given: str | None, *, is_stream: bool) -> 
         or_format = ", or give --format" if option == "-o" else ""
         raise UsageError(
             f"{option} {quoted(path)} has the unknown extension {quoted(extension)}. "
-            f"Use .csv, .tsv or .parquet{or_format}."
+            f"Use .csv, .tsv, .parquet or .dta{or_format}."
         )
     chosen = given or implied or "csv"
     if compression and chosen == "parquet":
         raise UsageError(f"Parquet compresses itself. Drop .{compression} from {quoted(path)}.")
+    if compression and chosen == "dta":
+        raise UsageError(
+            f"Stata opens no compressed file. Drop .{compression} from {quoted(path)}."
+        )
     return Format(chosen, compression)

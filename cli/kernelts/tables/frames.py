@@ -12,7 +12,7 @@ import polars as pl
 
 from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.types import Rows
-from kernelts.tables.standard import with_number_type
+from kernelts.tables.standard import typed_columns
 from kernelts.tables.table import Conventions, Table, check_size
 
 Library = Literal["pandas", "polars", "pyarrow"]
@@ -81,8 +81,7 @@ class Frame:
 
         if table.arrow is not None:
             return cls(table.arrow, library)
-        read = with_number_type if table.separator else lambda own, index: own.column(index)
-        columns = [read(table, index).to_arrow() for index in range(len(table.names))]
+        columns = [column.to_arrow() for column in typed_columns(table)]
         return cls(pa.table(columns, names=list(table.names)), library)
 
     def table(self, label: str, conventions: Conventions) -> Table:

@@ -64,6 +64,12 @@ def with_decimal_points(table: Table, index: int) -> pl.Series:
     return text.fill_null(column)
 
 
+def typed_columns(table: Table) -> list[pl.Series]:
+    """For an output that has types."""
+    indices = range(len(table.names))
+    return [with_number_type(table, i) if table.separator else table.column(i) for i in indices]
+
+
 def with_number_type(table: Table, index: int) -> pl.Series:
     """A text column for Parquet output: numbers if that loses no digit, and otherwise text."""
     text = standard_text(table, index)

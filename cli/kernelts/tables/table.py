@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from kernelts.base.errors import DataError, listed, quoted
 from kernelts.base.limits import MAX_CELLS, MAX_COLUMNS
-from kernelts.base.names import name_key
+from kernelts.base.names import WORD, name_key
 
 if TYPE_CHECKING:
     import polars as pl
@@ -120,6 +121,16 @@ class Table:
     def is_composed(self) -> bool:
         """Whether kernelts made it, as it does a grid, and did not read it."""
         return self.separator is None and self.arrow is None
+
+    def variable_labels(self, terms: Sequence[str]) -> dict[str, str]:
+        """Those of the columns in the terms, by the names typed, but for any that two share."""
+        words = dict.fromkeys(word for term in terms for word in WORD.findall(term))
+        places = {word: at for word in words if self.stored for at in self.matches(word)[:1]}
+        labels = {
+            at: own for at in places.values() if (own := (self.stored[at].label or "").strip())
+        }
+        uses = Counter(labels.values())
+        return {word: labels[at] for word, at in places.items() if uses[labels.get(at, "")] == 1}
 
     def note(self, text: str) -> None:
         """Records a guess about the file, for the summary."""

@@ -5,13 +5,16 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from typing import BinaryIO, cast
 
 import polars as pl
 
 from kernelts.base.errors import DataError, listed, quoted
 from kernelts.tables.formats import Format
-from kernelts.tables.standard import with_decimal_points, with_number_type
+from kernelts.tables.standard import typed_columns, with_decimal_points
+from kernelts.tables.stored import Stored
 from kernelts.tables.table import Table
 
 # Signals are handled between slices.
@@ -44,6 +47,9 @@ def write_batches(
 
         write_parquet_batches(stream, batches)
         return
+    if table_format.name == "dta":
+        _write_stata(stream, list(batches))
+        return
     first = next(batches)
     with _compressing(stream, table_format.compression) as out:
         _write_text(out, *first, table_format, has_header=True)
@@ -63,9 +69,29 @@ def write_table(
     if table.arrow is not None:
         write_parquet(stream, table.arrow, list(new), list(new.values()))
         return
-    indices = range(len(table.names))
-    own = [with_number_type(table, i) if table.separator else table.column(i) for i in indices]
+    own = typed_columns(table)
     write_parquet(stream, None, [*table.names, *new], [*own, *new.values()])
+
+
+def _write_stata(stream: BinaryIO, batches: list[tuple[Table, Mapping[str, pl.Series]]]) -> None:
+    """The format states its rows and widths first, so the batches are put together."""
+    from kernelts.tables.stata_output import write_stata
+
+    tables, news = zip(*batches, strict=True)
+    first, indices = tables[0], range(len(tables[0].names))
+    table = first
+    if len(tables) > 1:
+        whole = cache(lambda index: pl.concat([own.column(index) for own in tables]))
+        table = replace(first, height=sum(own.height for own in tables), column=whole)
+    own = typed_columns(table) if table.separator else [_flat(table.column(i)) for i in indices]
+    added = [Stored(pl.concat([new[name] for new in news])) for name in news[0]]
+    variables = [*map(Stored, own), *added]
+    for index, stored in enumerate(table.stored):
+        # The dates of SPSS have another origin.
+        is_foreign = own[index].dtype.is_temporal() and not stored.stata_format
+        variables[index] = replace(stored, values=own[index]) if is_foreign else stored
+    for note in write_stata(stream, [*table.names, *news[0]], variables):
+        first.note(note)
 
 
 def _write_text(
@@ -78,7 +104,7 @@ def _write_text(
 ) -> None:
     indices = range(len(table.names))
     own = [
-        with_decimal_points(table, i) if table.separator else _flat(table.column(i))
+        with_decimal_points(table, i) if table.separator else _flat(_shown(table, i))
         for i in indices
     ]
     if rewritten := [
@@ -96,6 +122,11 @@ def _write_text(
     separator = "\t" if text_format.name == "tsv" else ","
     for part in (*header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
         out.write(part.write_csv(include_header=False, separator=separator).encode())
+
+
+def _shown(table: Table, index: int) -> pl.Series:
+    is_coded = table.stored and index in table.categories
+    return table.stored[index].as_labels() if is_coded else table.column(index)
 
 
 def _inert(column: pl.Series) -> pl.Series:

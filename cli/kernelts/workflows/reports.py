@@ -40,6 +40,8 @@ def of_all_groups(
     design = inputs.design
     report = combined_report(design, reports, failures) if design.groups.columns else reports[0]
     report.entries = entries | report.entries
+    if design.variable_labels:
+        report.entries["variable_labels"] = design.variable_labels
     model = (design.response, design.terms)
     return about_the_data(report, request.roles, inputs.origin, model, design.time_unit)
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import polars as pl
+
 from kernelts.base.execution import Execution
 from kernelts.base.report import Report
 from kernelts.base.types import Columns, Floats, Record, Rows
@@ -117,4 +119,8 @@ class Study:
         if name == self.fits[0].estimator.main_table:
             empty = {heading: [None] for heading in tables[self.fits[0].group]}
             tables |= dict.fromkeys(self.failed, empty)
-        return stacked(self.design.groups, tables)
+        result = stacked(self.design.groups, tables)
+        if not (self.design.variable_labels and "term" in result.columns):
+            return result
+        labels = [term and self.design.shown(term) for term in result.columns["term"]]
+        return ResultTable({**result.columns, "term_label": pl.Series(labels)})

@@ -24,7 +24,7 @@ def krls_panels(fit: Fit) -> Layout:
     effects = fit.record["effects"]
     shown = effects[:_MOST_TERMS]
     title = "average effects" + f": first {len(shown)} of {len(effects)}" * (shown != effects)
-    averages = Panel(partial(draw_estimates, shown, level_of(fit)), title)
+    averages = Panel(partial(draw_estimates, shown, fit), title)
     spreads = [Panel(partial(_histogram, fit, effect)) for effect in shown]
     try:
         profiles = profile_panels(fit, with_bands=True, most=_MOST_TERMS)[0]
@@ -35,7 +35,7 @@ def krls_panels(fit: Fit) -> Layout:
     return [[averages], *wrapped(spreads, width), *wrapped(profiles, width)]
 
 
-def draw_estimates(rows: Sequence[Mapping[str, Any]], level: float, axes: Axes) -> None:
+def draw_estimates(rows: Sequence[Mapping[str, Any]], fit: Fit, axes: Axes) -> None:
     """Each row has a `term`, an `estimate`, `lower` and `upper`, and perhaps `debiased`."""
 
     def column(key: str) -> Any:
@@ -43,12 +43,12 @@ def draw_estimates(rows: Sequence[Mapping[str, Any]], level: float, axes: Axes) 
 
     places = np.arange(len(rows))
     axes.axvline(0, color=DATA, lw=0.6)
-    label = f"{100 * level:.10g}% interval"
+    label = f"{100 * level_of(fit):.10g}% interval"
     axes.hlines(places, column("lower"), column("upper"), color=INK, lw=1.6, label=label)
     if "debiased" in rows[0]:
         axes.plot(column("debiased"), places, "o", color=INK, ms=5, label="debiased effect")
     axes.plot(column("estimate"), places, "D", color=ACCENT, ms=4, label="estimate")
-    axes.set_yticks(places, [literal(row["term"], 24) for row in rows])
+    axes.set_yticks(places, [literal(fit.design.shown(row["term"]), 24) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
 
 
@@ -60,4 +60,6 @@ def _histogram(fit: Fit, effect: Mapping[str, Any], axes: Axes) -> None:
     axes.axvline(0, color=DATA, lw=0.6)
     axes.axvline(effect["estimate"], color=ACCENT, lw=1.2)
     axes.locator_params("x", nbins=5)
-    axes.set(xlabel=literal(f"pointwise effect of {effect['term']}", 44), ylabel="rows")
+    axes.set(
+        xlabel=literal(f"pointwise effect of {fit.design.shown(effect['term'])}", 44), ylabel="rows"
+    )

@@ -93,7 +93,7 @@ def _curve_panels(fit: Fit, column: int, discrete: int | None) -> Layout:
             if discrete is None:
                 curve.draw(axes, along)
             else:
-                text = literal(f"{fit.sample.names[discrete]} = {label}", 30)
+                text = literal(f"{fit.design.shown(fit.sample.names[discrete])} = {label}", 30)
                 # A legend hides a label that starts with an underscore.
                 curve.draw(axes, along, colour, f" {text}", has_key=label == curves[-1][0])
             drawn.append(curve)

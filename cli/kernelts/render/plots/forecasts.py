@@ -20,7 +20,9 @@ _MOST_POINTS = 4_000
 
 def race_panels(backtest: Backtest, race: Race) -> Layout:
     recipe = backtest.design.recipe
-    scale = Scale(recipe.time or "row", backtest.dates, recipe.microseconds_per_unit)
+    scale = Scale(
+        backtest.design.shown(recipe.time or "row"), backtest.dates, recipe.microseconds_per_unit
+    )
     when = scale.place(backtest.times[race.rows])
     response, columns = literal(response_of(backtest.design), 40), race.columns
 

@@ -45,7 +45,7 @@ class Scale:
             dict(zip(variable.codes, variable.labels, strict=True)) if variable.labels else None
         )
         unit = design.recipe.microseconds_per_unit
-        return cls(variable.name, design.dates.get(column), unit, levels)
+        return cls(design.shown(variable.name), design.dates.get(column), unit, levels)
 
     def place(self, values: Floats) -> Floats:
         """matplotlib counts dates in days since 1970."""
@@ -81,7 +81,7 @@ def level_of(fit: Fit) -> float:
 
 
 def response_of(design: Design) -> str:
-    return design.response.name if design.response else ""
+    return design.shown(design.response.name) if design.response else ""
 
 
 def cloud(axes: Axes, x: Floats, y: Floats, colour: str = DATA, label: str = "") -> None:

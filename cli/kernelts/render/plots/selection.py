@@ -52,7 +52,7 @@ def _criterion(fit: Fit, column: int, axes: Axes) -> None:
     top = min(values.max(), best + 4 * (np.median(values) - best) + 0.5 * abs(best))
     if top > values.min():
         axes.set_ylim(values.min() - 0.12 * (top - values.min()), top + 0.05 * (top - values.min()))
-    axes.set_xlabel(literal(f"bandwidth of {name}"))
+    axes.set_xlabel(literal(f"bandwidth of {fit.design.shown(name)}"))
     axes.set_ylabel(f"criterion ({fit.estimator.settings()['bandwidth_method']})")
 
 

@@ -24,9 +24,7 @@ _LINK_POINTS = 2000
 def _estimates(fit: Fit) -> Panel:
     rows = fit.record["coefficients"]
     note = f": first {MOST_PROFILES} of {len(rows)}" * (len(rows) > MOST_PROFILES)
-    return Panel(
-        partial(draw_estimates, rows[:MOST_PROFILES], level_of(fit)), f"coefficients{note}"
-    )
+    return Panel(partial(draw_estimates, rows[:MOST_PROFILES], fit), f"coefficients{note}")
 
 
 def index_panels(fit: Fit) -> Layout:
@@ -90,7 +88,9 @@ def varying_panels(fit: Fit) -> Layout:
         axes.axhline(0, color=DATA, lw=0.6)
         rug(axes, scale.place(sample.x[sample.used, column]))
         _draw(axes, scale, steps, Curve(columns, f"coef_{term}", level_of(fit)), [np.zeros(1)])
-        axes.set_ylabel(literal(f"coefficient of {term}" if term != terms[0] else term, 40))
+        axes.set_ylabel(
+            literal(f"coefficient of {fit.design.shown(term)}" if term != terms[0] else term, 40)
+        )
 
     along = enumerate(profiles(fit, smoothed))
     panels = [Panel(partial(draw, term, column, *own)) for column, own in along for term in terms]

@@ -46,7 +46,9 @@ def surface_panels(fit: Fit) -> Layout:
 
     labels = {"predicted": response_of(fit.design), "se": "standard error"}
     for prefix, words in (("d", "slope in"), ("d2", "second derivative in")):
-        labels |= {f"{prefix}_{name}": f"{words} {name}" for name in fit.sample.names}
+        labels |= {
+            f"{prefix}_{name}": f"{words} {fit.design.shown(name)}" for name in fit.sample.names
+        }
     panels = [Panel(partial(draw, *item)) for item in labels.items() if item[0] in columns]
     return wrapped(panels, min(len(panels), 2))
 
