@@ -72,6 +72,8 @@ def fit_call(
         "time_unit",
         "predict",
         "gaps",
+        "where",
+        "exclude",
     }
     if (rows := given.get("predict", frames.get("new", x_test))) is not None:
         given["predict"] = source_of(rows, "the new rows")
@@ -104,7 +106,7 @@ def fit_call(
         columns |= new_columns
     entries = _entries(report, columns, {} if report.groups else records[0])
     frames = _frames(inputs, source, request.targets.predict)
-    saved = SavedModel.of_study(study, inputs.table)
+    saved = SavedModel.of_study(study, inputs.cells_used)
     result = Result(entries, report, study, frames, saved, _paths(source))
     result.is_unnamed = arrays is not None and arrays.is_unnamed
     return _finished(result, inputs)

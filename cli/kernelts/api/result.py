@@ -27,7 +27,7 @@ from kernelts.tables.table import Conventions
 from kernelts.tables.write import check_names
 from kernelts.workflows.backtest.run import Backtest
 from kernelts.workflows.inputs import Source, read_source
-from kernelts.workflows.request import Running
+from kernelts.workflows.request import RowsToPredict, Running
 from kernelts.workflows.result_tables import ResultTable
 from kernelts.workflows.saved.model import SavedModel
 from kernelts.workflows.saved.predict import Prediction
@@ -112,7 +112,13 @@ class Result(dict[str, Any]):
         return _as_frame(table, self._frames[table.follows or "data"], prefix)
 
     def predict(
-        self, rows: Any, *, prefix: str = "", keep_going: bool = False, threads: int | None = None
+        self,
+        rows: Any,
+        *,
+        where: str | None = None,
+        prefix: str = "",
+        keep_going: bool = False,
+        threads: int | None = None,
     ) -> Any:
         """The rows, followed by `predicted`, `extrapolated` and whatever else the fit was given.
 
@@ -121,6 +127,8 @@ class Result(dict[str, Any]):
         rows
             A frame or a path, with the columns that the terms are made from; or, if the
             regressors are plain columns, an array with one for each.
+        where
+            Predict only the rows that meet this condition. That of the fit does not apply.
         prefix
             Put this before the name of each new column.
         keep_going
@@ -133,10 +141,10 @@ class Result(dict[str, Any]):
         conventions = saved.conventions(Conventions())
         rows = rows.collect() if isinstance(rows, pl.LazyFrame) else rows
         source = _new_rows(rows, saved.recipe, self.is_unnamed)
+        prediction = Prediction(saved, Conventions(), running, RowsToPredict.of({"where": where}))
         table, _ = read_source(
-            source, "the new rows", conventions, saved.recipe.named, is_hashed=False
+            source, "the new rows", conventions, prediction.named, is_hashed=False
         )
-        prediction = Prediction(saved, Conventions(), running)
         [(_, columns)] = prediction.of_tables(iter([table]))
         issue_warnings(prediction.report())
         frame = source if isinstance(source, Frame) else Frame.of_table(table, "polars")
@@ -212,13 +220,13 @@ def _new_rows(rows: Any, recipe: Recipe, is_unnamed: bool) -> Source:
         return source_of(rows, "rows")
     own = [*getattr(rows, "column_names", getattr(rows, "columns", ()))]
     labels = set(map(str, [*own, *rows.index.names] if hasattr(rows, "iloc") else own))
-    if all(term.column in labels or term.name in labels for term in recipe.terms) or (
+    if all(labels.issuperset(term.columns) or term.name in labels for term in recipe.terms) or (
         not is_unnamed and any(isinstance(name, str) for name in own)
     ):
         return source_of(rows if hasattr(rows, "columns") else rows.to_frame(), "rows")
-    for term in (term for term in recipe.terms if term.steps):
+    for term in (term for term in recipe.terms if term.arguments):
         raise UsageError(
-            f"values without a name could be {quoted(term.column)} or {quoted(term.name)}. "
+            f"values without a name could be {quoted(term.columns[0])} or {quoted(term.name)}. "
             "Give a frame or a dict with either name."
         )
     return frame_by_position(rows, recipe.names)

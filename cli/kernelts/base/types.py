@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 Floats: TypeAlias = "NDArray[np.float64]"
 Rows: TypeAlias = "NDArray[np.int64]"
+Flags: TypeAlias = "NDArray[np.bool_]"
 # By name, with a value for each row, and NaN where there is none.
 Columns: TypeAlias = "dict[str, Floats]"
 # Entries that JSON can hold, named as in the sidecar.

@@ -14,7 +14,7 @@ from kernelts.estimators import ESTIMATORS
 from kernelts.estimators.protocol import Estimator
 from kernelts.tables.options import Reading
 from kernelts.workflows.backtest.options import Schedule, backtest_options, backtest_request
-from kernelts.workflows.request import Request, Running, options_of
+from kernelts.workflows.request import Request, RowsToPredict, Running, options_of
 
 _OF_A_TABLE = ("output", "format", "sidecar", "prefix", "strict")
 
@@ -53,7 +53,7 @@ def _predict(given: dict[str, Any]) -> None:
     outputs.prepare([given["MODEL"], given["DATA"]], running.thread_count)
     from kernelts.cli.predict import predict
 
-    predict(given["MODEL"], given["DATA"], reading, running, outputs)
+    predict(given["MODEL"], given["DATA"], reading, running, RowsToPredict.of(given), outputs)
 
 
 def _backtest(given: dict[str, Any]) -> None:
@@ -77,6 +77,7 @@ app.command(
         {"MODEL": "A file that --save-model wrote.", "DATA": DATA_HELP},
         {
             **Files.offering(*_OF_A_TABLE),
+            **RowsToPredict.declared(),
             **Reading.declared(),
             **{name: own for name, own in Running.declared().items() if name != "scheduler"},
         },

@@ -53,7 +53,7 @@ def fit(request: Request, path: str, outputs: Outputs) -> None:
         study = plan.fit(wanted, workers)
     written = tables_and_plot(study, inputs, outputs)
     if outputs.model:
-        saved = SavedModel.of_study(study, inputs.table)
+        saved = SavedModel.of_study(study, inputs.cells_used)
         written.append(_model_output(outputs.model, saved, study.report, [path]))
     finish(estimator.command, study.report, written, outputs, inputs.tables, quiet=running.quiet)
 
@@ -85,7 +85,7 @@ def _fit_folder(request: Request, path: str, outputs: Outputs) -> None:
         wanted = folder.reader.recipe.named
         new = read_batches(request.targets.predict, conventions, wanted, lambda _: None)
         heads.append(next(new))
-        folder.reader.x(heads[1])
+        folder.reader.x(folder.reader.recipe.evaluator(heads[1]))
     for name, head in zip(("fitted", "predicted"), heads, strict=False):
         columns = request.estimator.columns([], at_new_rows=name == "predicted")
         check_new_names(outputs, name, head, columns)

@@ -14,14 +14,16 @@ from kernelts.render.sidecar import encode_sidecar
 from kernelts.tables.options import Reading
 from kernelts.tables.table import Table
 from kernelts.tables.write import write_batches
-from kernelts.workflows.request import Running
+from kernelts.workflows.request import RowsToPredict, Running
 from kernelts.workflows.saved.predict import Prediction
 from kernelts.workflows.saved.read import read_model
 
 
-def predict(model: str, path: str, reading: Reading, running: Running, outputs: Outputs) -> None:
+def predict(
+    model: str, path: str, reading: Reading, running: Running, rows: RowsToPredict, outputs: Outputs
+) -> None:
     (saved, model_file), main = read_model(model), outputs.tables["predicted"]
-    prediction = Prediction(saved, reading.conventions, running)
+    prediction = Prediction(saved, reading.conventions, running, rows)
 
     def batches() -> Iterator[tuple[Table, Columns]]:
         for table, columns in prediction.of_file(path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from kernelts.base.errors import DataError, UsageError, listed, quoted
 from kernelts.base.options import refuse_unused
 from kernelts.base.types import Floats
 from kernelts.design.clues import Clues, TimeColumn
+from kernelts.design.comparisons import check_levels_exist
 from kernelts.design.design import Dates, Design
 from kernelts.design.discrete import find_discrete, read_regressors
 from kernelts.design.evaluate import Evaluator
@@ -21,83 +23,118 @@ from kernelts.design.file_order import is_time_name
 from kernelts.design.find_clues import days_of, label_columns, time_columns, years_in_days
 from kernelts.design.groups import find_groups, listed_columns
 from kernelts.design.layout import Layout, layout_of
+from kernelts.design.model_terms import ModelTerms, parse_model
+from kernelts.design.products import with_levels
 from kernelts.design.recipe import recipe_of
 from kernelts.design.roles import MICROSECONDS_PER_UNIT, Roles
-from kernelts.design.sample import complete_rows
-from kernelts.design.terms import Term, parse_terms
+from kernelts.design.sample import complete_rows, usable_rows
+from kernelts.design.selection import (
+    constant_columns,
+    narrowed,
+    parse_conditions,
+    rows_of,
+    select,
+    with_rows_among,
+)
+from kernelts.design.terms import CALENDAR, COMPARISONS, Term
 from kernelts.tables.labels import holds_categories, unit_labels
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table
 from kernelts.tables.times import matches_date_format
 
-
-def parse_model(table: Table, roles: Roles) -> tuple[Term | None, list[Term], list[Term]]:
-    """The response, the terms of -x, and those of --linear."""
-
-    def parse(texts: Sequence[str], option: str) -> list[Term]:
-        terms, seen = parse_terms(texts, lambda name: bool(table.matches(name))), set()
-        for term in terms:
-            if (identity := (table.find(term.column), term.steps)) in seen:
-                raise UsageError(
-                    f"{option} names {quoted(term.name)} twice. Give each regressor once."
-                )
-            seen.add(identity)
-        return terms
-
-    responses = [] if roles.y is None else parse([roles.y], "-y")
-    if len(responses) > 1:
-        raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
-    return next(iter(responses), None), parse(roles.x, "-x"), parse(roles.linear, "--linear")
+_NOT_SMOOTH = (*CALENDAR, *COMPARISONS, "level", "floor", "mod", "abs")
 
 
 def build_design(
     table: Table, roles: Roles, *, are_numbers: bool = False
 ) -> tuple[Design, Evaluator]:
     """`are_numbers` takes no regressor for a category."""
-    (groups, codes), unit = find_groups(table, roles.by), roles.time_unit or "day"
-    evaluator = Evaluator(table, roles.time, roles.panel, MICROSECONDS_PER_UNIT[unit], codes)
+    unit, conditions = roles.time_unit or "day", parse_conditions(table, roles.where)
+    evaluator = Evaluator(table, roles.time, roles.panel, MICROSECONDS_PER_UNIT[unit])
     evaluator.gaps, evaluator.in_order = roles.gaps, roles.in_order
-    response, terms, linear = parse_model(table, roles)
-    terms += linear
-    looks_back = any(term.looks_back for term in (response, *terms) if term)
-    if roles.gaps and not (looks_back or roles.needs):
+    groups, evaluator.groups = find_groups(table, roles.by)
+    if (selected := select(evaluator, conditions, is_training=not are_numbers)) is not None:
+        groups, codes = with_rows_among(groups, evaluator.groups, selected)
+        evaluator = replace(evaluator, groups=codes, calendars={})
+    model = parse_model(table, roles, constant_columns(table, conditions, selected))
+    shifts = any(term.uses_other_rows for term in (*model.every_term, *conditions))
+    if roles.gaps and not (shifts or roles.needs):
         refuse_unused("gaps", "terms that do not look back", "a lag or a difference")
-    roles = replace(roles, needs="file_order") if looks_back else roles
-    evaluator.dated = _dated_regressor(evaluator, response, terms)
-    if response and evaluator.times(response) and not response.looks_back:
-        raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
-    y = evaluator.values(response) if response else np.zeros(table.height)
-    is_ordered = (
-        {} if are_numbers else find_discrete(evaluator, terms, roles.categorical, roles.ordered)
-    )
-    x = read_regressors(evaluator, terms, is_ordered, {} if are_numbers else None)
-    recipe = replace(
-        recipe_of(terms, x, lambda column: bool(evaluator.times(terms[column]))),
-        groups=groups,
-        time=roles.time,
-        panel=roles.panel,
-        time_unit=unit,
-        calendars=evaluator.calendars,
-        dated=evaluator.dated,
-        gaps=roles.gaps,
-        in_order=roles.in_order,
-    )
-    if roles.time_unit and "date" not in recipe.kinds:
+    roles = replace(roles, needs="file_order") if shifts else roles
+    if selected is not None:
+        others = [*listed_columns(table, roles.cluster, "--cluster")]
+        others += [table.find(roles.weights)] if roles.weights else []
+        evaluator = narrowed(evaluator, selected, model.every_term, others)
+    if not are_numbers:
+        check_levels_exist(evaluator, table, model.every_term)
+    evaluator.dated = _dated_regressor(evaluator, model.response, model.regressors)
+    design, is_ordered = _evaluated(evaluator, model, roles, are_numbers)
+    design = replace(design, recipe=replace(design.recipe, groups=groups, time_unit=unit))
+    if roles.time_unit and not any(
+        evaluator.times(Term(name))
+        for term in (*model.every_term, *conditions)
+        for name in term.measured
+        if evaluator.was_read_as_times(name) or term in conditions
+    ):
         refuse_unused("time_unit", "regressors that are numbers", "a date in -x")
-    dates = {
-        column: Dates.of(times)
-        for column, term in enumerate(terms)
-        if column not in x.labels and all(function == "lag" for function, _ in term.steps)
-        if (times := evaluator.times(term))
-    }
-    rows = (_layout(evaluator, roles), evaluator.timeline, codes)
-    sources = [table.find(term.column) for term in terms]
-    design = Design(table.label, response, recipe, x, y, *rows, sources, dates, len(linear))
-    if looks_back and roles.time:
+    if roles.time and any(term.uses_other_rows for term in model.every_term):
         design = replace(design, lost_to_gaps=_lost_to_gaps(design, evaluator, is_ordered))
     if design.layout.arrangement in ("as_found", "in_time") and not are_numbers:
         design = replace(design, layout=_with_clues(design, evaluator, roles))
     return design, evaluator
+
+
+def _evaluated(
+    evaluator: Evaluator, model: ModelTerms, roles: Roles, are_numbers: bool
+) -> tuple[Design, Mapping[int, bool]]:
+    """With whether each discrete regressor is ordered."""
+    table, response = evaluator.table, model.response
+    if response and evaluator.times(response) and response.column is not None:
+        raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
+    y = evaluator.values(response) if response else evaluator.of_selected(np.zeros(table.height))
+    layout = _layout(evaluator, roles)
+    if not are_numbers:
+        model, evaluator.factors = with_levels(evaluator, model, usable_rows(y, layout))
+    terms = model.regressors
+    is_ordered = (
+        {} if are_numbers else find_discrete(evaluator, terms, model.categorical, model.ordered)
+    )
+    x = read_regressors(evaluator, terms, is_ordered, {} if are_numbers else None)
+    numeric = [term for at, term in enumerate(terms) if at not in x.labels]
+    measured = {name for term in numeric for name in term.measured}
+    recipe = replace(
+        recipe_of(terms, x, lambda column: bool(evaluator.times(terms[column]))),
+        time=roles.time,
+        panel=roles.panel,
+        calendars=evaluator.calendars,
+        dated=evaluator.dated,
+        gaps=roles.gaps,
+        in_order=roles.in_order,
+        factors=evaluator.factors,
+        dates={
+            name: name in measured and bool(evaluator.times(Term(name)))
+            for term in terms
+            for name in term.columns
+            if (term.column is None or term in numeric) and evaluator.was_read_as_times(name)
+        },
+    )
+    dates = {
+        column: Dates.of(times)
+        for column, term in enumerate(terms)
+        if column not in x.labels and term.column is not None
+        if (times := evaluator.times(term))
+    }
+    rows = (layout, evaluator.timeline, evaluator.groups)
+    sources = [_source(table, term, -1 - at) for at, term in enumerate(terms)]
+    design = Design(table.label, response, recipe, x, y, *rows, sources, dates, len(model.linear))
+    return replace(design, selected=evaluator.selected), is_ordered
+
+
+def _source(table: Table, term: Term, otherwise: int) -> int:
+    """The place of the one column that a term is a smooth function of."""
+    indices = {table.find(name) for name in term.columns}
+    is_smooth = not any(part.kind in _NOT_SMOOTH for part in term.parts())
+    return indices.pop() if len(indices) == 1 and is_smooth else otherwise
 
 
 def _lost_to_gaps(
@@ -125,24 +162,37 @@ def _with_clues(design: Design, evaluator: Evaluator, roles: Roles) -> Layout:
             layout,
             days=days_of(times) if times and is_dated else years_in_days(evaluator.values(term)),
         )
-    response = [table.find(design.response.column)] if design.response else []
+    response = _places(table, [design.response])
     continuous = [at for at in range(len(design.terms)) if at not in design.x.labels]
     regressors = [TimeColumn(design.terms[at].name, design.x.values[:, at]) for at in continuous]
     # A regressor's dates may be in a spelling that only an option shows.
     dated = [
         TimeColumn(design.terms[at].name, design.x.values[:, at], days_of(times))
         for at in design.dates
-        if not design.terms[at].steps
+        if not design.terms[at].arguments
         and (times := evaluator.times(design.terms[at]))
         and times.kind != "time"
     ]
-    columns = [*dated, *time_columns(table, response)]
+    # The clues are those that a table of the selected rows alone would give.
+    kept: Any = slice(None)
+    places: Any = slice(None)
+    if design.selected is not None:
+        kept, places = np.flatnonzero(design.selected), np.cumsum(design.selected) - 1
+        table = rows_of(evaluator.whole, kept)
+    columns = [*(own.part(kept) for own in dated), *time_columns(table, response)]
     if roles.in_order or roles.needs == "file_order":
-        return replace(layout, clues=Clues(columns, keeps_order=True))
-    measures = [*response, *(design.sources[at] for at in continuous)]
+        return replace(layout, clues=Clues(columns, keeps_order=True).part(places))
+    measures = [*response, *_places(table, [design.terms[at] for at in continuous])]
     measures += [table.find(roles.weights)] if roles.weights else []
-    labels = {} if roles.panel else label_columns(table, columns, design.group_codes, measures)
-    return replace(layout, clues=Clues(columns, regressors, labels))
+    codes = None if design.group_codes is None else design.group_codes[kept]
+    labels = {} if roles.panel else label_columns(table, columns, codes, measures)
+    clues = Clues(columns, (), labels).part(places)
+    return replace(layout, clues=replace(clues, regressors=regressors))
+
+
+def _places(table: Table, terms: Sequence[Term | None]) -> set[int]:
+    """Of the columns that the terms compute with."""
+    return {table.find(name) for term in terms if term for name in term.measured}
 
 
 def _dated_regressor(
@@ -154,9 +204,7 @@ def _dated_regressor(
         return None
     if evaluator.time and matches_date_format(table, table.find(evaluator.time)):
         return None
-    indices = {table.find(term.column) for term in terms} - {
-        response and table.find(response.column)
-    }
+    indices = _places(table, terms) - _places(table, [response])
     names = [table.names[index] for index in sorted(indices) if matches_date_format(table, index)]
     if not names or any(holds_categories(table, table.find(name)) for name in names):
         return None

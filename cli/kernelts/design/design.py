@@ -51,7 +51,7 @@ class Design:
     timeline: Timeline
     # The group of each row, if there are groups.
     group_codes: Rows | None
-    # The place in the input of the column that each regressor is made from.
+    # Equal for regressors that are smooth functions of one and the same column.
     sources: Sequence[int]
     # For the regressors whose values are dates, and not a difference of them.
     dates: Mapping[int, Dates]
@@ -59,6 +59,11 @@ class Design:
     n_linear: int = 0
     # The rows that would be complete if lags counted rows and not periods.
     lost_to_gaps: NDArray[np.bool_] | None = None
+    # The rows that meet --where. The others have no values.
+    selected: NDArray[np.bool_] | None = None
+
+    def count_excluded(self, rows: Rows | slice) -> int:
+        return 0 if self.selected is None else int((~self.selected[rows]).sum())
 
     def count_lost_to_gaps(self, group: int) -> int:
         return 0 if self.lost_to_gaps is None else int(self.lost_to_gaps[self.rows[group]].sum())
@@ -74,7 +79,7 @@ class Design:
     @property
     def time_unit(self) -> str | None:
         """Set if a regressor is made from dates."""
-        return self.recipe.time_unit if "date" in self.recipe.kinds else None
+        return self.recipe.time_unit if any(self.recipe.dates.values()) else None
 
     @cached_property
     def rows(self) -> Sequence[Rows | slice]:
@@ -94,7 +99,8 @@ class Design:
             if term and np.isnan(values).all():
                 raise DataError(
                     f"insufficient data: {quoted(term.name)} is missing in every row of "
-                    f"{'the group' if self.groups.columns else self.label}. "
+                    f"{'the group' if self.groups.columns else self.label}"
+                    f"{'' if self.selected is None else ' that --where selects'}. "
                     "Fill it in, or choose another term."
                 )
         return sample

@@ -9,7 +9,8 @@ from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.types import Floats
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Labels, Regressors, check_level_count, numbers_as_labels
-from kernelts.design.terms import Term, parse_terms
+from kernelts.design.named import named_terms
+from kernelts.design.terms import Term
 from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import category_labels, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
@@ -19,12 +20,15 @@ _FEW_ROWS = 10
 
 
 def find_discrete(
-    evaluator: Evaluator, terms: Sequence[Term], categorical: Sequence[str], ordered: Sequence[str]
+    evaluator: Evaluator,
+    terms: Sequence[Term],
+    categorical: Sequence[Term],
+    ordered: Sequence[Term],
 ) -> dict[int, bool]:
     """Whether each discrete regressor is ordered, by its place among the terms."""
     table = evaluator.table
-    unordered = named_terms(table, terms, categorical, "--categorical")
-    found = dict.fromkeys(named_terms(table, terms, ordered, "--ordered"), True)
+    unordered = named_terms(table, terms, categorical)
+    found = dict.fromkeys(named_terms(table, terms, ordered), True)
     for place, term in enumerate(terms):
         if place in found and place in unordered:
             raise UsageError(
@@ -32,6 +36,7 @@ def find_discrete(
             )
         if place in unordered or (
             place not in found
+            and term.column is not None
             and not evaluator.times(term)
             and (
                 (index := table.find(term.column)) in table.categories
@@ -39,13 +44,8 @@ def find_discrete(
             )
         ):
             found[place] = False
-            if place not in unordered:
+            if place not in unordered and term.column is not None:
                 _check_labels_repeat(table, table.find(term.column))
-        for function in {function for function, _ in term.steps if place in found} - {"lag"}:
-            raise DataError(
-                f"{quoted(term.name)} takes the {function} of {quoted(term.column)}, which is "
-                "discrete. Use the column itself, or a lag of it."
-            )
     return dict(sorted(found.items()))
 
 
@@ -58,24 +58,6 @@ def _check_labels_repeat(table: Table, index: int) -> None:
             f"{quoted(cells[0])}, which differs in every row. If these are dates, give "
             "--date-format; if they are categories, name the column with --categorical."
         )
-
-
-def named_terms(table: Table, terms: Sequence[Term], names: Sequence[str], option: str) -> set[int]:
-    """A column's name stands for all its terms."""
-    places = set()
-    for named in parse_terms(names, lambda name: bool(table.matches(name))):
-        columns = table.matches(named.column)
-        matching = {
-            place
-            for place, term in enumerate(terms)
-            if table.find(term.column) in columns and named.steps in ((), term.steps)
-        }
-        if not matching:
-            raise UsageError(
-                f"{option} names {quoted(named.name)}, which is not in -x. Add it, or drop it."
-            )
-        places |= matching
-    return places
 
 
 def read_regressors(
@@ -102,6 +84,9 @@ def _read_discrete(
 ) -> tuple[Floats, Labels]:
     """New rows are read in the light of the levels that were `trained` on."""
     table, term = evaluator.table, evaluator.resolved(term)
+    if term.column is None:
+        places, labels = numbers_as_labels(term.name, evaluator.values(term))
+        return places, labels if ordered else Labels(labels.texts)
     index = table.find(term.column)
     order = stated_order(table, index) if ordered else None
     is_words = ordered and (holds_categories(table, index) or evaluator.times(term))
@@ -120,4 +105,4 @@ def _read_discrete(
         places = (cells.rank("dense").cast(pl.Float64) - 1).to_numpy()
         ranks = [float(order.index(text)) for text in texts] if order else None
         labels = Labels(texts.to_list(), ranks)
-    return evaluator.apply_steps(term, places), labels
+    return evaluator.of_selected(evaluator.shifted(term, places)), labels

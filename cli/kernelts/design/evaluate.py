@@ -3,113 +3,117 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
+import polars as pl
 
-from kernelts.base.errors import DataError, quoted
-from kernelts.base.types import Floats, Rows
-from kernelts.design.calendar import BREAK, Calendar, infer_calendar
-from kernelts.design.file_order import check_file_order
-from kernelts.design.terms import Term
-from kernelts.design.timeline import Timeline, build_timeline
+from kernelts.base.errors import DataError, UsageError, quoted
+from kernelts.base.types import Flags, Floats
+from kernelts.design.arithmetic import SETTLED_BY, faults, operate
+from kernelts.design.columns import Columns
+from kernelts.design.comparisons import as_numbers, compared, level_indicator
+from kernelts.design.terms import CALENDAR, COMPARISONS, SHIFTS, Term
+from kernelts.tables.labels import holds_categories
 from kernelts.tables.numbers import read_numbers
-from kernelts.tables.spellings import Times
-from kernelts.tables.table import Table
-from kernelts.tables.times import read_times
 
 
 @dataclass
-class Evaluator:
-    """Values are floats in the table's row order, with NaN where they are missing."""
-
-    table: Table
-    time: str | None
-    panel: str | None
-    microseconds_per_unit: float
-    # The group of each row, if there are groups. Lags stay within them.
-    groups: Rows | None = None
-    # By group. Inferred at the first lag, unless they are handed on from the training table.
-    calendars: dict[int, Calendar] = field(default_factory=dict)
-    # A regressor whose numbers --date-format describes.
-    dated: str | None = None
-    # The options of these names.
-    gaps: str | None = None
-    in_order: bool = False
-    _times: dict[int, Times | None] = field(default_factory=dict)
-    _numbers: dict[int, Floats] = field(default_factory=dict)
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        return build_timeline(self.table, self.time, self.panel, self.groups)
-
-    @cached_property
-    def positions(self) -> Rows:
-        """A count of periods for each row of the timeline, with a break between units."""
-        if self.time is None:
-            if not self.in_order:
-                check_file_order(self.table, self.timeline)
-            return _counted(np.where(np.diff(self.timeline.units) == 0, 1, BREAK), self.timeline)
-        parts = [self._periods(group) for group in np.unique(self.timeline.groups).tolist()]
-        return _counted(np.concatenate([*parts, np.zeros(0, np.int64)]), self.timeline)
-
-    def _periods(self, group: int) -> Rows:
-        """From each of a group's rows to the next row of the timeline."""
-        clock = self.timeline.of_group(group).clock
-        assert clock is not None
-        if group not in self.calendars:
-            self.calendars[group] = infer_calendar(clock)
-        if (self.calendars[group].scale == "unit") != (clock.local is None):
-            raise DataError(
-                f"{self.table.label}: --time {quoted(self.time)} must hold dates in both files, "
-                "or numbers in both."
-            )
-        periods = self.calendars[group].periods(clock, self.gaps)
-        return np.append(np.where(clock.same_unit, periods, BREAK), BREAK)
-
-    def times(self, term: Term) -> Times | None:
-        """The times that a term is made from, or None if it is made from numbers."""
-        index = self.table.find(self.resolved(term).column)
-        if index not in self._times:
-            is_time = any(
-                index in self.table.matches(name) for name in (self.time, self.dated) if name
-            )
-            self._times[index] = read_times(self.table, index, is_time=is_time)
-        return self._times[index]
+class Evaluator(Columns):
+    _numbers: dict[int, Floats] = field(default_factory=dict, init=False)
 
     def values(self, term: Term, *, may_be_categorical: bool = False) -> Floats:
-        times, term = self.times(term), self.resolved(term)
-        index = self.table.find(term.column)
-        if times and any(function == "log" for function, _ in term.steps[:1]):
-            raise DataError(f"{quoted(term.name)} takes the log of a date. Use the date itself.")
-        if times:
+        term = self.resolved(term)
+        if may_be_categorical and term.column is not None:
+            self._column(term.column, may_be_categorical=True)
+        return self.of_selected(self._computed(term, self.selected))
+
+    def _column(self, name: str, *, may_be_categorical: bool = False) -> Floats:
+        index = self.table.find(name)
+        if index in self._numbers:
+            return self._numbers[index]
+        if times := self.times(Term(name)):
             self._numbers[index] = times.instants.to_numpy() / self.microseconds_per_unit
-        elif index not in self._numbers:
+        else:
             numbers = read_numbers(self.table, index, may_be_categorical=may_be_categorical)
             self._numbers[index] = numbers.to_numpy()
-        return self.apply_steps(term, self._numbers[index])
+        return self._numbers[index]
 
-    def apply_steps(self, term: Term, values: Floats) -> Floats:
-        for count, (function, periods) in enumerate(term.steps):
-            if function == "log":
-                values = self._log(values, Term(term.column, term.steps[:count]))
-            else:
-                lagged = self.timeline.lag(values, self.positions, periods)
-                values = lagged if function == "lag" else values - lagged
+    def _computed(self, term: Term, needed: Flags | None) -> Floats:
+        """A fault, such as a division by zero, counts only in the rows that are `needed`."""
+        kind = term.kind
+        if kind == "column":
+            return self._column(term.text)
+        if kind == "number":
+            return np.full(self.table.height, float(term.text))
+        if kind == "text":
+            raise UsageError(
+                f"{term.name} is text, which can only be compared with a column. "
+                "Put a column's name in backticks."
+            )
+        if kind == "level":
+            (factor,) = term.arguments
+            codes = None if factor.column else self._computed(factor, needed)
+            return level_indicator(self, term, codes, needed)
+        if kind in CALENDAR:
+            return self._part_of_date(term)
+        if kind in COMPARISONS and (sides := compared(self, term)):
+            return operate(kind, sides)
+        arguments = self._arguments(term, needed)
+        if kind in SHIFTS:
+            lagged = self.lagged(arguments[0], term.lags[-1])
+            return arguments[0] - lagged if kind == "diff" else lagged
+        values = operate(kind, arguments)
+        self.refuse(faults(term, arguments, values), needed)
+        values[np.isinf(values)] = np.nan
         return values
 
-    def resolved(self, term: Term) -> Term:
-        """A table of new rows may hold a term ready-made, under its name."""
-        return Term(term.name) if term.steps and self.table.matches(term.name) else term
+    def _arguments(self, term: Term, needed: Flags | None) -> list[Floats]:
+        arguments: list[Floats] = []
+        needed = None if needed is None else self.rows_read(term, needed)
+        reads_digits = term.kind in (*COMPARISONS, "mod") and not any(
+            self.times(Term(name)) for name in term.measured
+        )
+        for own in term.arguments:
+            if own.column is not None and reads_digits:
+                arguments.append(as_numbers(self, own, term))
+                continue
+            self._check_operand(own, term)
+            if arguments and term.kind in SETTLED_BY:
+                # So that b!=0 and a/b>1 divides by no zero.
+                is_open = arguments[0] != SETTLED_BY[term.kind]
+                needed = is_open if needed is None else needed & is_open
+            arguments.append(self._computed(own, needed))
+        return arguments
 
-    def _log(self, values: Floats, argument: Term) -> Floats:
-        for row in np.flatnonzero(values <= 0)[:1]:
+    def _check_operand(self, operand: Term, term: Term) -> None:
+        if (column := operand.column) is None or term.kind in ("lag", "lead"):
+            return
+        if self.times(operand):
+            if term.kind == "log":
+                raise DataError(
+                    f"{quoted(term.name)} takes the log of a date. Use the date itself."
+                )
+        elif holds_categories(self.table, self.table.find(column)):
+            raise computes_with_category(term, column)
+
+    def _part_of_date(self, term: Term) -> Floats:
+        (date,) = term.arguments
+        times = None if date.column is None else self.times(date, is_time=True)
+        if times is None:
+            if date.column and not self.table.column(self.table.find(date.column)).count():
+                return np.full(self.table.height, np.nan)
             raise DataError(
-                f"{self.table.label}, {self.table.locate(int(row))}: {quoted(argument.name)} is "
-                f"{values[row]:g}, and log needs a positive value. Correct it, or drop the log."
+                f"{quoted(term.name)} needs a column of dates, and {quoted(date.name)} is none. "
+                "Name another column, or give --date-format."
             )
-        return np.log(values)
+        if times.kind == ("date" if term.kind == "hour" else "time"):
+            raise DataError(f"{quoted(date.name)} has no {term.kind}. Name another column.")
+        parts = getattr(times.on_the_clock.cast(pl.Datetime("us")).dt, term.kind)()
+        return self.shifted(date, parts.cast(pl.Float64).to_numpy())
 
 
-def _counted(periods: Rows, timeline: Timeline) -> Rows:
-    return np.concatenate([[0], np.cumsum(periods)])[: len(timeline.rows)]
+def computes_with_category(term: Term, name: str) -> DataError:
+    return DataError(
+        f"{quoted(term.name)} computes with {quoted(name)}, which is discrete. Use it by itself, "
+        "lagged or in a product, or compare it with a level in quotes."
+    )

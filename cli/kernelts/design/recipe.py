@@ -16,6 +16,7 @@ from kernelts.design.groups import UNSEEN, Groups, label_of, rows_by_group
 from kernelts.design.levels import Regressors, Variable
 from kernelts.design.roles import MICROSECONDS_PER_UNIT
 from kernelts.design.terms import Term
+from kernelts.tables.cells import present_cells
 from kernelts.tables.table import Table
 
 
@@ -50,6 +51,9 @@ class Recipe:
     dated: str | None = None
     gaps: str | None = None
     in_order: bool = False
+    factors: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The terms' columns that hold dates, and whether some term measures each in `time_unit`.
+    dates: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -58,7 +62,7 @@ class Recipe:
     @property
     def named(self) -> list[str]:
         """The names that a table of new rows may need."""
-        names = [name for term in self.terms for name in (term.name, term.column)]
+        names = [name for term in self.terms for name in (term.name, *term.columns)]
         return [*names, *filter(None, (self.time, self.panel)), *self.groups.columns]
 
     @property
@@ -76,6 +80,8 @@ class Recipe:
             self.dated,
             self.gaps,
             self.in_order,
+            self.factors,
+            are_new_rows=True,
         )
 
     def apply(self, evaluator: Evaluator, *, allows_unseen: bool) -> NewRows:
@@ -85,7 +91,9 @@ class Recipe:
         def locate(row: int) -> str:
             return f"{table.label}, {table.locate(row)}"
 
-        for row in () if codes is None or allows_unseen else np.flatnonzero(codes == UNSEEN)[:1]:
+        is_strict = codes is not None and not allows_unseen
+        is_unseen = evaluator.of_selected(np.asarray(codes == UNSEEN)) == 1 if is_strict else False
+        for row in np.flatnonzero(is_unseen)[:1]:
             key = [table.column(table.find(name))[int(row)] for name in self.groups.columns]
             raise DataError(
                 f"{locate(int(row))}: {label_of(self.groups.columns, key)} "
@@ -93,14 +101,21 @@ class Recipe:
             )
         is_ordered = {column: self.kinds[column] == "ordered" for column in self.labels}
         new = read_regressors(evaluator, self.terms, is_ordered, self.labels)
-        for column, (term, kind) in enumerate(zip(self.terms, self.kinds, strict=True)):
-            differs = column not in self.labels and (kind == "date") != bool(evaluator.times(term))
-            if differs and not np.isnan(new.values[:, column]).all():
-                raise DataError(
-                    f"{table.label}: {quoted(term.column)} must hold {kind}s, as it does in the "
-                    "training data."
-                )
+        self._check_kinds(evaluator)
         return NewRows(new, rows_by_group(codes, len(self.groups.keys)), locate)
+
+    def _check_kinds(self, evaluator: Evaluator) -> None:
+        table = evaluator.table
+        for place, (term, kind) in enumerate(zip(self.terms, self.kinds, strict=True)):
+            for name in () if place in self.labels else evaluator.resolved(term).measured:
+                is_ready_made = name == term.name and term.column is not None
+                was_date = kind == "date" if is_ready_made else self.dates.get(name, False)
+                differs = was_date != bool(evaluator.times(Term(name)))
+                if differs and present_cells(table, table.find(name)).count():
+                    raise DataError(
+                        f"{table.label}: {quoted(name)} must hold "
+                        f"{'dates' if was_date else 'numbers'}, as it does in the training data."
+                    )
 
 
 def recipe_of(terms: Sequence[Term], x: Regressors, is_date: Callable[[int], bool]) -> Recipe:
@@ -112,4 +127,11 @@ def recipe_of(terms: Sequence[Term], x: Regressors, is_date: Callable[[int], boo
         return "date" if is_date(column) else "number"
 
     labels = {column: own.texts for column, own in x.labels.items()}
-    return Recipe(terms, [kind(column) for column in range(len(terms))], labels)
+    kinds = [kind(column) for column in range(len(terms))]
+    return Recipe(terms, kinds, labels, dates=dates_among(terms, kinds))
+
+
+def dates_among(terms: Sequence[Term], kinds: Sequence[str]) -> dict[str, bool]:
+    """As far as the terms' own kinds show."""
+    dated = (term for term, kind in zip(terms, kinds, strict=True) if kind == "date")
+    return {name: True for term in dated for name in term.columns}

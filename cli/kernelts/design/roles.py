@@ -1,5 +1,6 @@
 """The options that name terms and columns, by the part that they play in a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -7,14 +8,22 @@ from kernelts.base.errors import UsageError
 from kernelts.base.options import Options, option
 from kernelts.base.spelling import flag
 from kernelts.base.values import choice
+from kernelts.design.parse import possible_names
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
 # Not every model takes these.
 OPTIONAL_ROLES = ("y", "linear", "ordered")
+WHERE_HELP = (
+    "{} only the rows that meet this, such as \"year>=1990 and state!='DC'\". Lags are built first."
+)
 _CONTRADICTIONS = (
     ("independent", "cluster"),
     *(("in_order", own) for own in ("independent", "cluster", "time")),
 )
+
+
+def as_one_condition(texts: Sequence[str]) -> str | None:
+    return " and ".join(f"({own})" if texts[1:] else own for own in texts) or None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +31,14 @@ class Roles(Options):
     y: str | None = option(
         "Model",
         "TERM",
-        "The response: a column, or log(T), diff(T) or lag(T,2) of one.",
+        "The response: a column, or a term such as '400*diff(log(cpi))'.",
         required=True,
     )
     x: tuple[str, ...] = option(
         "Model",
         "TERMS",
-        "The regressors, with commas between them. lag(T,1:4) gives four.",
+        "The regressors, with commas between them. lag(T,1:4) gives four, and . is every column "
+        "without another role.",
         repeats=True,
         required=True,
     )
@@ -39,6 +49,10 @@ class Roles(Options):
         repeats=True,
         required=True,
     )
+    exclude: tuple[str, ...] = option(
+        "Model", "COLS", "Leave these out of the columns that . stands for.", repeats=True
+    )
+    where: tuple[str, ...] = option("Model", "CONDITION", WHERE_HELP.format("Fit"), repeats=True)
     time: str | None = option(
         "Model", "COL", "Order rows by this column, and respect its gaps in lags."
     )
@@ -96,6 +110,7 @@ class Roles(Options):
 
     @property
     def named(self) -> list[str]:
-        """Every term and column, as it was typed."""
+        """All that may name a column, as it was typed."""
         others = (self.time, self.panel, self.weights, *self.cluster, *self.by)
-        return [*filter(None, [self.y]), *self.x, *self.linear, *filter(None, others)]
+        terms = (*filter(None, [self.y]), *self.x, *self.linear, *self.where, *self.exclude)
+        return [*(name for own in terms for name in possible_names(own)), *filter(None, others)]

@@ -112,13 +112,21 @@ class Sample:
         return values
 
 
+def _has_all_else(y: Floats, layout: Layout) -> NDArray[np.bool_]:
+    columns = (y, layout.weights, layout.clusters, layout.second_clusters)
+    return np.asarray(~np.any([np.isnan(own) for own in columns if own is not None], axis=0))
+
+
+def usable_rows(y: Floats, layout: Layout) -> NDArray[np.bool_]:
+    """Those that are in the fit if they have their regressors."""
+    usable = np.zeros(len(y), np.bool_)
+    usable[layout.order] = _has_all_else(y, layout)[layout.order]
+    return usable if layout.weights is None else usable & (layout.weights > 0)
+
+
 def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
     complete = complete_rows(regressors.values)
-    usable = complete & ~np.isnan(y)
-    for column in (layout.weights, layout.clusters, layout.second_clusters):
-        if column is not None:
-            usable &= ~np.isnan(column)
-    kept = usable[layout.order]
+    kept = (complete & _has_all_else(y, layout))[layout.order]
     n_complete = int(kept.sum())
     if layout.weights is not None:
         kept &= layout.weights[layout.order] > 0

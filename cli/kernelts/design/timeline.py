@@ -47,7 +47,7 @@ class Timeline:
         return np.unique(self.clock.values, return_inverse=True)[1]
 
     def lag(self, values: Floats, positions: Rows, periods: int) -> Floats:
-        earlier = np.searchsorted(positions, positions - periods)
+        earlier = np.searchsorted(positions[:-1], positions - periods)
         found = positions[earlier] == positions - periods
         lagged = np.full(len(values), np.nan)
         lagged[self.rows[found]] = values[self.rows[earlier[found]]]

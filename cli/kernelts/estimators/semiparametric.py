@@ -45,7 +45,7 @@ class Semiparametric(Local):
         terms, sources = design.terms, design.sources
         first = len(terms) - design.n_linear
         for smoothed, linear in product(range(first), range(first, len(terms))):
-            is_current = not (terms[smoothed].looks_back or terms[linear].looks_back)
+            is_current = not (terms[smoothed].uses_other_rows or terms[linear].uses_other_rows)
             if is_current and sources[smoothed] == sources[linear]:
                 names = quoted(terms[linear].name), quoted(terms[smoothed].name)
                 raise DataError(f"{names[0]} is a function of {names[1]}, {_INSEPARABLE}.")

@@ -76,6 +76,8 @@ def _rows(facts: Record) -> Lines:
         "a lag that falls in a gap": lost,
         "a weight of zero": facts.get("n_zero_weight"),
     }
+    if facts.get("where"):
+        parts.append(f"{facts['n_excluded']:,} do not meet {facts['where']}")
     parts += [f"{count:,} left out for {reason}" for reason, count in counts.items() if count]
     yield "rows used", "; ".join(parts)
 
@@ -276,6 +278,8 @@ def _groups(report: Report, facts: Record) -> Lines:
 def _saved_model(facts: Record) -> Lines:
     groups = f" in {counted(facts['saved_groups'], 'group')}" * bool(facts["saved_groups"])
     yield "model", f"{facts['model']}, fitted to {counted(facts['n_used'], 'row')}{groups}"
+    if facts["fitted_where"]:
+        yield "fitted where", facts["fitted_where"]
 
 
 def _backtest(facts: Record) -> Lines:

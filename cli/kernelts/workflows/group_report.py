@@ -40,7 +40,9 @@ def combined_report(
 
     each = [of_group(group) for group in range(len(groups.keys))]
     whole = _for_the_whole([report.entries for report in own])
-    whole.update(n_rows=len(codes), n_missing=whole["n_missing"] + len(codes) - sum(sizes))
+    unlabelled = len(codes) - sum(sizes) - design.count_excluded(np.flatnonzero(codes < 0))
+    whole.update(n_rows=len(codes), n_missing=whole["n_missing"] + unlabelled)
+    whole.update(n_excluded=design.count_excluded(slice(None)))
     whole.update(by=list(groups.columns), n_groups=len(each), n_groups_failed=len(failures))
     warnings = {group: report.warnings for group, report in reports.items()}
     warnings |= {at: [Caution("group_failed", f"no fit: {why}")] for at, why in failures.items()}

@@ -38,6 +38,11 @@ class Inputs:
 
     @property
     def table(self) -> Table | None:
+        return self.evaluator.whole if self.evaluator else None
+
+    @property
+    def cells_used(self) -> Table | None:
+        """The table, without the cells that --where makes needless."""
         return self.evaluator.table if self.evaluator else None
 
     @property
@@ -64,7 +69,7 @@ def read_inputs(request: Request, source: Source, *, is_hashed: bool) -> Inputs:
         check_file_order(table, design.timeline, "one-sided fits")
     inputs, recipe = Inputs(design, origin, evaluator), design.recipe
     if (rows := request.targets.predict) is not None:
-        trained = replace(conventions, trained=habits_of(table))
+        trained = replace(conventions, trained=habits_of(evaluator.table))
         table, _ = read_source(rows, "the new rows", trained, roles.named, is_hashed=False)
         new = recipe.apply(recipe.evaluator(table), allows_unseen=request.running.keep_going)
         inputs = replace(inputs, new=new, new_table=table)

@@ -9,7 +9,7 @@ from kernelts.base.errors import quoted
 from kernelts.base.report import Caution, Report
 from kernelts.base.types import Columns, Record
 from kernelts.design.file_order import is_time_name
-from kernelts.design.roles import Roles
+from kernelts.design.roles import Roles, as_one_condition
 from kernelts.design.sample import Sample
 from kernelts.design.terms import Term, in_brief
 from kernelts.workflows.group_report import combined_report
@@ -59,6 +59,7 @@ def about_the_data(
     for name in ("time", "panel", "weights", "cluster", "independent"):
         entries[name] = getattr(roles, name)
     entries["cluster"] = ",".join(roles.cluster) or None
+    entries["where"] = as_one_condition(roles.where)
     report.entries = entries | {"time_unit": time_unit} | report.entries
     return report
 
@@ -72,10 +73,12 @@ def count_predictions(columns: Columns) -> tuple[int, int]:
 def _of_one_fit(fit: Fit) -> Report:
     sample, calendar = fit.sample, fit.design.recipe.calendars.get(fit.group)
     report = fit.estimator.report(fit.record, sample.variables)
+    excluded = fit.design.count_excluded(fit.design.rows[fit.group])
     report.entries = {
         "n_rows": len(sample.y),
         "n_used": len(sample.used),
-        "n_missing": len(sample.y) - len(sample.used) - sample.n_zero_weight,
+        "n_missing": len(sample.y) - len(sample.used) - sample.n_zero_weight - excluded,
+        "n_excluded": excluded,
         "n_lost_to_gaps": fit.design.count_lost_to_gaps(fit.group),
         "n_zero_weight": sample.n_zero_weight,
         "arrangement": fit.record.get("arrangement"),
@@ -135,7 +138,8 @@ def _doubts_of_order(fit: Fit) -> Iterator[Caution]:
                 f"the dates in {name} are out of order, which hides any serial correlation. "
                 "Give --time if the rows are a series, and --independent if they are not.",
             )
-        is_time = column in design.dates or is_time_name(term.column) or term.column.lower() == "t"
+        is_named = any(is_time_name(own) or own.lower() == "t" for own in term.columns)
+        is_time = column in design.dates or is_named
         is_guess = layout.source == "file_order" or (
             layout.time_name == term.name
             and (unexplained > 0.5 or record.get("is_wandering"))

@@ -12,7 +12,7 @@ from kernelts.base.execution import default_threads
 from kernelts.base.limits import MAX_THREADS
 from kernelts.base.options import Option, Options, option
 from kernelts.base.values import as_given, whole
-from kernelts.design.roles import OPTIONAL_ROLES, Roles
+from kernelts.design.roles import OPTIONAL_ROLES, WHERE_HELP, Roles
 from kernelts.estimators.protocol import Estimator
 from kernelts.tables.options import Reading
 
@@ -33,6 +33,13 @@ class Targets(Options):
         if self.given >= {"predict", "grid"}:
             raise UsageError("--predict and --grid both give the rows to predict. Use one of them.")
         return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowsToPredict(Options):
+    where: tuple[str, ...] = option(
+        "Model", "CONDITION", WHERE_HELP.format("Predict"), repeats=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

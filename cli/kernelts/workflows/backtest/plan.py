@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
-from kernelts.base.errors import DataError, UsageError, counted, quoted
+from kernelts.base.errors import DataError, counted
 from kernelts.base.options import reject
 from kernelts.base.types import Floats, Rows
 from kernelts.base.values import Unsuitable, finite
 from kernelts.design.calendar import BREAK, infer_calendar
+from kernelts.design.comparisons import instant_of
 from kernelts.design.design import Design
-from kernelts.design.discrete import named_terms
 from kernelts.design.evaluate import Evaluator
-from kernelts.design.file_order import check_file_order
 from kernelts.design.layout import Layout
 from kernelts.design.levels import Regressors
-from kernelts.design.sample import complete_rows
+from kernelts.design.sample import complete_rows, usable_rows
+from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline
-from kernelts.tables.habits import habits_of
-from kernelts.tables.table import Table
-from kernelts.tables.times import read_times
 from kernelts.workflows.backtest.options import Schedule
 
 # The ticks in a period. The months of a year and the days of a week each get a whole number.
@@ -40,6 +35,8 @@ class Series:
     periods: Rows
     # Their places in the table.
     rows: Rows
+    # y in every row, whether or not it meets --where.
+    history: Floats
 
 
 @dataclass(frozen=True)
@@ -52,34 +49,12 @@ class Window:
     size: int
 
 
-def check_terms(design: Design, table: Table, schedule: Schedule) -> None:
-    """Refuses a regressor that would not be known at the forecast's origin."""
-    time, horizon = design.recipe.time, schedule.horizon
-    fixed = [table.find(name) for name in (time, design.recipe.panel) if name is not None]
-    known = named_terms(table, design.terms, schedule.known_ahead, "--known-ahead")
-    for place, term in enumerate(design.terms):
-        column = table.find(term.column)
-        lag = sum(periods for function, periods in term.steps if function == "lag")
-        is_response = design.response and column == table.find(design.response.column)
-        is_known = place in known or column in fixed
-        if lag < horizon and (is_response or not is_known):
-            later = replace(term, steps=tuple(own for own in term.steps if own[0] != "lag"))
-            other = "" if is_response else ", or name it with --known-ahead if it is set in advance"
-            raise UsageError(
-                f"{quoted(term.name)} is dated after the origin of a forecast "
-                f"{counted(horizon, 'period')} ahead. Use {later.then('lag', horizon).name} or a "
-                f"longer lag{other}."
-            )
-    if time is None and not design.recipe.in_order:
-        check_file_order(table, design.timeline, "forecasts")
-
-
-def series_of(design: Design, group: int) -> Series:
+def series_of(design: Design, group: int, history: Floats) -> Series:
     timeline, whole = design.timeline.of_group(group), design.layout
     rows = timeline.rows
     layout = whole.part(rows, np.arange(len(rows)), timeline.units, timeline.ranks())
     periods = _periods(timeline, design.recipe.gaps)
-    return Series(design.x.part(rows), design.y[rows], layout, periods, rows)
+    return Series(design.x.part(rows), design.y[rows], layout, periods, rows, history[rows])
 
 
 def _periods(timeline: Timeline, gaps: str | None) -> Rows:
@@ -100,7 +75,7 @@ def windows_of(
     usable = complete_rows(series.x.values)
     targets = np.flatnonzero(usable)
     targets = targets[np.argsort(periods[targets], kind="stable")]
-    trained = np.sort(periods[usable & _can_train(series)])
+    trained = np.sort(periods[usable & usable_rows(series.y, series.layout)])
     history = np.unique(trained)
     if schedule.start is not None:
         clock = evaluator.timeline.of_group(group).clock
@@ -127,15 +102,6 @@ def windows_of(
     return windows
 
 
-def _can_train(series: Series) -> NDArray[np.bool_]:
-    can, layout = ~np.isnan(series.y), series.layout
-    if layout.weights is not None:
-        can &= layout.weights > 0
-    for clusters in (layout.clusters, layout.second_clusters):
-        can &= True if clusters is None else ~np.isnan(clusters)
-    return can
-
-
 def _start(evaluator: Evaluator, text: str) -> float:
     """On the clock of the time column, in whose manner it may be written."""
     table, clock = evaluator.table, evaluator.timeline.clock
@@ -150,17 +116,10 @@ def _start(evaluator: Evaluator, text: str) -> float:
             return float(finite(text))
         except Unsuitable:
             reject("start", text, example)
-    text = f"{text}-01-01" if len(text) == 4 and text.isdecimal() else text
-    conventions = replace(table.conventions, trained=habits_of(table))
-    cell = Table("--start", [table.names[index]], 1, lambda _: pl.Series([text]), conventions)
-    times = read_times(cell, 0, is_time=True)
-    if times is None:
+    times = evaluator.times(Term(evaluator.time))
+    if times is None or (instant := instant_of(text, table, index, times)) is None:
         reject("start", text, example)
-    own, instant = read_times(table, index, is_time=True), times.instants[0]
-    if own and own.zone and not times.zone:
-        # A time without a zone is read on the column's own clock.
-        instant += (clock.values - clock.local)[np.abs(clock.local - instant).argmin()]
-    return float(instant)
+    return instant
 
 
 def last_known(series: Series, targets: Rows, horizon: int) -> Floats:
@@ -169,9 +128,9 @@ def last_known(series: Series, targets: Rows, horizon: int) -> Floats:
     units, origins = series.layout.units, series.periods[targets] - _TICKS * horizon
     # By rank in time, so that a unit and a time fit in one number.
     times, ranks = np.unique(series.periods, return_inverse=True)
-    seen = np.flatnonzero(~np.isnan(series.y))
+    seen = np.flatnonzero(~np.isnan(series.history))
     wanted = units[targets] * len(times) + np.searchsorted(times, origins, side="right")
     before = np.searchsorted((units * len(times) + ranks)[seen], wanted) - 1
     found = (before >= 0) & (units[seen[before]] == units[targets])
-    latest[found] = series.y[seen[before[found]]]
+    latest[found] = series.history[seen[before[found]]]
     return latest

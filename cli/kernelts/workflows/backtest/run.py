@@ -1,6 +1,7 @@
 """A backtest from end to end, for each group."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -16,8 +17,9 @@ from kernelts.design.evaluate import Evaluator
 from kernelts.design.sample import complete_rows
 from kernelts.design.terms import Term
 from kernelts.workflows.backtest.forecast import Forecasts, forecast
+from kernelts.workflows.backtest.look_ahead import check_terms
 from kernelts.workflows.backtest.options import Schedule
-from kernelts.workflows.backtest.plan import Series, Window, check_terms, series_of, windows_of
+from kernelts.workflows.backtest.plan import Series, Window, series_of, windows_of
 from kernelts.workflows.backtest.score import COLUMNS, Race, report_race
 from kernelts.workflows.fitting import Failures
 from kernelts.workflows.inputs import Inputs
@@ -66,12 +68,13 @@ def run_backtest(
 ) -> Backtest:
     design, evaluator = inputs.design, inputs.evaluator
     assert evaluator is not None
-    check_terms(design, evaluator.table, schedule)
+    check_terms(design, evaluator.whole, request.roles, schedule)
+    history = _history(design, evaluator)
     failures = Failures(design.groups, request.running.keep_going)
     plans: dict[int, tuple[Series, list[Window]]] = {}
     for group in range(len(design.groups.keys)):
         try:
-            series = series_of(design, group)
+            series = series_of(design, group, history)
             plans[group] = series, windows_of(evaluator, group, series, schedule)
         except DataError as error:
             failures.add(group, error)
@@ -98,6 +101,14 @@ def run_backtest(
     return Backtest(design, races, report, kept_columns(inputs), *_times(evaluator))
 
 
+def _history(design: Design, evaluator: Evaluator) -> Floats:
+    """The random walk is a lag of y, and lags are built before --where."""
+    if design.selected is not None and design.response:
+        with suppress(DataError):
+            return replace(evaluator, table=evaluator.whole, selected=None).values(design.response)
+    return design.y
+
+
 def _checked(outcome: Forecasts | DataError, label: str) -> Forecasts:
     if isinstance(outcome, DataError):
         fix = "A later start, or a longer --window, gives it more rows."
@@ -109,8 +120,14 @@ def _counts(design: Design, group: int) -> dict[str, object]:
     rows = design.rows[group]
     is_complete = complete_rows(design.x.values[rows]) & ~np.isnan(design.y[rows])
     used = int(is_complete.sum())
-    counts = {"n_rows": len(is_complete), "n_used": used, "n_missing": len(is_complete) - used}
-    return {**counts, "n_lost_to_gaps": design.count_lost_to_gaps(group)}
+    excluded = design.count_excluded(rows)
+    return {
+        "n_rows": len(is_complete),
+        "n_used": used,
+        "n_missing": len(is_complete) - used - excluded,
+        "n_excluded": excluded,
+        "n_lost_to_gaps": design.count_lost_to_gaps(group),
+    }
 
 
 def _when(evaluator: Evaluator, row: int) -> str:

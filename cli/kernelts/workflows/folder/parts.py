@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import starmap
@@ -15,9 +15,11 @@ from kernelts import _core
 from kernelts.base.execution import Execution
 from kernelts.base.types import Floats, Record, Rows
 from kernelts.design.build import read_weights
+from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Variable
 from kernelts.design.recipe import Recipe
 from kernelts.design.sample import Arrays, complete_rows
+from kernelts.design.selection import narrowed, select
 from kernelts.design.terms import Term
 from kernelts.estimators.fit import Model
 from kernelts.estimators.ridge import Ridge
@@ -44,6 +46,7 @@ class Frame:
 class Survey:
     moments: Moments
     n_rows: int
+    n_excluded: int
     n_zero_weight: int
     schema: Any
     sha256: str
@@ -76,6 +79,7 @@ class Residuals:
 class Reader:
     response: Term
     recipe: Recipe
+    conditions: Sequence[Term]
     weights: str | None
     conventions: Conventions
     estimator: Ridge
@@ -87,16 +91,21 @@ class Reader:
     def explaining(self) -> Any:
         return self.estimator.explaining(self.recipe.names)
 
-    def x(self, table: Table) -> Floats:
+    def evaluator(self, table: Table) -> Evaluator:
+        """For training rows, of which only those that meet --where have values."""
         evaluator = self.recipe.evaluator(table)
+        if (selected := select(evaluator, self.conditions, is_training=False)) is None:
+            return evaluator
+        others = [table.find(self.weights)] if self.weights else []
+        return narrowed(evaluator, selected, [self.response, *self.recipe.terms], others)
+
+    def x(self, evaluator: Evaluator) -> Floats:
         return np.column_stack([evaluator.values(term) for term in self.recipe.terms])
 
-    def y(self, table: Table) -> Floats:
-        return self.recipe.evaluator(table).values(self.response)
-
-    def _used(self, table: Table) -> tuple[Arrays, int]:
+    def _used(self, evaluator: Evaluator) -> tuple[Arrays, int]:
         """With the number of complete rows that have no weight."""
-        x, y, variables = self.x(table), self.y(table), list(map(vars, self.variables))
+        table, variables = evaluator.table, list(map(vars, self.variables))
+        x, y = self.x(evaluator), evaluator.values(self.response)
         complete = complete_rows(x) & ~np.isnan(y)
         if self.weights is None:
             return Arrays(x[complete], y[complete], variables), 0
@@ -108,21 +117,22 @@ class Reader:
         """The rows used, each batch with the number of those before it."""
         passed = 0
         for table in tables_of(path, self.conventions):
-            if count := len((arrays := self._used(table)[0]).y):
+            if count := len((arrays := self._used(self.evaluator(table))[0]).y):
                 yield passed, arrays
                 passed += count
 
     def survey(self, path: str, _execution: Execution) -> Survey:
-        moments, rows, weightless, schema = [], 0, 0, None
+        moments, rows, excluded, weightless, schema = [], 0, 0, 0, None
         for table in tables_of(path, self.conventions):
-            arrays, without = self._used(table)
+            arrays, without = self._used(evaluator := self.evaluator(table))
+            excluded += 0 if evaluator.selected is None else int((~evaluator.selected).sum())
             rows, weightless, schema = rows + table.height, weightless + without, table.arrow.schema
             if len(arrays.y):
                 with self.explaining():
                     moments.append(_core.part_moments(arrays))
         with opened(path) as stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
-        return Survey(_core.merge_moments(moments), rows, weightless, schema, sha256)
+        return Survey(_core.merge_moments(moments), rows, excluded, weightless, schema, sha256)
 
     def candidates(self, path: str, _execution: Execution) -> Floats:
         return reduce(self.drawn, (arrays.x for _, arrays in self._batches(path)), self.no_rows)

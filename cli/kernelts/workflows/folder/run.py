@@ -12,7 +12,9 @@ from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.execution import Execution
 from kernelts.base.report import Report
 from kernelts.base.types import Columns
-from kernelts.design.build import build_design, parse_model
+from kernelts.design.build import build_design
+from kernelts.design.model_terms import parse_model
+from kernelts.design.selection import parse_conditions
 from kernelts.estimators.ridge import Ridge
 from kernelts.tables.table import Table
 from kernelts.workflows.folder.fit import FolderFit, Passes
@@ -46,15 +48,15 @@ class Folder:
         first = next((table for own in paths for table in tables_of(own, conventions)), None)
         if first is None:
             raise DataError(f"{quoted(path)} has no Parquet file with rows. Check the path.")
-        response, terms, _ = parse_model(first, roles)
-        assert response is not None
-        for term in (term for term in (response, *terms) if term.looks_back):
+        model, conditions = parse_model(first, roles), parse_conditions(first, roles.where)
+        assert model.response is not None
+        for term in (term for term in (*model.every_term, *conditions) if term.uses_other_rows):
             raise UsageError(
                 f"{quoted(term.name)} looks at other rows, and a folder is read in parts. "
                 "Write it into the files as a column."
             )
         recipe = build_design(first, roles, are_numbers=True)[0].recipe
-        reader = Reader(response, recipe, roles.weights, conventions, estimator)
+        reader = Reader(model.response, recipe, conditions, roles.weights, conventions, estimator)
         return cls(request, path, paths, first, reader)
 
     def fit(self) -> tuple[Report, SavedModel]:
@@ -69,8 +71,9 @@ class Folder:
         """Each batch of the folder's rows, with its fitted values and residuals."""
         reader, execution = self.reader, Execution(self.request.running.thread_count)
         for table in (own for path in self.paths for own in tables_of(path, reader.conventions)):
-            fitted = saved.models[0].at(reader.x(table), execution)["predicted"]
-            yield table, {"fitted": fitted, "residual": reader.y(table) - fitted}
+            evaluator = reader.evaluator(table)
+            fitted = saved.models[0].at(reader.x(evaluator), execution)["predicted"]
+            yield table, {"fitted": fitted, "residual": evaluator.values(reader.response) - fitted}
 
     def _report(self, fit: FolderFit) -> Report:
         reader, recipe = self.reader, self.reader.recipe
@@ -78,11 +81,13 @@ class Folder:
         rows = sum(survey.n_rows for survey in fit.surveys)
         used = sum(survey.moments[0] for survey in fit.surveys)
         weightless = sum(survey.n_zero_weight for survey in fit.surveys)
-        counts = {"n_rows": rows, "n_used": used, "n_missing": rows - used - weightless}
+        excluded = sum(survey.n_excluded for survey in fit.surveys)
+        counts = {"n_rows": rows, "n_used": used, "n_missing": rows - used - weightless - excluded}
         roles = self.request.roles
         is_given = roles.independent or roles.in_order or roles.needs
         report.entries = {
             **counts,
+            "n_excluded": excluded,
             "n_zero_weight": weightless,
             "arrangement": fit.record["arrangement"],
             "arrangement_source": "options" if is_given else "file_order",
@@ -92,7 +97,7 @@ class Folder:
         report.details["n_files"] = len(fit.surveys)
         digests = "".join(survey.sha256 for survey in fit.surveys).encode()
         origin = {"path": self.path, "sha256": hashlib.sha256(digests).hexdigest()}
-        time_unit = recipe.time_unit if "date" in recipe.kinds else None
+        time_unit = recipe.time_unit if any(recipe.dates.values()) else None
         model = (reader.response, recipe.terms)
         about_the_data(report, self.request.roles, origin, model, time_unit)
         for role in ("time", "panel", "cluster"):

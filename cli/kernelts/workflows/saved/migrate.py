@@ -3,8 +3,17 @@
 from typing import Any
 
 from kernelts.base.types import Columns
+from kernelts.design.terms import Term
 
 _RIDGE_TO_KRLS = {"alpha": "lambda", "alpha_method": "lambda_method", "references": "reference"}
+
+
+def term_of_steps(entry: Any) -> Term:
+    """Format 1 has a term as its column, and the functions of that from the innermost."""
+    term = Term(entry["column"])
+    for function, periods in entry["steps"]:
+        term = term.inside(function, periods)
+    return term
 
 
 def from_format_1(description: Any, group: Any, rows: Columns) -> None:

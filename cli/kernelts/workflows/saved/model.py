@@ -35,8 +35,7 @@ class SavedModel:
         cls, recipe: Recipe, models: Mapping[int, Model], report: Report, table: Table | None
     ) -> SavedModel:
         conventions = table.conventions if table else Conventions()
-        kinds = zip(recipe.terms, recipe.kinds, strict=True)
-        dates = [(term.column, False) for term, kind in kinds if kind == "date"]
+        dates = [(name, not is_measured) for name, is_measured in recipe.dates.items()]
         dates += [(name, True) for name in (recipe.time, recipe.dated) if name]
         entries = report.entries
         return cls(
@@ -45,7 +44,7 @@ class SavedModel:
             {name: getattr(conventions, name) for name in READING},
             describe(table, dates) if table else _NO_HABITS,
             models,
-            {key: entries[key] for key in ("n_used", *MEASURES) if key in entries},
+            {key: entries[key] for key in ("n_used", "where", *MEASURES) if key in entries},
         )
 
     @classmethod
@@ -75,5 +74,6 @@ class SavedModel:
     def report(self) -> Report:
         names, groups = self.recipe.names, len(self.models) * bool(self.recipe.groups.columns)
         entries = {"model": self.command, "y": self.response, "x": names, **self.figures}
+        entries["fitted_where"] = entries.pop("where", None)
         title = f"Predictions{f' of {self.response}' * bool(self.response)} from {', '.join(names)}"
         return Report(title, entries, details={"saved_groups": groups})

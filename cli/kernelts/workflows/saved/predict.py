@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -15,14 +16,17 @@ from kernelts.base.report import Report
 from kernelts.base.terminal import progress_bar
 from kernelts.base.types import Columns, Rows
 from kernelts.design.evaluate import Evaluator
+from kernelts.design.parse import possible_names
 from kernelts.design.recipe import NewRows
+from kernelts.design.roles import as_one_condition
 from kernelts.design.sample import complete_rows
+from kernelts.design.selection import narrowed, parse_conditions, select
 from kernelts.estimators.regression import no_nearby_data
 from kernelts.tables.batches import part_of, read_batches, stacked
-from kernelts.tables.table import Conventions, Table
+from kernelts.tables.table import Conventions, Table, check_size
 from kernelts.workflows.inputs import check_reading_options_apply
 from kernelts.workflows.reports import count_predictions
-from kernelts.workflows.request import Running
+from kernelts.workflows.request import RowsToPredict, Running
 from kernelts.workflows.result_tables import gathered
 from kernelts.workflows.saved.model import SavedModel
 
@@ -35,6 +39,7 @@ class Prediction:
     saved: SavedModel
     given: Conventions
     running: Running
+    rows: RowsToPredict = field(default_factory=RowsToPredict)
     _counts: Counter[str] = field(default_factory=Counter)
     _notes: dict[str, None] = field(default_factory=dict)
     _origin: dict[str, str] = field(default_factory=dict)
@@ -43,28 +48,46 @@ class Prediction:
         if self.running.keep_going and not self.saved.recipe.groups.columns:
             refuse_unused("keep_going", "a single fit", "a model saved with --by")
 
+    @property
+    def named(self) -> list[str]:
+        """All that may name a column of the new rows."""
+        typed = (name for text in self.rows.where for name in possible_names(text))
+        return [*self.saved.recipe.named, *typed]
+
     def of_file(self, path: str | os.PathLike[str]) -> Iterator[tuple[Table, Columns]]:
         """Each batch of the file's rows, with its predictions."""
         digest, conventions = hashlib.sha256(), self.saved.conventions(self.given)
-        wanted = self.saved.recipe.named
-        yield from self.of_tables(read_batches(os.fspath(path), conventions, wanted, digest.update))
+        batches = read_batches(os.fspath(path), conventions, self.named, digest.update)
+        yield from self.of_tables(batches)
         self._origin = {"path": os.fspath(path), "sha256": digest.hexdigest()}
 
     def of_tables(self, tables: Iterator[Table]) -> Iterator[tuple[Table, Columns]]:
         recipe, above, names = self.saved.recipe, None, self.saved.columns
+        first = next(tables)
+        conditions = parse_conditions(first, self.rows.where)
+        terms = [*map(recipe.evaluator(first).resolved, [*recipe.terms, *conditions])]
+        reach = max(longest for term in terms for _, _, longest in term.reach())
+        if any(term.looks_ahead for term in terms):
+            # A lead may point into any later batch.
+            first = _joined(first, tables)
         with progress_bar("Predicting", quiet=self.running.quiet) as progress:
-            for table in tables:
+            for table in chain([first], tables):
                 evaluator = recipe.evaluator(stacked(above, table) if above else table)
-                new = recipe.apply(evaluator, allows_unseen=self.running.keep_going)
+                carried = above.height if above else 0
+                selected = select(evaluator, conditions, is_training=False)
+                own = evaluator if selected is None else narrowed(evaluator, selected, recipe.terms)
+                new = recipe.apply(own, allows_unseen=self.running.keep_going)
                 if not self._counts["rows"]:
                     check_reading_options_apply(self.given, [table])
-                carried = above.height if above else 0
-                terms = map(evaluator.resolved, recipe.terms)
-                reach = max(sum(periods for _, periods in term.steps) for term in terms)
-                above = _still_needed(evaluator, carried, reach)
+                above = _still_needed(
+                    own if own.ordered_rows is None else evaluator, carried, reach
+                )
                 columns = gathered(list(self._parts(new, carried)), names, evaluator.table.height)
                 yield table, {name: column[carried:] for name, column in columns.items()}
                 self._counts["rows"] += table.height
+                self._counts["excluded"] += (
+                    0 if selected is None else int((~selected[carried:]).sum())
+                )
                 self._notes |= dict.fromkeys(table.notes)
                 if progress:
                     progress(None)
@@ -95,6 +118,8 @@ class Prediction:
             "model_file": model_file,
             **about_model,
             "n_rows": counts["rows"],
+            "where": as_one_condition(self.rows.where),
+            "n_excluded": counts["excluded"],
             "n_predicted": counts["predicted"],
             "n_extrapolated": counts["outside"],
             **report.entries,
@@ -105,11 +130,27 @@ class Prediction:
         return report
 
 
+def _joined(first: Table, others: Iterator[Table]) -> Table:
+    parts = [first, *others]
+    while len(parts) > 1:
+        pairs = zip_longest(parts[::2], parts[1::2])
+        parts = [_one_after(above, table) if table else above for above, table in pairs]
+    return parts[0]
+
+
+def _one_after(above: Table, table: Table) -> Table:
+    def locate(row: int) -> str:
+        return above.locate(row) if row < above.height else table.locate(row - above.height)
+
+    check_size(table.label, above.height + table.height, len(table.names))
+    return replace(stacked(above, table), locate=locate, notes=[*above.notes, *table.notes])
+
+
 def _still_needed(evaluator: Evaluator, carried: int, reach: int) -> Table | None:
     """The latest rows of each unit, which the lags of the next batch may point to."""
-    if reach == 0:
+    if reach <= 0:
         return None
-    table, rows, units = evaluator.table, evaluator.timeline.rows, evaluator.timeline.units
+    table, rows, units = evaluator.whole, evaluator.timeline.rows, evaluator.timeline.units
     is_late = (rows[:-1] >= carried) & (rows[1:] < carried) & (np.diff(units) == 0)
     for row in rows[:-1][is_late][:1]:
         raise DataError(

@@ -11,18 +11,19 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError, KerneltsError
+from kernelts.base.limits import MAX_TERM_PARTS
 from kernelts.design.calendar import Calendar
 from kernelts.design.groups import Groups, rows_by_group
 from kernelts.design.levels import Variable
-from kernelts.design.recipe import Recipe
-from kernelts.design.terms import Term
+from kernelts.design.recipe import Recipe, dates_among
+from kernelts.design.terms import ARGUMENTS, Term
 from kernelts.estimators import ESTIMATORS
 from kernelts.estimators.fit import Model
 from kernelts.tables.read import is_parquet
 from kernelts.tables.source import Bytes, label_of, read_bytes
 from kernelts.tables.table import Conventions, check_size
 from kernelts.workflows.saved.format import CHECKSUM, DESCRIPTION, FORMAT, checksum
-from kernelts.workflows.saved.migrate import from_format_1
+from kernelts.workflows.saved.migrate import from_format_1, term_of_steps
 from kernelts.workflows.saved.model import READING, SavedModel
 
 
@@ -41,7 +42,15 @@ def read_model(path: str) -> tuple[SavedModel, dict[str, str]]:
             "path": path,
             "sha256": hashlib.sha256(data).hexdigest(),
         }
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, StopIteration):
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        StopIteration,
+        RecursionError,
+    ):
         raise damaged from None
 
 
@@ -103,8 +112,9 @@ def _recipe(saved: Any, models: Mapping[int, Model]) -> Recipe:
         for column, kind in enumerate(kinds)
         if kind in ("categorical", "ordered")
     }
+    terms = [_term(own["term"]) if "term" in own else term_of_steps(own) for own in saved["x"]]
     return Recipe(
-        [Term(term["column"], tuple(map(tuple, term["steps"]))) for term in saved["x"]],
+        terms,
         kinds,
         labels,
         Groups(saved["by"], [tuple(entry["key"]) for entry in groups]),
@@ -115,4 +125,14 @@ def _recipe(saved: Any, models: Mapping[int, Model]) -> Recipe:
         saved["date_format_column"],
         saved["gaps"],
         saved["in_order"],
+        dict(saved.get("factors", {})),
+        dict(saved.get("date_columns", dates_among(terms, kinds))),
     )
+
+
+def _term(tree: Any) -> Term:
+    kind, text, periods, *arguments = tree
+    term = Term(str(text), kind, tuple(map(_term, arguments)), int(periods))
+    if len(arguments) != ARGUMENTS[kind] or term.size > 2 * MAX_TERM_PARTS:
+        raise ValueError(kind)
+    return term

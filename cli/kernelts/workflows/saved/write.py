@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kernelts._core import VERSION
+from kernelts.design.terms import Term
 from kernelts.estimators.fit import Model
 from kernelts.workflows.saved.format import CHECKSUM, DESCRIPTION, FORMAT, checksum
 from kernelts.workflows.saved.model import SavedModel
@@ -39,9 +40,11 @@ def _description(saved: SavedModel) -> dict[str, object]:
         "command": saved.command,
         "y": saved.response,
         "x": [
-            {"name": term.name, "column": term.column, "steps": term.steps, "type": kind}
+            {"name": term.name, "term": _tree(term), "type": kind}
             for term, kind in zip(recipe.terms, recipe.kinds, strict=True)
         ],
+        "factors": recipe.factors,
+        "date_columns": recipe.dates,
         "by": list(recipe.groups.columns),
         "time": recipe.time,
         "panel": recipe.panel,
@@ -54,6 +57,10 @@ def _description(saved: SavedModel) -> dict[str, object]:
         "fit": saved.figures,
         "groups": groups,
     }
+
+
+def _tree(term: Term) -> list[object]:
+    return [term.kind, term.text, term.periods, *map(_tree, term.arguments)]
 
 
 def _group(model: Model) -> dict[str, object]:
