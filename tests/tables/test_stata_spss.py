@@ -53,15 +53,16 @@ def test_each_version_of_stata_gives_the_fit(run, version, monkeypatch):
 
 
 def test_labelled_values_are_levels_in_the_order_of_their_codes(run):
-    outcome = run("partial-linear", stata(), *LINEAR, "-o", "c.csv")
-    write_csv("plain.csv", x=X, y=Y, region=CODES)
-    run("partial-linear", "plain.csv", *LINEAR, "--categorical", "region", "-o", "p.csv")
-    table = pl.read_csv("c.csv")
-    close(table["estimate"], pl.read_csv("p.csv")["estimate"])
+    job = {"y": "y", "x": "x", "linear": "region", "bandwidth": 2, "independent": True}
+    table = kernelts.partial_linear(data=stata(), **job).table("coefficients")
+    plain = {"x": X, "y": Y, "region": CODES}
+    expected = kernelts.partial_linear(data=plain, categorical="region", **job)
+    close(table["estimate"], expected.table("coefficients")["estimate"])
+    outcome = run("partial-linear", stata(), *LINEAR, "-o", "fit.csv")
     assert table["term"].to_list() == ["region=east", "region=north"]
     assert table["term_label"].to_list() == ["Region=east", "Region=north"]
     assert "Region=east" in outcome.stderr
-    assert check_schema(json.loads(Path("c.csv.json").read_text()))["variable_labels"] == LABELS
+    assert check_schema(json.loads(Path("fit.csv.json").read_text()))["variable_labels"] == LABELS
 
 
 def levels(name, **options):

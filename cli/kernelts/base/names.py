@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 
-# A name that Stata or SPSS allows.
-WORD = re.compile(r"[\w.@#$]+")
+# Quoted text, a level, or a name as Stata and SPSS allow them, with the bracket of a function.
+_PART_OF_TERM = re.compile(r"""'[^']*'|"[^"]*"|(?<![=<>!])=(?!=)[^*]*|[\w.@#$]+\(?""")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 
 
@@ -26,5 +26,4 @@ def with_labels(term: str, labels: Mapping[str, str]) -> str:
     """A term's name with each column's label for its name. A level, after `=`, stays as it is."""
     if term in labels or not labels:
         return labels.get(term, term)
-    words = rf"""'[^']*'|"[^"]*"|(?<![=<>!])=(?!=)[^*]*|{WORD.pattern}\(?"""
-    return re.sub(words, lambda word: labels.get(word[0], word[0]), term)
+    return _PART_OF_TERM.sub(lambda part: labels.get(part[0], part[0]), term)

@@ -9,7 +9,8 @@ from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.types import Floats
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Labels, Regressors, check_level_count, numbers_as_labels
-from kernelts.design.terms import Term, parse_terms
+from kernelts.design.named import named_terms
+from kernelts.design.terms import Term
 from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import category_labels, coded_order, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
@@ -19,12 +20,15 @@ _FEW_ROWS = 10
 
 
 def find_discrete(
-    evaluator: Evaluator, terms: Sequence[Term], categorical: Sequence[str], ordered: Sequence[str]
+    evaluator: Evaluator,
+    terms: Sequence[Term],
+    categorical: Sequence[Term],
+    ordered: Sequence[Term],
 ) -> dict[int, bool]:
     """Whether each discrete regressor is ordered, by its place among the terms."""
     table = evaluator.table
-    unordered = named_terms(table, terms, categorical, "--categorical")
-    found = dict.fromkeys(named_terms(table, terms, ordered, "--ordered"), True)
+    unordered = named_terms(table, terms, categorical)
+    found = dict.fromkeys(named_terms(table, terms, ordered), True)
     for place, term in enumerate(terms):
         if place in found and place in unordered:
             raise UsageError(
@@ -32,6 +36,7 @@ def find_discrete(
             )
         if place in unordered or (
             place not in found
+            and term.column is not None
             and not evaluator.times(term)
             and (
                 (index := table.find(term.column)) in table.categories
@@ -39,43 +44,20 @@ def find_discrete(
             )
         ):
             found[place] = False
-            if place not in unordered and table.find(term.column) not in table.categories:
+            if place not in unordered and term.column is not None:
                 _check_labels_repeat(table, table.find(term.column))
-        for function in {function for function, _ in term.steps if place in found} - {"lag"}:
-            raise DataError(
-                f"{quoted(term.name)} takes the {function} of {quoted(term.column)}, which is "
-                "discrete. Use the column itself, or a lag of it."
-            )
     return dict(sorted(found.items()))
 
 
 def _check_labels_repeat(table: Table, index: int) -> None:
     """Text that never repeats is an identifier, or a date in an unknown spelling."""
     cells = present_cells(table, index).drop_nulls()
-    if len(cells) > _FEW_ROWS and cells.n_unique() == len(cells):
+    if index not in table.categories and len(cells) > _FEW_ROWS and cells.n_unique() == len(cells):
         raise DataError(
             f"{table.label}: column {quoted(table.names[index])} holds text such as "
             f"{quoted(cells[0])}, which differs in every row. If these are dates, give "
             "--date-format; if they are categories, name the column with --categorical."
         )
-
-
-def named_terms(table: Table, terms: Sequence[Term], names: Sequence[str], option: str) -> set[int]:
-    """A column's name stands for all its terms."""
-    places = set()
-    for named in parse_terms(names, lambda name: bool(table.matches(name))):
-        columns = table.matches(named.column)
-        matching = {
-            place
-            for place, term in enumerate(terms)
-            if table.find(term.column) in columns and named.steps in ((), term.steps)
-        }
-        if not matching:
-            raise UsageError(
-                f"{option} names {quoted(named.name)}, which is not in -x. Add it, or drop it."
-            )
-        places |= matching
-    return places
 
 
 def read_regressors(
@@ -102,13 +84,11 @@ def _read_discrete(
 ) -> tuple[Floats, Labels]:
     """New rows are read in the light of the levels that were `trained` on."""
     table, term = evaluator.table, evaluator.resolved(term)
+    if term.column is None:
+        places, labels = numbers_as_labels(term.name, evaluator.values(term))
+        return places, labels if ordered else Labels(labels.texts)
     index = table.find(term.column)
-    coded = coded_order(table, index)
-    order = (
-        (coded if index in table.categories and coded else stated_order(table, index))
-        if ordered
-        else None
-    )
+    order = stated_order(table, index) if ordered else None
     is_words = ordered and (holds_categories(table, index) or evaluator.times(term))
     if ordered and order is None and not is_words:
         places, labels = numbers_as_labels(term.name, read_numbers(table, index).to_numpy())
@@ -123,6 +103,7 @@ def _read_discrete(
         texts = cells.drop_nulls().unique().sort()
         check_level_count(term.name, len(texts))
         places = (cells.rank("dense").cast(pl.Float64) - 1).to_numpy()
-        ranks = [float(known.index(text)) for text in texts] if (known := order or coded) else None
+        known = order or coded_order(table, index)
+        ranks = [float(known.index(text)) for text in texts] if known else None
         labels = Labels(texts.to_list(), *((ranks, None) if ordered else (None, ranks)))
-    return evaluator.apply_steps(term, places), labels
+    return evaluator.of_selected(evaluator.shifted(term, places)), labels

@@ -36,7 +36,7 @@ def _identity(label: str) -> tuple[object, str]:
     return key, _without_zero_decimals(label) if key[0] == 0 else ""
 
 
-class _Matcher:
+class Matcher:
     """Finds a fit's level from another table's spelling, which may have lost the zero of `01`."""
 
     def __init__(self, levels: Sequence[str], beside: Sequence[str] = ()) -> None:
@@ -82,7 +82,7 @@ class Variable:
 
     def find(self, label: object) -> str | None:
         """A level's label, however it is spelled."""
-        return _Matcher(self.labels or ()).find(str(label))
+        return Matcher(self.labels or ()).find(str(label))
 
     def terms(self, reference: str | None = None) -> list[str]:
         """For a category, one for each level but the reference, which by default is the first."""
@@ -94,7 +94,7 @@ class Variable:
     def coded(self, places: Floats, labels: Labels) -> Floats:
         """NaN stands for a missing value, and for a level that the fit did not see."""
         known: dict[str | None, float] = dict(zip(self.labels or (), self.codes, strict=True))
-        matcher = _Matcher(self.labels or (), labels.texts)
+        matcher = Matcher(self.labels or (), labels.texts)
         codes = np.array(
             [*(known.get(matcher.find(text), np.nan) for text in labels.texts), np.nan]
         )

@@ -66,15 +66,8 @@ def find_header(data: Bytes, label: str, conventions: Conventions, wanted: Seque
 def count_named(names: Sequence[str], wanted: Sequence[str]) -> int:
     """How many of the names stand in the terms that the user typed."""
     terms = _bare(",".join(["", *wanted, ""]))
-    # What a condition compares a column with is a cell, and no name.
-    bare = re.sub(r"(?<=[=<>]) ?(?:'[^']*'|\"[^\"]*\")", "", terms)
-
-    def is_named(key: str) -> bool:
-        if _NUMBER.fullmatch(key):
-            return any(f"{a}{key}{b}" in bare for a in ",(`" for b in ",)`")
-        return bool(re.search(rf"(?<![\w.]){re.escape(key)}(?![\w.(])", bare))
-
-    return sum(is_named(key) for key in set(map(_bare, names)) if key and key in bare)
+    keys = (key for key in set(map(_bare, names)) if key and key in terms)
+    return sum(any(f"{a}{key}{b}" in terms for a in ",(" for b in ",)") for key in keys)
 
 
 def _bare(text: str) -> str:

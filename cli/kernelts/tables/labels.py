@@ -77,7 +77,7 @@ def category_labels(table: Table, index: int, *, na_is_level: bool | None = None
     """A discrete regressor's cells as text, with null where they are missing."""
     labels = unit_labels(table, index, na_is_level=na_is_level)
     if table.stored and table.stored[index].value_labels:
-        return table.stored[index].as_labels().set(labels.is_null(), None)
+        return table.stored[index].labels_of(labels)
     if not is_text(labels):
         return labels.cast(pl.String)
     cells = present_cells(table, index)
@@ -103,7 +103,9 @@ def coded_order(table: Table, index: int) -> list[str] | None:
 
 
 def stated_order(table: Table, index: int) -> list[str] | None:
-    """The levels of a Parquet column whose type gives them an order."""
+    """The levels of a column whose type or codes give them an order."""
+    if table.stored:
+        return coded_order(table, index) if index in table.categories else None
     if table.arrow is None or not is_text(table.column(index)):
         return None
     if table.column(index).dtype == pl.Categorical:

@@ -26,7 +26,7 @@ def without_missing_codes(
         return values
     is_named = is_among(values, table.conventions.missing, style)
     if index is not None and table.stored and table.stored[index].value_labels:
-        is_named |= table.stored[index].as_labels().is_in(table.conventions.missing)
+        is_named |= table.stored[index].labels_of(values).is_in(table.conventions.missing)
     return values.set(is_named.fill_null(False), None)
 
 

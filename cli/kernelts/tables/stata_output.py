@@ -103,7 +103,7 @@ def _storable(variable: Stored, name: str) -> Stored:
         values = values.cast(pl.String)
     if values.dtype == pl.String:
         # Stata has no labels for text.
-        text = variable.as_labels() if variable.is_category else values
+        text = variable.labels_of(variable.values) if variable.is_category else values
         return replace(variable, values=text.fill_null(""), value_labels={}, letters=None)
     labels = {
         key if isinstance(key, str) else int(key): text

@@ -121,7 +121,7 @@ def _table(
             categories.add(index)
             levels = pl.Enum(own.levels.values())
             kind = pa.dictionary(pa.int32(), pa.large_string(), ordered=True)
-            shown.append(own.as_labels().cast(levels).to_arrow().cast(kind))
+            shown.append(own.labels_of(own.values).cast(levels).to_arrow().cast(kind))
         else:
             shown.append(columns[-1].to_arrow())
     fields = [

@@ -46,5 +46,5 @@ class Stored:
         distinct = self.values.drop_nulls().unique() if self.value_labels else ()
         return len(distinct) > 0 and all(own in self.value_labels for own in distinct)
 
-    def as_labels(self) -> pl.Series:
-        return self.values.replace_strict(self.levels, default=None, return_dtype=pl.String)
+    def labels_of(self, values: pl.Series) -> pl.Series:
+        return values.replace_strict(self.levels, default=None, return_dtype=pl.String)

@@ -126,7 +126,7 @@ def _write_text(
 
 def _shown(table: Table, index: int) -> pl.Series:
     is_coded = table.stored and index in table.categories
-    return table.stored[index].as_labels() if is_coded else table.column(index)
+    return table.stored[index].labels_of(table.column(index)) if is_coded else table.column(index)
 
 
 def _inert(column: pl.Series) -> pl.Series:

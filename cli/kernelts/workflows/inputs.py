@@ -38,6 +38,11 @@ class Inputs:
 
     @property
     def table(self) -> Table | None:
+        return self.evaluator.whole if self.evaluator else None
+
+    @property
+    def cells_used(self) -> Table | None:
+        """The table, without the cells that --where makes needless."""
         return self.evaluator.table if self.evaluator else None
 
     @property
@@ -62,11 +67,11 @@ def read_inputs(request: Request, source: Source, *, is_hashed: bool) -> Inputs:
     design, evaluator = build_design(table, roles)
     if request.estimator.is_one_sided and roles.time is None and not roles.in_order:
         check_file_order(table, design.timeline, "one-sided fits")
-    names = [own.name for own in (design.response, *design.terms) if own]
+    names = [name for own in (design.response, *design.terms) if own for name in own.columns]
     design = replace(design, variable_labels=table.variable_labels([*names, roles.time or ""]))
     inputs, recipe = Inputs(design, origin, evaluator), design.recipe
     if (rows := request.targets.predict) is not None:
-        trained = for_new_rows(table)
+        trained = for_new_rows(evaluator.table)
         table, _ = read_source(rows, "the new rows", trained, roles.named, is_hashed=False)
         new = recipe.apply(recipe.evaluator(table), allows_unseen=request.running.keep_going)
         inputs = replace(inputs, new=new, new_table=table)
