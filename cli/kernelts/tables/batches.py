@@ -6,7 +6,7 @@ import codecs
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
@@ -17,12 +17,12 @@ import polars as pl
 from kernelts.base.errors import DataError, quoted
 from kernelts.base.limits import MAX_CELL_LENGTH
 from kernelts.base.types import Rows
-from kernelts.tables.decode import detect_encoding, to_utf8
-from kernelts.tables.delimited import read_rows
+from kernelts.tables.decode import detect_encoding, encoding_note, is_utf8, to_utf8
+from kernelts.tables.delimited import read_rows, whole_header
 from kernelts.tables.habits import habits_of
-from kernelts.tables.header import RECORD, find_header, line_number
-from kernelts.tables.read import is_parquet, read_table, refuse_other_formats
-from kernelts.tables.source import Read, decompressing, label_of, opened
+from kernelts.tables.header import RECORD, line_number
+from kernelts.tables.read import kind_of, read_table
+from kernelts.tables.source import Read, check_expansion, decompressing, label_of, opened
 from kernelts.tables.table import Conventions, Findings, Table
 
 BYTES_PER_BATCH = 3 << 20
@@ -33,18 +33,19 @@ def read_batches(
     path: str, conventions: Conventions, wanted: Sequence[str], seen: Callable[[bytes], object]
 ) -> Iterator[Table]:
     """`seen` gets every byte of the input, in order."""
-    label, enough = label_of(path), BYTES_PER_BATCH + MAX_CELL_LENGTH
+    label, enough, passed = label_of(path), BYTES_PER_BATCH + MAX_CELL_LENGTH, 0
     with ExitStack() as stack:
         stream = stack.enter_context(opened(path))
 
         def raw(size: int) -> bytes:
+            nonlocal passed
             seen(chunk := stream.read(size))
+            passed += len(chunk)
             return chunk
 
         read = decompressing(raw, label)
         head = read(enough)
-        refuse_other_formats(head, label)
-        if is_parquet(head):
+        if (kind := kind_of(head, label)) == "parquet":
             from kernelts.tables.parquet_batches import read_parquet_batches
 
             # Its index is at its end, so a pipe has to go through a file.
@@ -58,18 +59,24 @@ def read_batches(
             if (first := next(tables, None)) is None:
                 raise DataError(f"{label} has a header but no rows. Check the step that made it.")
             yield from chain([first], tables)
-        elif len(head) < enough:
-            yield read_table(head, label, conventions, wanted)
+        elif kind != "text" or len(head) < enough:
+            content = bytearray(head)
+            while chunk := read(enough):
+                content += chunk
+                check_expansion(len(content), passed, label, "decompress it first")
+            yield read_table(bytes(content), label, conventions, wanted)
         else:
-            yield from _text_batches(
-                _utf8(head, read, label, conventions), label, conventions, wanted
-            )
+            encoding = conventions.encoding or detect_encoding(head)
+            chunks = _utf8(head, read, label, encoding)
+            for table in _text_batches(chunks, label, conventions, wanted):
+                if not is_utf8(encoding):
+                    table.note(encoding_note(label, encoding))
+                yield table
 
 
-def _utf8(head: bytes, read: Read, label: str, conventions: Conventions) -> Iterator[bytes]:
+def _utf8(head: bytes, read: Read, label: str, encoding: str) -> Iterator[bytes]:
     """Text that begins as ASCII may turn out to be anything, so that is left to each batch."""
-    encoding = conventions.encoding or detect_encoding(head)
-    is_open = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    is_open = is_utf8(encoding)
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         while head:
@@ -100,40 +107,57 @@ def _text_batches(
     chunks: Iterator[bytes], label: str, conventions: Conventions, wanted: Sequence[str]
 ) -> Iterator[Table]:
     given = conventions.encoding and "utf-8"
-    texts = (to_utf8(part, label, given)[:] for part in _whole_rows(chunks) if part)
-    parts = pairwise(chain(texts, [b""]))
-    data, following = next(parts)
-    header = find_header(data, label, conventions, wanted)
-    first = read_rows(data, header, label, conventions, is_last=not following)
-    yield first
+    parts = pairwise(chain(filter(None, _whole_rows(chunks)), [b""]))
+    part, following = next(parts)
+    data, notes = to_utf8(part, label, given)
+    header = whole_header(data, label, conventions, wanted)
+    first, has_ended = read_rows(data, header, label, conventions, is_last=not following)
+    yield replace(first, notes=notes + first.notes)
     top, conventions = data[: header.end], replace(conventions, trained=habits_of(first))
     for part, following in parts:
+        if has_ended:
+            continue
         passed = line_number(data, len(data)) - line_number(data, header.end)
-        data, header = top + part, replace(header, lines_passed=header.lines_passed + passed)
-        table = read_rows(data, header, label, conventions, len(first.names), is_last=not following)
+        text, notes = to_utf8(part, label, given)
+        data, header = top + text[:], replace(header, lines_passed=header.lines_passed + passed)
+        table, has_ended = read_rows(
+            data, header, label, conventions, len(first.names), is_last=not following
+        )
         if len(table.names) > len(first.names):
             raise DataError(f"{label} has cells in a last column without a name. Name it.")
         if table.height:
-            yield table
+            yield replace(table, notes=notes + table.notes)
 
 
 def part_of(table: Table, rows: Rows | list[int], columns: Sequence[int]) -> Table:
     names = [table.names[index] for index in columns]
-    if table.arrow is not None:
+    places = pl.Series(rows, dtype=pl.Int64)
+
+    def among(indices: Collection[int]) -> set[int]:
+        return {at for at, index in enumerate(columns) if index in indices}
+
+    if table.arrow is None:
+        # Taken at once, so that the rest of a long table can be freed.
+        kept = pl.DataFrame({str(at): table.column(index) for at, index in enumerate(columns)})
+        own = kept[places].get_columns() if columns else []
+        part = Table(table.label, names, len(rows), own.__getitem__, table.conventions)
+    else:
         from kernelts.tables.parquet import table_of
 
-        places = pl.Series(rows, dtype=pl.Int64).to_arrow()
-        return table_of(table.arrow.select(columns).take(places), table.label, table.conventions)
-    kept = [table.column(index).gather(rows) for index in columns]
-    found = Findings({at for at, index in enumerate(columns) if index in table.findings.numbers})
-    return Table(
-        table.label,
-        names,
-        len(rows),
-        kept.__getitem__,
-        table.conventions,
+        arrow = table.arrow.select(columns).take(places.to_arrow())
+        part = replace(table_of(arrow, table.label, table.conventions), names=names)
+    if table.stored:
+        part = replace(
+            part,
+            column=cache(lambda at: table.column(columns[at]).gather(places)),
+            stored=[table.stored[index].part(rows) for index in columns],
+        )
+    return replace(
+        part,
         separator=table.separator,
-        findings=found,
+        categories=among(table.categories),
+        unnamed=among(table.unnamed),
+        findings=Findings(among(table.findings.numbers), among(table.findings.labels)),
     )
 
 

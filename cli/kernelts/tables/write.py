@@ -5,13 +5,16 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from typing import BinaryIO, cast
 
 import polars as pl
 
 from kernelts.base.errors import DataError, listed, quoted
 from kernelts.tables.formats import Format
-from kernelts.tables.standard import with_decimal_points, with_number_type
+from kernelts.tables.standard import typed_columns, with_decimal_points
+from kernelts.tables.stored import Stored
 from kernelts.tables.table import Table
 
 # Signals are handled between slices.
@@ -44,6 +47,9 @@ def write_batches(
 
         write_parquet_batches(stream, batches)
         return
+    if table_format.name == "dta":
+        _write_stata(stream, list(batches))
+        return
     first = next(batches)
     with _compressing(stream, table_format.compression) as out:
         _write_text(out, *first, table_format, has_header=True)
@@ -63,9 +69,29 @@ def write_table(
     if table.arrow is not None:
         write_parquet(stream, table.arrow, list(new), list(new.values()))
         return
-    indices = range(len(table.names))
-    own = [with_number_type(table, i) if table.separator else table.column(i) for i in indices]
+    own = typed_columns(table)
     write_parquet(stream, None, [*table.names, *new], [*own, *new.values()])
+
+
+def _write_stata(stream: BinaryIO, batches: list[tuple[Table, Mapping[str, pl.Series]]]) -> None:
+    """The format states its rows and widths first, so the batches are put together."""
+    from kernelts.tables.stata_output import write_stata
+
+    tables, news = zip(*batches, strict=True)
+    first, indices = tables[0], range(len(tables[0].names))
+    table = first
+    if len(tables) > 1:
+        whole = cache(lambda index: pl.concat([own.column(index) for own in tables]))
+        table = replace(first, height=sum(own.height for own in tables), column=whole)
+    own = typed_columns(table) if table.separator else [_flat(table.column(i)) for i in indices]
+    added = [Stored(pl.concat([new[name] for new in news])) for name in news[0]]
+    variables = [*map(Stored, own), *added]
+    for index, stored in enumerate(table.stored):
+        # The dates of SPSS have another origin.
+        is_foreign = own[index].dtype.is_temporal() and not stored.stata_format
+        variables[index] = replace(stored, values=own[index]) if is_foreign else stored
+    for note in write_stata(stream, [*table.names, *news[0]], variables):
+        first.note(note)
 
 
 def _write_text(
@@ -78,19 +104,39 @@ def _write_text(
 ) -> None:
     indices = range(len(table.names))
     own = [
-        with_decimal_points(table, i) if table.separator else _flat(table.column(i))
+        with_decimal_points(table, i) if table.separator else _flat(_shown(table, i))
         for i in indices
     ]
     if rewritten := [
         table.names[i] for i in indices if table.separator and own[i] is not table.column(i)
     ]:
         table.note(f"wrote the numbers in {listed(rewritten)} with decimal points and no grouping")
-    frame = pl.DataFrame({str(i): column for i, column in enumerate([*own, *new.values()])})
+    headings = ("" if at in table.unnamed else name for at, name in enumerate(table.names))
+    names, columns = [*headings, *new], [*own, *new.values()]
+    copied = 0 if table.is_composed else len(own)
+    names[copied:] = _inert(pl.Series(names[copied:], dtype=pl.String))
+    columns[copied:] = map(_inert, columns[copied:])
+    frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
     # The names are written as a row, because a header of polars' cannot repeat one.
-    header = [pl.DataFrame([[*table.names, *new]], orient="row")] * has_header
+    header = [pl.DataFrame([names], orient="row")] * has_header
     separator = "\t" if text_format.name == "tsv" else ","
     for part in (*header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
         out.write(part.write_csv(include_header=False, separator=separator).encode())
+
+
+def _shown(table: Table, index: int) -> pl.Series:
+    is_coded = table.stored and index in table.categories
+    return table.stored[index].labels_of(table.column(index)) if is_coded else table.column(index)
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    """A spreadsheet would run `=1+2`, and shows it as text if an apostrophe comes first."""
+    if column.dtype != pl.String:
+        return column
+    is_live = (
+        column.str.contains(r"(?s)^\s*[-+=@].") & column.cast(pl.Float64, strict=False).is_null()
+    )
+    return ("'" + column).zip_with(is_live.fill_null(False), column)
 
 
 def _flat(column: pl.Series) -> pl.Series:
@@ -117,7 +163,8 @@ def _compressing(stream: BinaryIO, compression: str | None) -> Iterator[BinaryIO
     elif compression == "zst":
         from kernelts.tables import zstandard
 
-        with zstandard.ZstdFile(stream, "wb") as squeezed:
+        checked: dict[int, int] = {zstandard.CompressionParameter.checksum_flag: 1}
+        with zstandard.ZstdFile(stream, "wb", options=checked) as squeezed:
             yield cast(BinaryIO, squeezed)
     else:
         yield stream

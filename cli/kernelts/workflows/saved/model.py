@@ -14,7 +14,15 @@ from kernelts.tables.table import Conventions, Table
 from kernelts.workflows.study import Study, column_names
 
 # The reading options, which apply to new rows as they would at the time of the fit.
-READING = ("separator", "encoding", "skip_rows", "decimal_comma", "missing", "date_format")
+READING = (
+    "separator",
+    "encoding",
+    "skip_rows",
+    "decimal_comma",
+    "missing",
+    "date_format",
+    "not_missing",
+)
 _NO_HABITS: Record = {"separator": None, "usual_mark": None, "marks": {}, "dates": {}}
 
 
@@ -35,8 +43,7 @@ class SavedModel:
         cls, recipe: Recipe, models: Mapping[int, Model], report: Report, table: Table | None
     ) -> SavedModel:
         conventions = table.conventions if table else Conventions()
-        kinds = zip(recipe.terms, recipe.kinds, strict=True)
-        dates = [(term.column, False) for term, kind in kinds if kind == "date"]
+        dates = [(name, not is_measured) for name, is_measured in recipe.dates.items()]
         dates += [(name, True) for name in (recipe.time, recipe.dated) if name]
         entries = report.entries
         return cls(
@@ -45,7 +52,7 @@ class SavedModel:
             {name: getattr(conventions, name) for name in READING},
             describe(table, dates) if table else _NO_HABITS,
             models,
-            {key: entries[key] for key in ("n_used", *MEASURES) if key in entries},
+            {key: entries[key] for key in ("n_used", "where", *MEASURES) if key in entries},
         )
 
     @classmethod
@@ -70,10 +77,11 @@ class SavedModel:
     def conventions(self, given: Conventions) -> Conventions:
         """Those for new rows. What the user gives now prevails over what the fit was given."""
         own = {name: it for name in READING if (it := getattr(given, name)) not in (None, ())}
-        return replace(Conventions(trained=as_described(self.habits)), **{**self.reading, **own})
+        return replace(given, trained=as_described(self.habits), **{**self.reading, **own})
 
     def report(self) -> Report:
         names, groups = self.recipe.names, len(self.models) * bool(self.recipe.groups.columns)
         entries = {"model": self.command, "y": self.response, "x": names, **self.figures}
+        entries["fitted_where"] = entries.pop("where", None)
         title = f"Predictions{f' of {self.response}' * bool(self.response)} from {', '.join(names)}"
         return Report(title, entries, details={"saved_groups": groups})
