@@ -107,7 +107,9 @@ class KernelRegression(_Regressor, kind=Smooth):
 
     def _completed(self, x: Floats, predicted: Floats) -> Floats:
         if (is_empty := np.isnan(predicted)).any():
-            rows = self.result_.table()[:, : x.shape[1]].to_numpy() / self.result_["bandwidth"]
-            nearest = pairwise_distances_argmin(x[is_empty] / self.result_["bandwidth"], rows)
+            # A dummy's parameter may be zero.
+            widths = np.where(self.result_["bandwidth"] > 0, self.result_["bandwidth"], 1)
+            rows = self.result_.table()[:, : x.shape[1]].to_numpy() / widths
+            nearest = pairwise_distances_argmin(x[is_empty] / widths, rows)
             predicted[is_empty] = self.result_["fitted"][nearest]
         return predicted

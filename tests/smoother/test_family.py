@@ -75,9 +75,13 @@ def test_a_one_sided_fit_knows_no_later_row_and_selects_by_forecasts():
 
 def test_a_sparse_compact_window_takes_the_nearest_rows():
     x, y = [0, 0.1, 0.2, 5, 9, 9.1], [1, 2, 1, 4, 8, 6]
-    result = kernel_regression(x, y, 0.5, kernel="epanechnikov", x_test=[7.5], derivative=True)
+    result = kernel_regression(
+        x, y, 0.5, kernel="epanechnikov", x_test=[8.55, 7.5], derivative=True
+    )
     assert result["n_widened"] == 2
-    close([result["fitted"][3], result["predicted"][0], result["d_x1"][0]], [4, 38, -20])
+    close([result["fitted"][3], result["predicted"][0], result["d_x1"][0]], [4, 17, -20])
+    assert np.isnan(result["predicted"][1])
+    assert result["extrapolated"].all()
 
 
 @pytest.mark.parametrize("case", FROM_R["discrete"], ids=lambda case: f"degree {case['degree']}")

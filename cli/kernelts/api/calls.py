@@ -48,6 +48,7 @@ def fit_call(
 ) -> Result:
     """`flags` has a further warning for some entries of the record, if they are true."""
     _check_required(given, options_of(kind))
+    arguments = dict(given)
     given["quiet"], source = True, given.pop("data", None)
     x_test, linear_test = given.pop("x_test", None), given.pop("linear_test", None)
     arrays, frames = None, dict[str, Frame]()
@@ -58,6 +59,8 @@ def fit_call(
             )
         arrays = read_arrays(given)
         given |= arrays.roles
+        if "family" in kind.declared() and "bandwidth_from" not in given:
+            given.setdefault("family", "gaussian")
         frames["data"] = arrays.frame
         if x_test is not None:
             frames["new"], new = arrays.new_rows(x_test, linear_test)
@@ -78,6 +81,9 @@ def fit_call(
     if (rows := given.get("predict", frames.get("new", x_test))) is not None:
         given["predict"] = source_of(rows, "the new rows")
     request = Request.of(kind, given)
+    if arrays and request.roles.dummies_are_categories and (dummies := arrays.dummies):
+        categorical = [*arrays.roles.get("categorical", ()), *dummies]
+        return fit_call(kind, arguments | {"categorical": categorical}, flags)
     source = source_of(frames.get("data", source), "data")
     if (
         request.estimator.reads_folders()

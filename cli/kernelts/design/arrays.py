@@ -58,6 +58,10 @@ class ArrayInput:
         return replace(design, layout=replace(layout, clues=Clues(dates, others, keeps_order=True)))
 
     @property
+    def dummies(self) -> list[int]:
+        return self.design.x.dummies(len(self.regressors) - self.design.n_linear)
+
+    @property
     def is_unnamed(self) -> bool:
         return [column.name for column in self.regressors] != list(self.design.x.names)
 
@@ -91,7 +95,7 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
     is_ordered = _find_discrete(columns, names, given.get("categorical"), given.get("ordered"))
     regressors = _regressors(columns, names, is_ordered, is_new=False)
     single = {own: _one_column(own, given[own], rows) for own in _SINGLE_COLUMNS if own in given}
-    y = single["y"].numbers().copy() if "y" in single else np.zeros(rows)
+    y = _response(single["y"]) if "y" in single else np.zeros(rows)
 
     cells = _cells(columns, regressors)
     roles: dict[str, Any] = {"x": names[: len(x)], "linear": names[len(x) :] or None}
@@ -192,6 +196,13 @@ def _one_column(argument: str, values: Data, rows: int) -> Column:
             f"{argument} must have one value for each of x's {rows} rows, not {np.shape(values)}."
         )
     return columns[0]
+
+
+def _response(column: Column) -> Floats:
+    """Of two words, the later one counts as 1."""
+    if column.holds_categories and len((found := column.distinct())[1]) == 2:
+        return found[0]
+    return column.numbers().copy()
 
 
 def _weights(column: Column) -> Floats:

@@ -26,6 +26,7 @@ from kernelts.design.layout import Layout, layout_of
 from kernelts.design.model_terms import ModelTerms, parse_model
 from kernelts.design.products import with_levels
 from kernelts.design.recipe import recipe_of
+from kernelts.design.response import read_response
 from kernelts.design.roles import MICROSECONDS_PER_UNIT, Roles
 from kernelts.design.sample import complete_rows, usable_rows
 from kernelts.design.selection import (
@@ -91,7 +92,11 @@ def _evaluated(
     table, response = evaluator.table, model.response
     if response and evaluator.times(response) and response.column is not None:
         raise DataError(f"-y {quoted(roles.y)} holds dates, and the response must be a number.")
-    y = evaluator.values(response) if response else evaluator.of_selected(np.zeros(table.height))
+    y = (
+        read_response(evaluator, response)
+        if response
+        else evaluator.of_selected(np.zeros(table.height))
+    )
     layout = _layout(evaluator, roles)
     if not are_numbers:
         model, evaluator.factors = with_levels(evaluator, model, usable_rows(y, layout))
@@ -100,6 +105,9 @@ def _evaluated(
         {} if are_numbers else find_discrete(evaluator, terms, model.categorical, model.ordered)
     )
     x = read_regressors(evaluator, terms, is_ordered, {} if are_numbers else None)
+    if roles.dummies_are_categories and (dummies := x.dummies(len(terms) - len(model.linear))):
+        is_ordered = dict.fromkeys(dummies, False) | is_ordered
+        x = read_regressors(evaluator, terms, is_ordered)
     numeric = [term for at, term in enumerate(terms) if at not in x.labels]
     measured = {name for term in numeric for name in term.measured}
     recipe = replace(
@@ -145,7 +153,7 @@ def _lost_to_gaps(
         return None
     # A difference across a gap may be one that no log can be taken of.
     with suppress(DataError):
-        y = by_rows.values(design.response) if design.response else design.y
+        y = read_response(by_rows, design.response) if design.response else design.y
         could_be = complete_rows(
             read_regressors(by_rows, design.terms, is_ordered).values
         ) & ~np.isnan(y)

@@ -113,6 +113,12 @@ class Regressors:
     def part(self, rows: Rows | slice) -> Regressors:
         return replace(self, values=self.values[rows])
 
+    def dummies(self, count: int) -> list[int]:
+        """Among the first `count` columns, the numbers that are 0 or 1."""
+        return [
+            at for at in range(count) if at not in self.labels and is_binary(self.values[:, at])
+        ]
+
     def variables(self, used: Rows) -> list[Variable]:
         return [
             Variable.discrete(name, self.values[used, column], self.labels[column])
@@ -138,6 +144,14 @@ class Regressors:
                         f"{listed(variable.labels)}."
                     )
         return x
+
+
+def is_binary(values: Floats) -> bool:
+    """Whether they are 0 and 1, where they are not missing."""
+    ones = np.count_nonzero(values == 1)
+    return bool(
+        ones and 0 < np.count_nonzero(values == 0) == np.count_nonzero(values == values) - ones
+    )
 
 
 def check_level_count(name: str, count: int) -> None:

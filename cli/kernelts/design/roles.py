@@ -97,6 +97,8 @@ class Roles(Options):
     )
     # What the method needs of the rows: that they be in time order as they stand, or in some order.
     needs: Literal["file_order", "time_order"] | None = None
+    # Whether it takes a term of -x that is 0 or 1 for a category.
+    dummies_are_categories: bool = False
 
     def checked(self) -> Self:
         for pair in _CONTRADICTIONS:

@@ -15,12 +15,14 @@ from kernelts.base.options import Options
 from kernelts.base.report import SCHEMA_VERSION
 from kernelts.base.spelling import setting
 from kernelts.estimators.local import KINDS
+from kernelts.estimators.regression import FAMILIES
 from kernelts.tables.source import label_of, read_bytes
 
 if TYPE_CHECKING:
     from kernelts.design.levels import Variable
 
 _AGAIN = "select the bandwidths again"
+_ADAPTATION = ("centre", "scale", "median")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class EarlierBandwidths:
     correlation: list[list[float]] | None
     # By option name.
     settings: dict[str, Any]
+    # For each term, how its bandwidth varies; and the term whose values mark clusters.
+    adaptation: Sequence[dict[str, float] | None] | None
+    shared: int | None
+    of_bias: Sequence[float] | None
     # For the sidecar of a --by run whose groups differ: its columns, and each group's own.
     by: Sequence[str] = ()
     groups: Mapping[object, EarlierBandwidths] = field(default_factory=dict)
@@ -65,7 +71,7 @@ class EarlierBandwidths:
         return tuple(term for term, own in zip(self.terms, self.types, strict=True) if own == kind)
 
     def settings_for(self, variables: Sequence[Variable], *, has_dates: bool) -> dict[str, Any]:
-        """The bandwidths and the whitening, in the order of the variables."""
+        """The bandwidths and what goes with them, in the order of the variables."""
         if has_dates and self.settings["time_unit"] is None:
             raise UsageError(f"-x has a date, and {self.label} is for numbers. Please {_AGAIN}.")
         places = self.places([variable.name for variable in variables])
@@ -78,7 +84,13 @@ class EarlierBandwidths:
         continuous = [place for place in places if self.types[place] == "continuous"]
         axes = [sorted(continuous).index(place) for place in continuous]
         matrix = self.correlation and [[self.correlation[a][b] for b in axes] for a in axes]
-        return {"bandwidth": [self.bandwidths[place] for place in places], "whitening": matrix}
+        return {
+            "bandwidth": [self.bandwidths[place] for place in places],
+            "whitening": matrix,
+            "bias_bandwidth": self.of_bias and [self.of_bias[place] for place in places],
+            "adaptation": self.adaptation and [self.adaptation[place] for place in places],
+            "shared_regressor": None if self.shared is None else places.index(self.shared),
+        }
 
     def places(self, names: Sequence[str]) -> list[int]:
         for key in (str, name_key):
@@ -132,4 +144,13 @@ def _parse(saved: dict[str, Any], label: str) -> EarlierBandwidths:
     }
     settings |= {"seasonal": tuple(saved["seasonal"])} if saved.get("seasonal") else {}
     correlation = None if matrix is None else [[float(matrix[a][b]) for b in axes] for a in axes]
-    return EarlierBandwidths(label, terms, types, bandwidths, correlation, settings)
+    settings |= {"family": FAMILIES[FAMILIES.index(saved["family"])]} if saved.get("family") else {}
+    each = saved.get("adaptation") and [saved["adaptation"][at] for at in range(len(terms))]
+    adaptation = each and [own and {key: float(own[key]) for key in _ADAPTATION} for own in each]
+    of_bias = saved.get("bias_bandwidth") and [
+        float(saved["bias_bandwidth"][at]) for at in range(len(terms))
+    ]
+    shared = terms.index(saved["shared_regressor"]) if saved.get("shared_regressor") else None
+    return EarlierBandwidths(
+        label, terms, types, bandwidths, correlation, settings, adaptation, shared, of_bias
+    )

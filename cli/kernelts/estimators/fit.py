@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelts import _core
+from kernelts.base.errors import counted
 from kernelts.base.execution import Execution
 from kernelts.base.report import Caution
 from kernelts.base.types import Columns, Floats, Record
@@ -17,6 +18,20 @@ from kernelts.design.sample import Sample, complete_rows
 from kernelts.estimators.protocol import Estimator, Wanted
 
 _LATER_THAN_ALL = np.iinfo(np.int32).max
+# The values of the core's column `reach`.
+_BEYOND, _FAR = 2, 3
+_UNSUPPORTED = {
+    _BEYOND: (
+        "extrapolated",
+        "fitted is an extrapolation in {} left out of the fit, and well outside the range of the "
+        "rows in it. Give such rows to --predict, which flags them.",
+    ),
+    _FAR: (
+        "no_nearby_data",
+        "no fitted value for {} left out of the fit, and far from the rows in it. --predict gives "
+        "such values, and flags them as extrapolated.",
+    ),
+}
 
 
 @dataclass
@@ -50,7 +65,7 @@ class Model:
                     estimator.core_name, options, variables, *state, execution
                 )
             answer, _ = self.live.at(x[complete], None, with_bands, execution)
-        return _spread(answer, complete)
+        return _spread(_public(answer), complete)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"live": None, "is_original": False}
@@ -82,12 +97,13 @@ def solve(
             answer, widened = live.at(targets, ranks, False, execution)
             if widened:
                 record["n_widened"] += widened
-    doubts, new = estimator.doubts([own, answer], sample.variables), None
-    doubts += estimator.doubts_of_fit(record, sample)
+    at_unused, of_unused = _vouched_for({name: own[: len(unused)] for name, own in answer.items()})
+    at_new, new = _public({name: values[len(unused) :] for name, values in answer.items()}), None
+    doubts = estimator.doubts([own, answer], sample.variables)
+    doubts += estimator.doubts_of_fit(record, sample) + of_unused
     if x_new is not None:
-        new = _spread({name: values[len(unused) :] for name, values in answer.items()}, complete)
+        new = _spread(at_new, complete)
         new = new or _empty(estimator, sample.variables, len(x_new))
-    at_unused = {name: values[: len(unused)] for name, values in answer.items()}
     others = estimator.for_unused_rows(at_unused, sample.y[unused]) if len(unused) else {}
     # One by one, so that a long table's columns are never all held twice.
     columns = {name: sample.scatter(own.pop(name), others.get(name, np.nan)) for name in list(own)}
@@ -99,6 +115,23 @@ def solve(
             estimator.with_settings(tuned), sample.variables, parameters, rows, kept, wanted.live
         )
     return Solution(record, columns, new, doubts, model)
+
+
+def _public(answer: Columns) -> Columns:
+    return {name: values for name, values in answer.items() if name != "reach"}
+
+
+def _vouched_for(answer: Columns) -> tuple[Columns, list[Caution]]:
+    """The answer at rows that were left out of the fit, where no column flags an extrapolation."""
+    if "reach" not in answer:
+        return answer, []
+    reach = np.where(np.isnan(answer["predicted"]), 0, answer["reach"])
+    doubts = [
+        Caution(code, message.format(counted(count, "row")))
+        for own, (code, message) in _UNSUPPORTED.items()
+        if (count := int((reach == own).sum()))
+    ]
+    return {name: np.where(reach == _FAR, np.nan, own) for name, own in answer.items()}, doubts
 
 
 def _empty(estimator: Estimator, variables: Sequence[Variable], rows: int) -> Columns:

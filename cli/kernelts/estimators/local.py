@@ -16,8 +16,8 @@ from kernelts.base.options import option, reject
 from kernelts.base.report import Caution, Report
 from kernelts.base.spelling import setting
 from kernelts.base.types import Record
-from kernelts.design.roles import MICROSECONDS_PER_UNIT
-from kernelts.estimators.protocol import Wanted
+from kernelts.design.roles import MICROSECONDS_PER_UNIT, Roles
+from kernelts.estimators.protocol import Wanted, setting_field
 from kernelts.estimators.regression import Regression, require_time_order
 
 if TYPE_CHECKING:
@@ -81,6 +81,8 @@ def _search_range(value: object) -> object:
 @dataclass(frozen=True, kw_only=True)
 class Local(Regression):
     roles: ClassVar[tuple[str, ...]] = ("y", "ordered")
+    # Whether a y of 0 and 1 makes it binomial.
+    prefers_binomial: ClassVar[bool] = False
 
     kind: str = option(
         "Smoother",
@@ -133,6 +135,11 @@ class Local(Regression):
         _search_range,
     )
 
+    # Beside given bandwidths: how each varies along its regressor, the regressor that marks
+    # clusters, and any other bandwidths that the debiased fit has.
+    adaptation: Sequence[Record | None] | None = setting_field()
+    shared_regressor: int | None = setting_field()
+    bias_bandwidth: Sequence[float] | None = setting_field()
     # The unit of the dates among the regressors, if there are any.
     date_unit: str | None = None
 
@@ -143,6 +150,20 @@ class Local(Regression):
     @property
     def leaves_out_blocks(self) -> bool:
         return self.bandwidth_method == "block_cv"
+
+    @property
+    def needs_least_squares(self) -> list[str]:
+        return super().needs_least_squares + ["--kernel=fourth_order"] * (
+            self.kernel == "fourth_order"
+        )
+
+    @property
+    def smooths_dummies_as_levels(self) -> bool:
+        return self.bandwidth_method == "auto"
+
+    def with_roles(self, roles: Roles) -> tuple[Self, Roles]:
+        own = self.checked()
+        return own, replace(roles, dummies_are_categories=own.smooths_dummies_as_levels)
 
     def checked(self) -> Self:
         implied = "fixed" if self.bandwidth is not None else "block_cv" if self.block else "auto"
@@ -180,12 +201,22 @@ class Local(Regression):
         return variables
 
     def for_design(self, design: Design) -> Self:
-        """With bandwidths in the units of their regressors."""
+        """With its family, and with bandwidths in the units of their regressors."""
+        from kernelts.design.levels import is_binary
+
         kinds, given = (
             design.recipe.kinds[: len(design.terms) - design.n_linear],
             self.bandwidth or (),
         )
         own = replace(self, date_unit=design.time_unit if "date" in kinds else None)
+        is_open = self.family is None and self.bandwidth_method == "auto"
+        if (
+            is_open
+            and self.prefers_binomial
+            and not self.needs_least_squares
+            and is_binary(design.y)
+        ):
+            own = replace(own, family="binomial")
         if not any(isinstance(width, Days) for width in given):
             return own
         for width, kind, name in zip(cycle(given), kinds, design.recipe.names):
@@ -225,6 +256,8 @@ class Local(Regression):
     def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
         record, *rest = super().run_core(sample, wanted, execution)
         record["dependence"] = self.dependence(record["dependence"], sample)
+        if (shared := record["shared_regressor"]) is not None:
+            record["shared_regressor"] = sample.names[shared]
         record["is_interpolating"] = bool(self.doubts_of_fit(record, sample))
         # Thousands of groups' curves take more memory than their rows.
         return record if wanted.details else record | {"curve": []}, *rest
@@ -245,6 +278,7 @@ class Local(Regression):
             "bandwidth": record["bandwidth"],
             "search_range": searched and [float(f"{end:.12g}") for end in searched],
             **{key: record[key] for key in ("whitening", "n_widened", "block", "n_set_aside")},
+            **{key: record[key] for key in ("adaptation", "bias_bandwidth", "shared_regressor")},
             "boundary_sides": record["boundary_sides"],
             "bandwidth_method": self.bandwidth_method,
             "bandwidth_at_boundary": record["bandwidth_at_boundary"],
@@ -255,6 +289,7 @@ class Local(Regression):
         title = f"{self.kind.replace('_', '-').capitalize().replace('-w', '-W')} regression"
         entries["random_walk"] = record["is_wandering"]
         details = {"smoothed": names, "is_restrained": record["is_restrained"]}
+        details["shapes"] = {name: it for name in names if (it := self._shape(record, names, name))}
         return Report(title, entries, list(self._warnings(record, names)), details)
 
     def cause_of_interpolation(self, record: Record) -> str:
@@ -272,14 +307,20 @@ class Local(Regression):
             "For a smoother fit, give --df."
         )
 
+    def _shape(self, record: Record, names: Sequence[str], name: str) -> str | None:
+        """The polynomial that the fit is close to in a regressor, if it is."""
+        if "polynomial_in" not in record or not record["polynomial_in"][names.index(name)]:
+            return None
+        scale = {"binomial": " on the logit scale", "poisson": " on the log scale"}
+        return SHAPES[self.degree] + scale.get(str(self.family), "")
+
     def _warnings(self, record: Record, names: Sequence[str]) -> Iterator[Caution]:
         is_auto = self.bandwidth_method == "auto"
         for name, side in zip(names, record["boundary_sides"], strict=True):
             if side == "upper":
-                shape = SHAPES[self.degree]
-                advice = (
-                    f", so the fit is close to {shape} in it. --search-range moves the boundary"
-                )
+                shape = self._shape(record, names, name)
+                advice = f", so the fit is close to {shape} in it" * bool(shape)
+                advice += ". --search-range moves the boundary"
             elif is_auto:
                 advice = ". Lower --search-range"
             else:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from kernelts.base.errors import UsageError, counted, listed
+from kernelts.base.errors import DataError, UsageError, counted, listed
 from kernelts.base.options import option
 from kernelts.base.report import MEASURES, Caution, Report
 from kernelts.base.types import Columns, Floats, Record
@@ -18,9 +18,17 @@ if TYPE_CHECKING:
     from kernelts.design.levels import Variable
     from kernelts.design.sample import Sample
 
+FAMILIES = ("gaussian", "binomial", "poisson")
 BAND_COLUMNS = ("se", "debiased", "debiased_se", "lower", "upper")
 # With this share of the degrees of freedom that a line leaves, a row is mostly its own fit.
 _INTERPOLATES = 0.75
+# A row with so many times the weight of all the others is the only one that the residuals speak of.
+_OUTWEIGHS = 100
+_SEPARATION = Caution(
+    "separation",
+    "the regressors predict some outcomes without error, so the likelihood has no maximum, and "
+    "the size of their effect is arbitrary. Leave out the term or level that does so.",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +37,13 @@ class Regression(Estimator):
     # Whether it reports standard errors even without bands.
     has_estimates: ClassVar[bool] = False
 
+    family: str | None = option(
+        "Model",
+        "NAME",
+        "gaussian; binomial, for a y from 0 to 1; or poisson, for counts. Default: gaussian, but "
+        "smooth and single-index take binomial for a two-valued y under the default bandwidth.",
+        choice(FAMILIES),
+    )
     bands: bool = option(
         "Intervals",
         None,
@@ -70,7 +85,24 @@ class Regression(Estimator):
     def leaves_out_blocks(self) -> bool:
         return False
 
+    @property
+    def has_link(self) -> bool:
+        return self.family not in (None, "gaussian")
+
+    @property
+    def needs_least_squares(self) -> list[str]:
+        """The given options that do."""
+        given = {
+            "--se=classical": self.se == "classical",
+            "--prediction-interval": self.prediction_interval,
+        }
+        return [name for name, is_given in given.items() if is_given]
+
     def checked(self) -> Self:
+        for name in self.needs_least_squares * self.has_link:
+            raise UsageError(
+                f"{name} is for least squares, and not --family={self.family}. Drop one."
+            )
         if not (self.has_estimates or self.bands):
             self.refuse_if_given("se", "a fit without bands", "--bands")
             if not self.prediction_interval:
@@ -83,7 +115,12 @@ class Regression(Estimator):
             raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
         if self.se == "hac":
             require_time_order("--se=hac", sample.layout.arrangement)
+        if sample.layout.weights is not None and (self.has_estimates or self.bands):
+            _check_weights_are_shared(sample.layout.weights[sample.used])
         return self
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"family": self.family or "gaussian"}
 
     def columns(self, variables: Sequence[Variable], *, at_new_rows: bool) -> list[str]:
         first = ("predicted", "extrapolated") if at_new_rows else ("fitted", "residual")
@@ -111,6 +148,9 @@ class Regression(Estimator):
         has_level = record["se_type"] is not None or self.prediction_interval
         report.entries.update(se_type=record["se_type"], level=self.level if has_level else None)
         report.entries |= self.estimates(record, variables) | {key: record[key] for key in MEASURES}
+        report.entries.update(family=self.family or "gaussian", deviance=record.get("deviance"))
+        if record.get("is_separated"):
+            report.warnings.append(_SEPARATION)
         report.details.update(se=self.se, prediction_interval=self.prediction_interval)
         return report
 
@@ -146,6 +186,15 @@ class Regression(Estimator):
             doubts.append(Caution("undetermined", message))
         return doubts
 
+    def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
+        if code != "impossible_response":
+            return super().explain(code, message, details, names)
+        allowed = "from 0 to 1" if self.family == "binomial" else "of 0 or more"
+        return (
+            f"--family={self.family} needs a y {allowed}, and it has {details['value']:g}. "
+            "Recode y, or give another family."
+        )
+
     def remedy(self, code: str) -> str:
         remedies = {
             "single_cluster": "Give --cluster at least two groups, or drop it.",
@@ -157,9 +206,17 @@ class Regression(Estimator):
 def no_nearby_data(count: int) -> list[Caution]:
     message = (
         f"no value for {counted(count, 'row')} so far from the data that every kernel weight "
-        "underflows. A larger bandwidth reaches farther."
+        "is zero or underflows. A larger bandwidth reaches farther."
     )
     return [Caution("no_nearby_data", message)] * bool(count)
+
+
+def _check_weights_are_shared(weights: Floats) -> None:
+    if len(weights) > 1 and (largest := weights.max()) > _OUTWEIGHS * (weights.sum() - largest):
+        raise DataError(
+            f"one row has a weight of {largest:g}, over {_OUTWEIGHS} times that of all the others "
+            "together, so no standard error can be estimated. Cap that weight, or drop the row."
+        )
 
 
 def require_time_order(user: str, arrangement: str, fix: str = "Drop one.") -> None:

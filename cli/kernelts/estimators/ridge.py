@@ -74,6 +74,10 @@ class Ridge(Penalized):
         predicts=False,
     )
 
+    @property
+    def needs_least_squares(self) -> list[str]:
+        return super().needs_least_squares + ["--posterior-sd"] * self.posterior_sd
+
     @classmethod
     def for_forecasts(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
         # One width cannot suit every window, and a poor one forecasts worse than a straight line.

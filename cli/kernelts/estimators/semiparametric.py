@@ -110,6 +110,7 @@ class VaryingCoef(Semiparametric):
     title = "Varying-coefficient regression"
     writes = "Writes every input row, followed by fitted, residual, coef_intercept and coef_TERM."
     has_estimates = False
+    withheld = ("family",)
     most_terms = MAX_VARYING_TERMS
 
     def checked(self) -> Self:
@@ -142,6 +143,11 @@ class SingleIndex(Semiparametric):
         "the summary and the sidecar."
     )
     roles = ("y", "ordered")
+    prefers_binomial = True
+
+    @property
+    def smooths_dummies_as_levels(self) -> bool:
+        return False
 
     def smoothed(self, variables: Sequence[Variable]) -> Sequence[Variable]:
         return [replace(variables[0], name="index", labels=None)]

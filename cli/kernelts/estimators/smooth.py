@@ -46,6 +46,7 @@ class Smooth(Local):
     tables = table_options = ("curve",)
     input_options = ("bandwidth_from",)
     forecasts: ClassVar[bool] = True
+    prefers_binomial = True
 
     whiten: bool = option("Smoother", None, "Shape the kernel by the regressors' correlation.")
     one_sided: bool = option(
@@ -113,11 +114,19 @@ class Smooth(Local):
     def order_needed(self) -> Literal["file_order", "time_order"] | None:
         return super().order_needed or ("time_order" if self.seasonal else None)
 
+    @property
+    def needs_least_squares(self) -> list[str]:
+        return super().needs_least_squares + ["--seasonal"] * bool(self.seasonal)
+
+    @property
+    def smooths_dummies_as_levels(self) -> bool:
+        return super().smooths_dummies_as_levels and not (self.derivative_order or self.whiten)
+
     def with_roles(self, roles: Roles) -> tuple[Self, Roles]:
         if not roles.by:
             self.refuse_if_given("common_bandwidth", "a single fit", "--by")
         if self.bandwidth_from is None:
-            return self.checked(), roles
+            return super().with_roles(roles)
         for name in self.given & {"bandwidth", "df"}:
             raise UsageError(f"{flag(name)} and --bandwidth-from both give a bandwidth. Use one.")
         if self.bandwidth_method not in (None, "fixed"):
@@ -244,6 +253,11 @@ class SelectBandwidth(Smooth):
     command = "select-bandwidth"
     function = "select_bandwidth"
     writes = "Prints it as JSON. Give the result to smooth with --bandwidth-from."
-    withheld = (*Regression.declared(), "derivative", "derivative_order", "uniform")
+    withheld = (
+        *Regression.declared().keys() - {"family"},
+        "derivative",
+        "derivative_order",
+        "uniform",
+    )
     main_table = None
     forecasts = False

@@ -10,7 +10,6 @@ from kernelts.base.names import with_labels
 from kernelts.base.report import Report
 from kernelts.base.spelling import Spell, in_shell
 from kernelts.base.types import Record
-from kernelts.estimators.local import SHAPES
 from kernelts.render.text import aligned, figure
 from kernelts.workflows.group_report import group_columns
 
@@ -30,6 +29,7 @@ _CHOSEN = {
     "likelihood": "by the likelihood, since y is lagged",
     "df": "for the given degrees of freedom",
 }
+_LINKS = {"binomial": "logit", "poisson": "log"}
 _MEASURES = {
     "effective_df": "effective df",
     "cv_criterion": "CV criterion",
@@ -111,6 +111,13 @@ def _sample(facts: Record) -> Lines:
         yield "clusters", f"{counts}, by {quoted(facts['cluster'])}"
     elif facts["arrangement"]:
         yield "rows taken as", _arrangement(facts)
+    if shared := facts.get("shared_regressor"):
+        yield (
+            "clusters",
+            f"the rows that share a value of {quoted(shared)}, since they share errors too",
+        )
+    if link := _LINKS.get(facts.get("family", "")):
+        yield "family", f"{facts['family']}, with the {link} link"
     for name, labels in facts.get("levels", {}).items():
         kind = "ordered" if name in facts["ordered"] else "categorical"
         yield kind, f"{quoted(name)}, {counted(len(labels), 'level')}"
@@ -137,7 +144,9 @@ def _smoother(facts: Record) -> Lines:
             ", ".join(own if isinstance(own, str) else f"{own} rows" for own in facts["seasonal"]),
         )
     widths = ", ".join(map(figure, facts["bandwidth"]))
-    held = ", widened to a degree of freedom for every four rows" * facts["is_restrained"]
+    held = ", widened to leave most degrees of freedom to the errors" * facts["is_restrained"]
+    if facts["adaptation"]:
+        widths += " at the median, and wider where rows are sparse"
     yield "bandwidth", f"{widths} ({_how_chosen(facts, 'bandwidth')}{held})"
     if facts["random_walk"]:
         yield (
@@ -156,9 +165,8 @@ def _smoother(facts: Record) -> Lines:
         yield "widened", f"{windows} with too few rows, to the nearest ones"
     if count and not is_one_curve:
         yield "set aside", f"{counted(count, 'row')}, in the search alone"
-    for name, side in zip(facts["smoothed"], facts["boundary_sides"], strict=True):
-        if is_one_curve and side == "upper" and facts["bandwidth_method"] == "auto":
-            yield "shape", f"the fit is {SHAPES[facts['degree']]} in {quoted(name)}, or nearly"
+    for name, shape in facts["shapes"].items() if facts["bandwidth_method"] == "auto" else ():
+        yield "shape", f"the fit is {shape} in {quoted(name)}, or nearly"
 
 
 def _errors(dependence: Record | None, se_type: str | None) -> str | None:
@@ -321,5 +329,6 @@ def _coefficients(facts: Record) -> list[str]:
     keys = list(rows[0])[1:]
     cells = [[_row_name(row, facts), *(figure(row[key]) for key in keys)] for row in rows]
     if "converged" in facts:
-        cells[0][2:] = ["fixed", "", "", ""]
-    return aligned([["", *keys], *cells])
+        cells[0][2:6] = ["fixed", "", "", ""]
+    note = "  average_effect is on the scale of y, and the other columns are not."
+    return aligned([["", *keys], *cells]) + [note] * ("average_effect" in keys)

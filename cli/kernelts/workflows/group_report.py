@@ -101,6 +101,6 @@ def _cells(entry: Mapping[str, Any], names: Sequence[str]) -> Iterator[tuple[str
         elif key == "benchmarks":
             for name, scores in entry[key].items():
                 yield from ((f"{own}_{name}", score) for own, score in scores.items())
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
+        elif key in ("effects", "coefficients"):
             for row in value:
                 yield from ((f"{own}_{row['term']}", row.get(own)) for own in ("estimate", "se"))

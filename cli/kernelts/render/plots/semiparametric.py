@@ -58,7 +58,8 @@ def _partial_curve(
 ) -> None:
     """The points are the rows, moved to the typical values of the linear terms."""
     scale, also = Scale.of(fit, column), []
-    if with_rows:
+    # Under a link, no residual can be moved along the curve.
+    if with_rows and fit.record.get("deviance") is None:
         typical = np.nanmedian(columns["predicted"] - columns["curve"])
         also.append(fit.used("residual") + fit.used("curve") + typical)
         cloud(axes, scale.place(fit.sample.x[fit.sample.used, column]), also[0])

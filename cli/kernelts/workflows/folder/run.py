@@ -130,6 +130,7 @@ def _refuse_what_needs_rows(request: Request, estimator: Ridge) -> None:
     roles = request.roles
     given = {
         "--by": roles.by,
+        f"--family={estimator.family}": estimator.has_link,
         "--time": roles.time,
         "--panel": roles.panel,
         "--cluster": roles.cluster,

@@ -74,18 +74,6 @@ impl Columns {
     pub(crate) fn range(&self) -> Self {
         self.map(|_, column| <[f64; 2]>::from(extent(column)).to_vec())
     }
-
-    /// For each row of `other`, whether it lies outside the range of any of these columns.
-    pub(crate) fn outside_range(&self, other: &Columns) -> Vec<bool> {
-        let mut outside = vec![false; other.rows()];
-        for (own, theirs) in self.iter().zip(other.iter()) {
-            let (low, high) = extent(own);
-            for (flag, &value) in outside.iter_mut().zip(theirs) {
-                *flag |= value < low || value > high;
-            }
-        }
-        outside
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -129,6 +117,9 @@ pub struct Observations {
     pub(crate) y: Arc<Vec<f64>>,
     /// Positive, with mean 1.
     pub(crate) weights: Option<Arc<Vec<f64>>>,
+    /// If y is a working response: the variances that its family gives it. Where events are rare the
+    /// residuals show less, and a standard error does not follow them down.
+    pub(crate) least_variances: Option<Arc<Vec<f64>>>,
     pub(crate) regressors: Vec<Regressor>,
     pub(crate) arrangement: Arrangement,
     /// Each row's period in a panel, or its second cluster, counted from 0.
@@ -147,6 +138,7 @@ impl Observations {
         Ok(Self {
             unit_bounds: [0, y.len()].into(),
             weights: None,
+            least_variances: None,
             regressors: vec![Regressor::Continuous; x.width()],
             arrangement: Arrangement::AsFound,
             crossed: None,
@@ -180,15 +172,19 @@ impl Observations {
     }
 
     /// Splits the rows into consecutive units, across which no block or lag reaches.
-    pub fn with_units(mut self, sizes: &[usize]) -> Result<Self> {
-        let mut end = 0usize;
-        let ends = sizes.iter().map(|&size| {
-            end = end.saturating_add(size);
-            end
+    pub fn with_units(self, sizes: &[usize]) -> Result<Self> {
+        let split = self.in_units(sizes.iter().copied());
+        let is_whole = split.unit_bounds.last() == Some(&split.rows());
+        require(is_whole, "unit sizes must add up to the number of rows")?;
+        Ok(split)
+    }
+
+    pub(crate) fn in_units(self, sizes: impl Iterator<Item = usize>) -> Self {
+        let ends = sizes.scan(0usize, |end, size| {
+            *end = end.saturating_add(size);
+            Some(*end)
         });
-        self.unit_bounds = [0].into_iter().chain(ends).collect();
-        require(end == self.rows(), "unit sizes must add up to the number of rows")?;
-        Ok(self)
+        Self { unit_bounds: [0].into_iter().chain(ends).collect(), ..self }
     }
 
     pub(crate) fn as_one_unit(&self) -> Self {
@@ -316,6 +312,7 @@ impl Observations {
             regressors: self.regressors.clone(),
             arrangement: self.arrangement,
             weights: weights.map(Arc::new),
+            least_variances: self.least_variances.as_ref().map(|own| Arc::new(pick(own))),
             unit_bounds: unit_bounds.into(),
         }
     }

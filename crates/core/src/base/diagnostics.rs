@@ -1,9 +1,14 @@
 //! Fitted values with the residual summaries that every model reports.
 
 use crate::base::data::{Columns, Observations, mean, variation};
+use crate::base::support::{Reach, worsen};
 
 /// Further results with one value for each row, under the names that users know them by.
 pub type NamedColumns = Vec<(String, Vec<f64>)>;
+
+pub fn column_of<'a>(columns: &'a NamedColumns, name: &str) -> Option<&'a [f64]> {
+    columns.iter().find_map(|(own, values)| (own == name).then_some(values.as_slice()))
+}
 
 /// Residuals with less than this share of the variation in y are rounding error.
 const ROUNDING_SHARE: f64 = 1e-24;
@@ -52,20 +57,20 @@ pub(crate) fn residual_autocorrelation(data: &Observations, residuals: &[f64]) -
 #[derive(Debug, Clone)]
 pub struct Predicted {
     pub values: Vec<f64>,
-    pub extrapolated: Vec<bool>,
+    pub reach: Vec<Reach>,
 }
 
 impl Predicted {
     /// Flags the new rows that lie outside the range of any regressor too.
     pub(crate) fn flag_outside(&mut self, range: &Columns, new_rows: &Columns) {
-        let outside = range.outside_range(new_rows);
-        self.extrapolated.iter_mut().zip(outside).for_each(|(flag, outside)| *flag |= outside);
+        worsen(&mut self.reach, Reach::of_rows(range, new_rows));
     }
 
-    /// `extrapolated` is 0 or 1.
+    /// `extrapolated` is 0 or 1, and `reach` counts from 0 in the order of its variants.
     pub(crate) fn followed_by(self, further: NamedColumns) -> NamedColumns {
-        let flags = self.extrapolated.into_iter().map(f64::from).collect();
-        let own = [("predicted".to_owned(), self.values), ("extrapolated".to_owned(), flags)];
-        own.into_iter().chain(further).collect()
+        let flags = self.reach.iter().map(|&own| f64::from(own > Reach::Inside)).collect();
+        let reach = self.reach.iter().map(|&own| f64::from(own as u8)).collect();
+        let own = [("predicted", self.values), ("extrapolated", flags), ("reach", reach)];
+        own.into_iter().map(|(name, values)| (name.to_owned(), values)).chain(further).collect()
     }
 }

@@ -16,6 +16,8 @@ pub enum Error {
     ConstantRegressor { column: usize },
     #[error("the response is constant in the rows used")]
     ConstantResponse,
+    #[error("the response has the value {value}, which its family does not allow")]
+    ImpossibleResponse { value: f64 },
     #[error("all the rows used are in a single cluster")]
     SingleCluster,
     #[error("a prediction interval at this level needs at least {required} rows, not {rows}")]

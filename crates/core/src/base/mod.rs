@@ -8,3 +8,4 @@ pub(crate) mod memory;
 pub mod option;
 pub(crate) mod random;
 pub mod simd;
+pub mod support;

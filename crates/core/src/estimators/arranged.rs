@@ -8,9 +8,10 @@ use super::data::{Data, Variable};
 use super::forecast::least_squares;
 use super::protocol::{Estimator, Fit, Model, Saved, Wanted};
 use crate::base::data::{Arrangement, Observations};
-use crate::base::diagnostics::residual_autocorrelation;
+use crate::base::diagnostics::{column_of, residual_autocorrelation};
 use crate::base::error::Result;
 use crate::inference::{FEWEST_ROWS, order};
+use crate::selection::sharing;
 
 pub(super) struct Arranged(pub Box<dyn Estimator>);
 
@@ -19,13 +20,18 @@ impl Estimator for Arranged {
         if data.observations.arrangement != Arrangement::AsFound {
             return self.fit_as(data.observations.arrangement, data, wanted);
         }
-        let Some(file) = FileOrder::of(&data.observations) else {
+        // In a file that is listed by groups, they are why neighbours are alike.
+        let shared = self.0.shared_column(&data.observations);
+        let is_grouped = shared.is_some_and(|own| sharing::is_listed_by(&data.observations, own));
+        let Some(file) = FileOrder::of(&data.observations).filter(|_| !is_grouped) else {
             return self.fit_as(Arrangement::Independent, data, wanted);
         };
         // A straight line's residuals are only a first look, which the model's own may overrule.
         let first = file.first_look();
         let fit = self.fit_as(first, data, wanted)?;
-        let Some(residuals) = residuals_of(&fit).filter(|_| file.sorted_by.is_none()) else {
+        let Some(residuals) =
+            column_of(&fit.columns, "residual").filter(|_| file.sorted_by.is_none())
+        else {
             return Ok(fit);
         };
         let residuals: Vec<f64> = file.rows.iter().map(|&row| residuals[row]).collect();
@@ -45,7 +51,13 @@ impl Estimator for Arranged {
 
 impl Arranged {
     fn fit_as(&self, arrangement: Arrangement, data: &Data, wanted: Wanted) -> Result<Fit> {
-        let (observations, places) = arranged(&data.observations, arrangement);
+        let (mut observations, mut places) = arranged(&data.observations, arrangement);
+        let is_open = arrangement == Arrangement::Independent;
+        let shared = is_open.then(|| self.0.shared_column(&observations)).flatten();
+        if let Some((column, places)) = shared.zip(places.as_mut()) {
+            let (clustered, rows) = sharing::clustered_by(&observations, column);
+            (observations, *places) = (clustered, rows.iter().map(|&row| places[row]).collect());
+        }
         let own = Data { observations, ..data.clone() };
         let mut fit = self.0.fit(&own, wanted)?;
         if let Some(places) = places {
@@ -54,13 +66,14 @@ impl Arranged {
                 places.iter().zip(&*column).for_each(|(&row, &value)| restored[row] = value);
                 *column = restored;
             });
-            if let Some(residuals) =
-                residuals_of(&fit).filter(|_| !fit.record["residual_autocorrelation"].is_null())
+            if let Some(residuals) = column_of(&fit.columns, "residual")
+                .filter(|_| !fit.record["residual_autocorrelation"].is_null())
             {
                 fit.record["residual_autocorrelation"] =
                     json!(residual_autocorrelation(&data.observations, residuals));
             }
         }
+        fit.record["shared_regressor"] = json!(shared);
         fit.record["arrangement"] = json!(match arrangement {
             Arrangement::InTime => "series",
             Arrangement::Panel => "panel",
@@ -69,10 +82,6 @@ impl Arranged {
         });
         Ok(fit)
     }
-}
-
-fn residuals_of(fit: &Fit) -> Option<&[f64]> {
-    fit.columns.iter().find_map(|(name, values)| (name == "residual").then_some(values.as_slice()))
 }
 
 /// The rows as an estimator takes them and, if they have moved, the place that each came from.

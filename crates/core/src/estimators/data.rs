@@ -60,6 +60,9 @@ impl Saved {
         rows.extend(data.weights.as_ref().map(|weights| ("weight".to_owned(), weights.to_vec())));
         let mut parameters = json!({"arrangement": data.arrangement});
         if with_intervals {
+            rows.extend(
+                data.least_variances.iter().map(|own| ("variance".to_owned(), own.to_vec())),
+            );
             let units = data.units().zip(0..).flat_map(|(own, unit)| own.map(move |_| unit.into()));
             rows.push(("unit".to_owned(), units.collect()));
             let crossed =
@@ -101,6 +104,7 @@ impl Saved {
         if let Some(weights) = self.find("weight") {
             data = data.with_weights(weights.clone())?;
         }
+        data.least_variances = self.find("variance").cloned().map(Into::into);
         let cycles: Vec<(f64, f64)> =
             self.parameters.get("cycles").map(parse).transpose()?.unwrap_or_default();
         let cycles = self.numbered("clock", cycles.len())?.into_iter().zip(cycles);

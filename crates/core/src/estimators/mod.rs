@@ -8,6 +8,7 @@ mod krls;
 mod linear;
 mod partial_linear;
 mod protocol;
+mod response;
 pub mod ridge;
 mod seasonal;
 pub mod smooth;
@@ -17,13 +18,14 @@ use arranged::Arranged;
 pub use arranged::is_series;
 pub use data::{Data, Variable};
 pub use protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
+use response::OfResponse;
 use serde_json::Value;
 
 use crate::base::error::{Error, Result};
 
 /// The estimator that a command fits, with these options.
 pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
-    Ok(Box::new(Arranged(match name {
+    let estimator: Box<dyn Estimator> = match name {
         "smooth" => Box::new(parse::<smooth::Smooth>(&options)?),
         "ridge" => Box::new(parse::<ridge::KernelRidge>(&options)?),
         "krls" => Box::new(parse::<krls::Krls>(&options)?),
@@ -31,5 +33,7 @@ pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
         "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(&options)?),
         "single-index" => Box::new(parse::<index::SingleIndex>(&options)?),
         _ => return Err(Error::InvalidArgument("unknown model")),
-    })))
+    };
+    let family = parse(&options["family"])?;
+    Ok(Box::new(Arranged(Box::new(OfResponse { family, estimator }))))
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::data::{Data, Variable};
-use crate::base::data::Columns;
+use crate::base::data::{Columns, Observations};
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result};
 
@@ -13,6 +13,16 @@ pub trait Estimator: Send {
 
     /// The model of an earlier fit. `self` must have that fit's tuned options.
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>>;
+
+    /// A regressor whose values mark clusters in these rows, if they are otherwise independent.
+    fn shared_column(&self, _data: &Observations) -> Option<usize> {
+        None
+    }
+
+    /// Whether a prediction well outside the range of y counts as an extrapolation.
+    fn keeps_to_range(&self) -> bool {
+        false
+    }
 }
 
 /// A fitted model. It owns whatever it needs.

@@ -7,6 +7,7 @@ use super::arranged::{arranged, at_first_look};
 use super::data::{Data, Variable};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, merged, parse};
 use super::seasonal::{Adjusted, add_seasonal};
+use crate::base::data::Observations;
 use crate::base::diagnostics::{Fitted, NamedColumns};
 use crate::base::error::Result;
 use crate::inference::{Autoregression, Seasons};
@@ -31,7 +32,9 @@ impl Smooth {
             let (mut data, weight) = sample?;
             data.observations = arranged(&data.observations, at_first_look(&data.observations)).0;
             let adjusted = Adjusted::new(&self.0, &data)?;
-            Ok((self.0.smoother(&adjusted.observations, data.time_ranks.as_deref())?, weight))
+            let (rows, ranks) = (&adjusted.observations, data.time_ranks.as_deref());
+            let working = self.0.working_at_pilot(rows, ranks)?;
+            Ok((self.0.smoother(&working.data, ranks)?, weight * working.information))
         });
         let smoothers = bandwidth::those_able(smoothers.collect())?;
         Ok(about_search(&bandwidth::select_common(
@@ -47,6 +50,7 @@ impl Estimator for Smooth {
         let Adjusted { observations: rows, seasonal, seasons } = Adjusted::new(&self.0, data)?;
         let (regression, mut summary, derivatives) =
             self.0.fit(&rows, data.time_ranks.as_deref())?;
+        let own = json!({"polynomial_in": regression.polynomial_in(&summary)?});
         let curve =
             Curve::new(regression, &data.variables, (!seasonal.is_empty()).then_some(seasons));
         let further = wanted
@@ -59,7 +63,8 @@ impl Estimator for Smooth {
             add_seasonal(further.get_or_insert_default(), seasonal);
         }
         let saved = wanted.saved.then(|| {
-            let mut saved = Saved::of_rows(&rows, self.0.intervals.are_wanted(), tuned(&summary));
+            let rows = curve.regression.smoother.given();
+            let mut saved = Saved::of_rows(rows, self.0.intervals.are_wanted(), tuned(&summary));
             if let Some(seasons) = &curve.seasons {
                 saved.parameters["seasons"] = json!(seasons);
             }
@@ -69,7 +74,11 @@ impl Estimator for Smooth {
             }
             saved
         });
-        Ok(fit_of(summary, json!({}), further, Box::new(curve), saved))
+        Ok(fit_of(summary, own, further, Box::new(curve), saved))
+    }
+
+    fn keeps_to_range(&self) -> bool {
+        self.0.keeps_to_range()
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
@@ -78,6 +87,10 @@ impl Estimator for Smooth {
         let regression = self.0.restore(&saved.observations(variables)?, ranks.as_deref())?;
         let seasons = saved.parameters.get("seasons").map(parse).transpose()?;
         Ok(Box::new(Curve::new(regression, variables, seasons)))
+    }
+
+    fn shared_column(&self, data: &Observations) -> Option<usize> {
+        self.0.shared_among(data, data.x.width())
     }
 }
 
@@ -134,6 +147,8 @@ pub(super) fn fit_of(
         "effective_df": summary.effective_df,
         "chased_noise": summary.chased_noise,
         "whitening": summary.correlation,
+        "adaptation": adaptation_of(&summary),
+        "bias_bandwidth": summary.bias_bandwidth,
         "se_type": summary.errors,
         "n_widened": summary.widened,
         "n_set_aside": summary.selection.set_aside,
@@ -157,7 +172,13 @@ pub(super) fn tuned(summary: &Summary) -> Value {
         "block": null,
         "search_range": null,
         "whitening": summary.correlation,
+        "adaptation": adaptation_of(summary),
+        "bias_bandwidth": summary.bias_bandwidth,
     })
+}
+
+fn adaptation_of(summary: &Summary) -> Value {
+    json!(Some(&summary.adaptations).filter(|own| !own.is_empty()))
 }
 
 fn about_search(selection: &Selection) -> Value {

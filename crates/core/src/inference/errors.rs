@@ -65,6 +65,16 @@ pub struct StandardError {
     pub freedom: f64,
 }
 
+impl StandardError {
+    /// The part of the variance that is known adds no doubt to it.
+    pub fn at_least(self, known: f64) -> Self {
+        const CERTAIN: f64 = 1e6;
+        let value = self.value.max(known);
+        let estimated = 1.0 - (known / value).powi(2);
+        Self { value, freedom: (self.freedom / estimated.powi(2)).min(CERTAIN) }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct ErrorModel {
     /// Within the units.
@@ -75,6 +85,8 @@ pub struct ErrorModel {
     pub process: Option<Arc<ErrorProcess>>,
     weights: Option<Arc<Vec<f64>>>,
     pub crossing: Option<Box<Crossing>>,
+    /// Independent errors whose variance no standard error falls below.
+    pub least: Option<Box<ErrorModel>>,
     /// The degrees of freedom of a sum that spreads its weight evenly over the rows.
     pub freedom: f64,
     units: Vec<Range<usize>>,
@@ -112,6 +124,11 @@ impl ErrorModel {
                 (0..data.rows()).map(|row| (variance / data.weight(row)).sqrt()).collect();
         }
         model.crossing = Crossing::new(kind, data, residuals, (df_in_time, None)).map(Box::new);
+        model.least = data.least_variances.as_ref().map(|variances| {
+            let spreads: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
+            let one_group = Self::by_groups(&spreads, [data.rows()].into_iter());
+            Box::new(Self { kind: ErrorKind::Robust, ..one_group })
+        });
         Ok(model)
     }
 
@@ -126,6 +143,7 @@ impl ErrorModel {
             process: None,
             weights: None,
             crossing: None,
+            least: None,
             freedom,
             units,
         }
@@ -182,7 +200,8 @@ impl ErrorModel {
     /// `weights` has one entry for each row.
     pub fn standard_error(&self, weights: &[f64]) -> StandardError {
         let (scores, freedom) = self.scores(weights);
-        StandardError { value: faer::ColRef::from_slice(&scores).norm_l2(), freedom }
+        let own = StandardError { value: faer::ColRef::from_slice(&scores).norm_l2(), freedom };
+        self.least.as_ref().map_or(own, |least| own.at_least(least.standard_error(weights).value))
     }
 
     /// With their degrees of freedom.

@@ -3,6 +3,7 @@
 mod conformal;
 mod crossed;
 mod errors;
+mod family;
 pub mod order;
 mod serial;
 mod student;
@@ -11,6 +12,7 @@ pub use conformal::conformal_quantile;
 pub use crossed::Crossing;
 pub(crate) use errors::effective_count;
 pub use errors::{Carry, ErrorKind, ErrorModel, StandardError};
+pub use family::Family;
 use serde::Deserialize;
 pub use serial::{Autoregression, Decomposition, ErrorProcess, Examiner, FEWEST_ROWS, Seasons};
 pub use student::{Level, p_value};

@@ -2,5 +2,7 @@
 
 pub mod bands;
 pub mod bandwidth;
+pub mod further;
 pub mod regression;
 pub mod smooth;
+pub(crate) mod tuning;

@@ -47,7 +47,9 @@ pub struct Tuning {
     /// With the tuned γ, if that was searched.
     pub kernel: Kernel,
     pub gamma_wall: Option<Wall>,
+    /// That of the solver, whose weights have mean 1; and the user's, which differs under a link.
     pub alpha: f64,
+    pub penalty: f64,
     pub alpha_wall: Option<Wall>,
     pub holdout: Holdout,
     /// Whether the residuals' likelihood took the place of held-out errors.
@@ -62,6 +64,23 @@ pub struct Tuning {
     pub solver: &'static str,
     /// Fewer than were asked for, if they span the kernel already.
     pub landmarks: Option<usize>,
+}
+
+impl Tuning {
+    /// For a fit at given settings, takes over the account of the search that found them.
+    pub(super) fn chosen_as(&mut self, search: &Self) {
+        let Self { alpha_wall, gamma_wall, holdout, by_likelihood, criterion, evaluations, .. } =
+            *search;
+        *self = Self {
+            alpha_wall,
+            gamma_wall,
+            holdout,
+            by_likelihood,
+            criterion,
+            evaluations,
+            ..*self
+        };
+    }
 }
 
 pub struct RidgeFit {
@@ -98,6 +117,7 @@ impl RidgeFit {
         let has_stand_in = tuned
             .as_ref()
             .map_or(measured != holdout, |tuned| tuned.path.fidelity == Fidelity::StandIn);
+        let alpha = tuned.as_ref().map_or(given, |tuned| tuned.alpha);
         Ok(Self {
             function: Function {
                 scaling: sample.scaling.clone(),
@@ -105,12 +125,14 @@ impl RidgeFit {
                 coefficients: solution.coefficients.clone(),
                 level: sample.level,
                 range: data.x.range(),
+                gaps: Function::gaps_of(tuner.kernel, data),
             },
             fitted: Fitted::new(data, fitted),
             tuning: Tuning {
                 kernel: tuner.kernel,
                 gamma_wall: tuner.gamma_wall,
-                alpha: tuned.as_ref().map_or(given, |tuned| tuned.alpha),
+                alpha,
+                penalty: alpha,
                 alpha_wall: tuned.as_ref().and_then(|tuned| tuned.wall),
                 evaluations: searched + tuned.map_or(0, |tuned| tuned.evaluations),
                 is_criterion_exact: solution.is_exact && !has_stand_in,

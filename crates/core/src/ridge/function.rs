@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::basis::{Basis, MOST_MONOMIALS};
 use super::points::{Axis, Scaling};
-use super::{Approximation, Ridge};
+use super::{Approximation, Kernel, Ridge};
 use crate::base::data::{Columns, Observations};
 use crate::base::diagnostics::Predicted;
 use crate::base::error::{Error, Result, require, require_rows};
+use crate::base::support::{Gaps, Reach, worsen};
 use crate::linalg::matrix::column;
 
 /// `level + Σ_j coefficient_j basis_j(scaled x)`
@@ -22,6 +23,7 @@ pub struct Function {
     pub(crate) level: f64,
     /// Two rows: the least and the greatest training value of each regressor.
     pub(crate) range: Columns,
+    pub(crate) gaps: Gaps,
 }
 
 /// A function as a model file holds it. The options give its kernel and its random features.
@@ -30,6 +32,8 @@ pub(crate) struct Stored {
     axes: Vec<Axis>,
     level: f64,
     range: Columns,
+    #[serde(default)]
+    gaps: Gaps,
     /// Of the random features or the monomials. Empty if the function rests on rows.
     coefficients: Vec<f64>,
 }
@@ -46,7 +50,10 @@ impl Function {
             None => (Vec::new(), centres.map(|x| (x, self.coefficients.clone()))),
         };
         let (axes, range) = (self.scaling.axes.clone(), self.range.clone());
-        Ok((Stored { axes, level: self.level, range, coefficients }, centres))
+        Ok((
+            Stored { axes, level: self.level, range, gaps: self.gaps.clone(), coefficients },
+            centres,
+        ))
     }
 
     /// The coefficients of features that do not depend on the data, if the kernel has few enough.
@@ -65,9 +72,12 @@ impl Function {
     /// From what `stored` gave, and the fit's tuned settings.
     pub(crate) fn restore(ridge: &Ridge, stored: Stored, centres: Option<Centres>) -> Result<Self> {
         ridge.check_settings()?;
-        let Stored { axes, level, range, coefficients } = stored;
+        let Stored { axes, level, range, gaps, coefficients } = stored;
         let fits = |axis: &Axis| axis.regressor < range.width();
-        require(!axes.is_empty() && axes.iter().all(fits), "each axis must be a regressor's")?;
+        require(
+            gaps.fit_width(range.width()) && !axes.is_empty() && axes.iter().all(fits),
+            "each axis must be a regressor's",
+        )?;
         let (count, scaling, kernel) = (axes.len(), Scaling { axes }, ridge.kernel);
         let (basis, coefficients) = match (centres, ridge.approximation) {
             (Some((x, coefficients)), _) => {
@@ -82,7 +92,7 @@ impl Function {
         };
         let basis = basis.filter(|basis| basis.len() == coefficients.len());
         let basis = basis.ok_or(Error::InvalidArgument("each feature needs a coefficient"))?;
-        Ok(Self { scaling, basis, coefficients, level, range })
+        Ok(Self { scaling, basis, coefficients, level, range, gaps })
     }
 
     /// From the rows of an earlier fit, its `RidgeFit::coefficients` and its tuned settings.
@@ -92,6 +102,7 @@ impl Function {
             axes: Scaling::new(data, ridge.standardize).axes,
             level: if ridge.standardize { data.mean(&data.y) } else { 0.0 },
             range: data.x.range(),
+            gaps: Self::gaps_of(ridge.kernel, data),
             coefficients: coefficients.to_vec(),
         };
         if let Some(Approximation::Fourier { .. }) = ridge.approximation {
@@ -104,16 +115,38 @@ impl Function {
         Self::restore(ridge, stored, Some((data.x.select(&rows), kept)))
     }
 
+    /// A straight line crosses any gap.
+    pub(super) fn gaps_of(kernel: Kernel, data: &Observations) -> Gaps {
+        if kernel == Kernel::Linear { Gaps::default() } else { Gaps::of(data) }
+    }
+
+    pub fn values(&self, rows: &Columns) -> Result<Vec<f64>> {
+        Ok(self.predict(rows)?.values)
+    }
+
     pub fn predict(&self, new_rows: &Columns) -> Result<Predicted> {
+        // The weight of one row at four standard deviations of a Gaussian kernel.
+        const FAINT: f64 = 3.35e-4;
         self.range.check_width(new_rows)?;
-        let x = self.scaling.apply(new_rows);
-        let centred = self.basis.times(&x, column(&self.coefficients))?;
-        if !centred.is_all_finite() {
+        let is_local = matches!(
+            self.basis,
+            Basis::Kernel { kernel: Kernel::Rbf { .. } | Kernel::Laplacian { .. }, .. }
+        );
+        let columns = 1 + usize::from(is_local);
+        let factors =
+            Mat::from_fn(self.basis.len(), columns, |j, own| [self.coefficients[j], 1.0][own]);
+        let sums = self.basis.times(&self.scaling.apply(new_rows), factors.as_ref())?;
+        if !sums.is_all_finite() {
             return Err(Error::KernelOverflow);
         }
+        let mut reach = Reach::of_rows(&self.range, new_rows);
+        worsen(&mut reach, self.gaps.reach(new_rows));
+        if is_local {
+            worsen(&mut reach, sums.col(1).iter().map(|&mass| Reach::far_if(mass < FAINT)));
+        }
         Ok(Predicted {
-            values: centred.col(0).iter().map(|value| self.level + value).collect(),
-            extrapolated: self.range.outside_range(new_rows),
+            values: sums.col(0).iter().map(|value| self.level + value).collect(),
+            reach,
         })
     }
 }

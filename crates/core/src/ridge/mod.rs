@@ -7,6 +7,7 @@ mod fit;
 mod function;
 mod holdout;
 mod kernel;
+mod likelihood;
 pub mod parts;
 pub(crate) mod points;
 mod problem;
@@ -32,7 +33,7 @@ pub use uncertainty::{Inference, RowColumns};
 use crate::base::data::{Arrangement, Observations};
 use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::memory::Budget;
-use crate::inference::ErrorKind;
+use crate::inference::{ErrorKind, Family};
 use crate::selection::repeats::distinct_rows;
 
 /// Doubles for each row, beside its regressors: copies of y, weights, residuals and results.
@@ -56,6 +57,7 @@ pub enum SolverChoice {
 #[derive(Debug, Clone, Copy)]
 pub struct Ridge {
     pub kernel: Kernel,
+    pub family: Family,
     /// Searches for γ, in place of the kernel's own.
     pub tunes_gamma: bool,
     /// Whether the kernel's γ is only the default, which a likelihood may overrule.
@@ -83,6 +85,7 @@ impl Ridge {
     pub fn new(kernel: Kernel) -> Self {
         Self {
             kernel,
+            family: Family::Gaussian,
             tunes_gamma: false,
             has_usual_gamma: false,
             alpha: None,
@@ -111,28 +114,12 @@ impl Ridge {
 
     /// A held-out row would be predicted from its own copy, so the tuning sees one copy of each.
     fn fit_tuned_on(&self, distinct: &Observations, data: &Observations) -> Result<RidgeFit> {
-        let tuned =
-            Self { wants_errors: false, wants_bands: false, ..*self }.fit_unchecked(distinct)?;
-        let given = Self {
-            kernel: tuned.tuning.kernel,
-            tunes_gamma: false,
-            alpha: Some(tuned.tuning.alpha * data.rows() as f64 / distinct.rows() as f64),
-            found_serial: tuned.dependence() == ErrorKind::Hac,
-            ..*self
-        };
+        let tuned = self.without_errors().fit_unchecked(distinct)?;
+        let alpha = tuned.tuning.penalty * data.rows() as f64 / distinct.rows() as f64;
+        let found_serial = tuned.dependence() == ErrorKind::Hac;
+        let given = Self { found_serial, ..self.at(tuned.tuning.kernel, alpha) };
         let mut fit = given.fit_unchecked(data)?;
-        let Tuning {
-            alpha_wall, gamma_wall, holdout, by_likelihood, criterion, evaluations, ..
-        } = tuned.tuning;
-        fit.tuning = Tuning {
-            alpha_wall,
-            gamma_wall,
-            holdout,
-            by_likelihood,
-            criterion,
-            evaluations,
-            ..fit.tuning
-        };
+        fit.tuning.chosen_as(&tuned.tuning);
         Ok(fit)
     }
 
@@ -142,7 +129,20 @@ impl Ridge {
         let per_row = data.x.width() + axes + DOUBLES_PER_ROW + for_errors;
         let budget = Budget::new(self.max_memory, data.rows() as f64 * per_row as f64);
         budget.claim(0.0)?;
-        RidgeFit::new(self, Arc::new(Sample::new(data, self.standardize, budget)))
+        let sample = Sample::new(data, self.standardize, budget);
+        match self.family {
+            Family::Gaussian => RidgeFit::new(self, Arc::new(sample)),
+            _ => self.by_likelihood(&sample),
+        }
+    }
+
+    fn without_errors(&self) -> Self {
+        Self { wants_errors: false, wants_bands: false, ..*self }
+    }
+
+    /// With nothing left to tune.
+    fn at(&self, kernel: Kernel, alpha: f64) -> Self {
+        Self { kernel, tunes_gamma: false, alpha: Some(alpha), ..*self }
     }
 
     fn is_tuned(&self) -> bool {

@@ -161,6 +161,7 @@ impl Frame {
             kernel: self.ridge.kernel,
             gamma_wall: None,
             alpha: tuned.alpha,
+            penalty: tuned.alpha,
             by_likelihood: false,
             alpha_wall: tuned.wall,
             holdout: block.map_or(Holdout::Generalized, Holdout::Block),
@@ -180,7 +181,8 @@ impl Frame {
         let (basis, regressors) = (self.basis()?, &self.moments.2[..self.scaling.axes.len()]);
         let range = Columns::new(regressors.iter().map(|own| own[2..].to_vec()).collect())?;
         let (scaling, level) = (self.scaling.clone(), self.level);
-        let function = Function { scaling, basis, coefficients, level, range };
+        let function =
+            Function { scaling, basis, coefficients, level, range, gaps: Default::default() };
         function.stored(self.landmarks.as_ref().map(|own| own.x.clone()))
     }
 
@@ -209,7 +211,7 @@ impl Frame {
             (0..data.rows()).map(|row| (relative * data.weight(row)).sqrt()).collect();
         Arc::new(Sample {
             data: data.clone(),
-            budget: Budget::new(self.ridge.max_memory, 0.0),
+            budget: Arc::new(Budget::new(self.ridge.max_memory, 0.0)),
             scaling: self.scaling.clone(),
             x: Arc::new(self.scaling.apply(&data.x)),
             level: self.level,

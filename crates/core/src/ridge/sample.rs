@@ -11,7 +11,7 @@ use crate::base::memory::Budget;
 
 pub(crate) struct Sample {
     pub data: Observations,
-    pub budget: Budget,
+    pub budget: Arc<Budget>,
     pub scaling: Scaling,
     pub x: Arc<Points>,
     /// What was subtracted from y.
@@ -25,17 +25,24 @@ impl Sample {
     pub fn new(data: &Observations, standardize: bool, budget: Budget) -> Self {
         let scaling = Scaling::new(data, standardize);
         let level = if standardize { weighted_mean(data, |row| data.y[row]) } else { 0.0 };
+        Self::of(data, level, Arc::new(scaling.apply(&data.x)), scaling, Arc::new(budget))
+    }
+
+    /// The same points with another response and other weights.
+    pub fn working(&self, data: &Observations, level: f64) -> Self {
+        Self::of(data, level, Arc::clone(&self.x), self.scaling.clone(), Arc::clone(&self.budget))
+    }
+
+    fn of(
+        data: &Observations,
+        level: f64,
+        x: Arc<Points>,
+        scaling: Scaling,
+        budget: Arc<Budget>,
+    ) -> Self {
         let roots: Vec<f64> = (0..data.rows()).map(|row| data.weight(row).sqrt()).collect();
         let y = data.y.iter().zip(&roots).map(|(y, root)| root * (y - level)).collect();
-        Self {
-            x: Arc::new(scaling.apply(&data.x)),
-            data: data.clone(),
-            budget,
-            scaling,
-            level,
-            y,
-            roots,
-        }
+        Self { data: data.clone(), budget, scaling, x, level, y, roots }
     }
 
     pub fn rows(&self) -> usize {

@@ -2,6 +2,8 @@
 
 pub mod likelihood;
 pub(crate) mod repeats;
+pub mod scoring;
+pub mod sharing;
 
 /// ⌈n^(1/3)⌉, in whole numbers so that a perfect cube is not rounded up.
 pub fn default_block(rows: usize) -> usize {

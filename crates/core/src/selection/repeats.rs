@@ -24,6 +24,10 @@ pub(crate) fn if_fewer(keep: &[bool]) -> Option<Vec<usize>> {
 
 /// Every copy of a row but the first, unless a y with few values explains the copies.
 pub(crate) fn repeats(data: &Observations) -> Vec<usize> {
+    // A working response hides how few values y has.
+    if data.least_variances.is_some() {
+        return Vec::new();
+    }
     let by_x = |a: &usize, b: &usize| {
         data.x
             .iter()

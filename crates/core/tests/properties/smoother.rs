@@ -2,6 +2,7 @@ use tsecon_core::base::data::{Columns, Observations};
 use tsecon_core::base::error::Error;
 use tsecon_core::base::job::Job;
 use tsecon_core::base::simd::Width;
+use tsecon_core::base::support::Reach::{Edge, Far, Inside};
 use tsecon_core::local::smooth::{
     Criterion, Engine, Estimand, Fits, Kernel, LeftOut, Smoother, Spec,
 };
@@ -107,10 +108,7 @@ fn extrapolation_means_outside_the_range_or_far_from_every_row() {
     let smoother = gaussian(&data, 1);
     let x = Columns::new(vec![vec![7.0, -0.1, 5.9, 12.0, 6.1, 1e9]]).unwrap();
     let rows = smoother.new_rows(&x, None).unwrap();
-    assert_eq!(
-        smoother.extrapolated(&[1.0], &x, &rows).unwrap(),
-        [true, true, false, false, true, true]
-    );
+    assert_eq!(smoother.reach(&[1.0], &x, &rows).unwrap(), [Far, Edge, Inside, Inside, Far, Far]);
     let predicted = &smoother.fit(&[1.0], Some(&rows), &[Estimand::Mean]).unwrap().values[0];
     assert_eq!(predicted.iter().position(|value| value.is_nan()), Some(5));
 }

@@ -1,23 +1,28 @@
-//! `y = g(x'β) + error` with the first coefficient 1, by Ichimura's (1993) least squares.
+//! `y = g(x'β) + error` with the first coefficient 1.
 
 mod sandwich;
+mod scoring;
 mod search;
 mod starts;
 
-use search::{Problem, index_of, is_continuous, narrowest_bandwidth};
+use scoring::Scoring;
+use search::{Point, Problem, index_of, is_continuous, narrowest_bandwidth};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::data::{Data, Variable};
 use super::linear::terms::{Term, Terms};
-use super::linear::{Coefficient, Combination};
+use super::linear::{Coefficient, Combination, Sandwich};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use super::smooth::fit_of;
-use crate::base::data::{Columns, Regressor};
+use crate::base::data::{Columns, Regressor, extent};
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result, require};
+use crate::inference::Family;
 use crate::local::bandwidth::{Method, Selection};
-use crate::local::regression::{Further, KernelRegression, Regression};
+use crate::local::further::Further;
+use crate::local::regression::{KernelRegression, Regression};
+use crate::selection::scoring::{Settled, iterate};
 
 #[derive(Deserialize)]
 pub struct SingleIndex(KernelRegression);
@@ -43,29 +48,25 @@ impl Estimator for SingleIndex {
         let narrowest = narrowest_bandwidth(data.x.column(0));
         let problem = Problem { model, data, terms: &terms, values: &terms.values, narrowest };
         let start = problem.start()?;
-        let kept = if matches!(model.method, Method::Auto) {
-            problem.dense_rows(&start)?
-        } else {
-            (0..data.rows()).collect()
-        };
-        let (point, selection, sandwich) = problem.on_rows(&kept, |trimmed| {
-            let (point, selection) = trimmed.solve(start)?;
-            let sandwich = trimmed.sandwich(&point, &selection.bandwidth)?;
-            Ok((point, selection, sandwich))
-        })?;
+        let is_auto = matches!(model.method, Method::Auto);
+        let kept = if is_auto { problem.dense_rows(&start)? } else { (0..data.rows()).collect() };
+        let (point, selection, sandwich) = problem.on_rows(&kept, |own| own.solve(start))?;
 
         let along = problem.along(&point.slopes)?;
-        let (link, mut summary, _) =
-            model.settled(&selection.bandwidth, sandwich.kind).fit(&along, None)?;
+        // The default link is chosen anew for all the rows, since its tails were trimmed.
+        let mut of_link = model.with_errors(sandwich.kind);
+        if !is_auto {
+            of_link.method = Method::Fixed(selection.bandwidth.clone());
+        }
+        let (link, mut summary, _) = of_link.fit(&along, None)?;
         let further = wanted.further_columns.then(|| {
             Ok(with_index(link.further(None, &summary.fitted.values, Vec::new())?, &along.x))
         });
         let further = further.transpose()?;
-        summary.selection = Selection {
-            criterion: summary.selection.criterion,
-            set_aside: selection.set_aside + data.rows() - kept.len(),
-            ..selection
-        };
+        let (criterion, set_aside) =
+            (summary.selection.criterion, selection.set_aside + data.rows() - kept.len());
+        let searched = if is_auto { summary.selection } else { selection };
+        summary.selection = Selection { criterion, set_aside, ..searched };
         summary.effective_df += (terms.each.len() - 1) as f64;
         (summary.errors, summary.process) = (Some(sandwich.kind), sandwich.process.clone());
 
@@ -80,16 +81,59 @@ impl Estimator for SingleIndex {
         let others = standardized.into_iter().zip(&terms.each[1..]).map(in_units);
         let coefficients: Vec<_> = [first].into_iter().chain(others).collect();
         let index = Combination { terms: terms.each, slopes: point.slopes, range: data.x.range() };
-        let table = index.table(&coefficients, &sample.variables);
-        let saved = wanted.saved.then(|| index.saved(&along, model.intervals, &summary));
+        let mut table = index.table(&coefficients, &sample.variables);
+        if model.family != Family::Gaussian {
+            let (low, high) = extent(along.x.column(0));
+            let mean = |index: &[f64]| {
+                let inside = index.iter().map(|own| own.clamp(low, high)).collect();
+                Ok(link
+                    .values(&Columns::new(vec![inside])?)?
+                    .into_iter()
+                    .map(|eta| model.family.mean(eta))
+                    .collect())
+            };
+            index.add_average_effects(
+                &mut table,
+                data,
+                (along.x.column(0), index.terms[0].unit),
+                &mean,
+            )?;
+        }
+        let saved =
+            wanted.saved.then(|| index.saved(link.smoother.given(), model.intervals, &summary));
         let own = json!({"coefficients": table, "converged": converged});
         Ok(fit_of(summary, own, further, Box::new(LinkAndIndex { link, index }), saved))
+    }
+
+    fn keeps_to_range(&self) -> bool {
+        self.0.keeps_to_range()
     }
 
     fn restore(&self, _: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
         let index = Variable { name: String::new(), labels: None, ordered: false };
         let link = self.0.restore(&saved.observations(&[index])?, None)?;
         Ok(Box::new(LinkAndIndex { link, index: parse(&saved.parameters["combination"])? }))
+    }
+}
+
+impl Problem<'_> {
+    fn solve(&self, start: Vec<f64>) -> Result<(Point, Selection, Sandwich)> {
+        // The share of the largest coefficient by which the last step may still have moved one.
+        const SETTLED: f64 = 1e-2;
+        let family = self.model.family;
+        if family == Family::Gaussian && !matches!(self.model.method, Method::Auto) {
+            let (point, selection) = self.minimize(start)?;
+            let sandwich = self.sandwich(&point, &selection.bandwidth)?;
+            return Ok((point, selection, sandwich));
+        }
+        let Settled { working, choice, .. } =
+            iterate(family, self.data, &Scoring { problem: self, start })?;
+        let (last, bandwidth) =
+            (Problem { data: &working.data, ..*self }, &choice.selection.bandwidth);
+        let mut point = last.evaluate(choice.slopes, Some(bandwidth[0]))?;
+        point.converged = choice.step.iter().all(|step| step.abs() < SETTLED);
+        let sandwich = last.sandwich(&point, bandwidth)?;
+        Ok((point, choice.selection, sandwich))
     }
 }
 

@@ -2,15 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::starts;
+use super::starts::Starts;
 use crate::base::data::{Columns, Observations, Regressor, extent};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::job;
-use crate::estimators::linear::terms::{
-    Term, Terms, combine, difference, origin, pilot_bandwidth, weights_of,
-};
+use crate::estimators::linear::terms::{Term, Terms, combine, difference, origin, weights_of};
+use crate::inference::Family;
 use crate::linalg::orthogonal::Orthogonal;
-use crate::local::bandwidth::{self, Method, Selection};
+use crate::local::bandwidth::{self, Method, Selection, pilot_bandwidth};
 use crate::local::regression::KernelRegression;
 use crate::local::smooth::points::gather;
 use crate::local::smooth::{Estimand, Kernel, LeftOut, Smoother, Spec};
@@ -22,6 +21,8 @@ const COARSE: usize = 50;
 const SCREENING_ROWS: usize = 1000;
 const SCREENING_STEPS: usize = 8;
 const SCREENING_MULTIPLE: f64 = 0.6;
+/// So many of the scattered directions are followed up.
+const PROMISING: usize = 4;
 /// A row is kept if its window holds this much weight, or if too many would be trimmed.
 const DENSE: f64 = 20.0;
 const MOST_TRIMMED: f64 = 0.1;
@@ -40,6 +41,11 @@ const LARGEST_COEFFICIENT: f64 = 1e3;
 
 pub(super) fn is_continuous(values: &[f64]) -> bool {
     count_distinct(values) > FEW_VALUES
+}
+
+/// The place of the largest coefficient. A search holds that one, so that no term is special.
+pub(super) fn pivot_of(slopes: &[f64]) -> usize {
+    (0..slopes.len()).max_by(|&a, &b| slopes[a].abs().total_cmp(&slopes[b].abs())).unwrap_or(0)
 }
 
 /// Half the step of a coarse regressor. With a smaller bandwidth, the other terms could shrink
@@ -79,7 +85,7 @@ pub(super) struct Problem<'a> {
 
 #[derive(Clone)]
 pub(super) struct Point {
-    /// For the standardized terms. The first is 1.
+    /// For the standardized terms.
     pub slopes: Vec<f64>,
     /// From leaving each row out.
     pub residuals: Vec<f64>,
@@ -101,11 +107,12 @@ impl Problem<'_> {
         let count = self.data.rows().min(SCREENING_ROWS.max(20 * self.values.len()));
         let rows: Vec<usize> = (0..count).map(|step| step * self.data.rows() / count).collect();
         let slopes = self.on_rows(&rows, |few| few.best_start())?;
-        Ok(if count < self.data.rows() {
-            self.descend(slopes, None, SCREENING_STEPS)?.slopes
-        } else {
-            slopes
-        })
+        let is_refined = count == self.data.rows() || self.model.family != Family::Gaussian;
+        let slopes =
+            if is_refined { slopes } else { self.descend(slopes, None, SCREENING_STEPS)?.slopes };
+        let least = slopes[pivot_of(&slopes)].abs() / LARGEST_COEFFICIENT;
+        let first = slopes[0].abs().max(least).copysign(slopes[0]);
+        Ok([1.0].into_iter().chain(slopes[1..].iter().map(|slope| slope / first)).collect())
     }
 
     /// Ichimura's trimming. In the thin tails of the index a held-out fit is an extrapolation,
@@ -132,24 +139,25 @@ impl Problem<'_> {
         Ok(if self.values.iter().all(varies) { kept.collect() } else { all.collect() })
     }
 
-    pub fn solve(&self, mut slopes: Vec<f64>) -> Result<(Point, Selection)> {
-        let mut rounds = 1..;
+    pub fn select(&self, slopes: &[f64]) -> Result<Selection> {
         // The coefficients have degrees of freedom too.
         let method = match self.model.method {
             Method::Df(df) => Method::Df(df - (slopes.len() - 1) as f64),
             ref own => own.clone(),
         };
+        let smoother = self.model.smoother(&self.along(slopes)?, None)?;
+        let mut selection = bandwidth::select(&smoother, &method, self.model.search_range)?;
+        if matches!(method, Method::Auto) && selection.bandwidth[0] < self.narrowest {
+            (selection.bandwidth[0], selection.walls[0]) = (self.narrowest, None);
+        }
+        Ok(selection)
+    }
+
+    /// Ichimura's minimum, in turns with the bandwidth.
+    pub fn minimize(&self, mut slopes: Vec<f64>) -> Result<(Point, Selection)> {
+        let mut rounds = 1..;
         loop {
-            let along = self.along(&slopes)?;
-            let mut selection = bandwidth::select(
-                &self.model.smoother(&along, None)?,
-                &method,
-                self.model.search_range,
-            )?;
-            if matches!(self.model.method, Method::Auto) && selection.bandwidth[0] < self.narrowest
-            {
-                (selection.bandwidth[0], selection.walls[0]) = (self.narrowest, None);
-            }
+            let selection = self.select(&slopes)?;
             let point = self.descend(slopes.clone(), Some(selection.bandwidth[0]), MAX_STEPS)?;
             let moved = difference(&point.slopes, &slopes).iter().any(|step| step.abs() > 1e-4);
             if !moved || selection.evaluations.is_empty() || rounds.next() == Some(ROUNDS) {
@@ -160,29 +168,45 @@ impl Problem<'_> {
     }
 
     fn best_start(&self) -> Result<Vec<f64>> {
-        let y = &self.data.y;
+        let (y, rows) = (&self.data.y, self.data.rows() as f64);
         let centred = difference(y, &vec![self.data.mean(y); y.len()]);
-        let starts = starts::directions(&weights_of(self.data), self.values, &centred).into_iter();
-        let starts =
-            starts.map(|start| start.iter().map(|slope| slope / start[0]).collect::<Vec<f64>>());
-        let usable: Vec<_> = starts
-            .filter(|start| start.iter().all(|slope| slope.abs() < LARGEST_COEFFICIENT))
-            .collect();
-        let ends: Vec<Point> = usable
-            .into_par_iter()
-            .map(|start| self.descend(start, None, SCREENING_STEPS))
-            .collect::<Result<_>>()?;
-        let best = ends.into_iter().min_by(|a, b| a.criterion.total_cmp(&b.criterion));
-        let best = best.ok_or(Error::DiscreteIndex)?;
+        let Starts { linear, curved, scattered } =
+            Starts::new(&weights_of(self.data), self.values, &centred);
+        let each = |starts: Vec<Vec<f64>>, steps: usize| -> Result<Vec<Point>> {
+            let descend = |start: Vec<f64>| {
+                let largest = start[pivot_of(&start)];
+                let scaled = |own: &f64| if largest == 0.0 { 1.0 } else { own / largest };
+                self.descend(start.iter().map(scaled).collect(), None, steps)
+            };
+            let mut ends: Vec<Point> =
+                starts.into_par_iter().map(descend).collect::<Result<_>>()?;
+            ends.sort_by(|a, b| a.criterion.total_cmp(&b.criterion));
+            Ok(ends)
+        };
+        let promising = each(scattered, 0)?.into_iter().take(PROMISING).map(|own| own.slopes);
+        let others = each(curved.into_iter().chain(promising).collect(), SCREENING_STEPS)?;
+        // Of many minima one is lower by chance, so it must win by more than Schwarz's penalty.
+        let chance = self.values.len() as f64 * rows.ln() / rows;
+        let usual = each(vec![linear.clone()], SCREENING_STEPS)?.remove(0);
+        let best = match others.into_iter().next() {
+            Some(own) if own.criterion * (1.0 + chance) < usual.criterion => own,
+            _ if self.model.family == Family::Gaussian || linear.iter().all(|&own| own == 0.0) => {
+                usual
+            }
+            _ => return Ok(linear),
+        };
         // A discrete term can pull its groups apart, each onto a link of its own. That fits about
         // as well as the truth does, so it must win clearly.
         const CLEARLY: f64 = 0.9;
-        let mut together = best.slopes.clone();
-        for term in (1..together.len()).filter(|&term| !is_continuous(&self.values[term])) {
-            together[term] = 0.0;
+        let alone =
+            |(&slope, term): (&f64, &Vec<f64>)| if is_continuous(term) { slope } else { 0.0 };
+        let together: Vec<f64> = best.slopes.iter().zip(self.values).map(alone).collect();
+        if together == best.slopes {
+            return Ok(together);
         }
-        let other = self.descend(together, None, SCREENING_STEPS)?;
-        Ok(if best.criterion < CLEARLY * other.criterion { best.slopes } else { other.slopes })
+        let other = each(vec![together], SCREENING_STEPS)?.remove(0);
+        let is_better = other.criterion < best.criterion * (1.0 + chance).min(1.0 / CLEARLY);
+        Ok(if is_better { other.slopes } else { best.slopes })
     }
 
     /// Gauss-Newton steps on the held-out residuals. Without a bandwidth, it follows the index's scale.
@@ -198,10 +222,13 @@ impl Problem<'_> {
                     difference(&point.residuals, &self.evaluate(slopes, bandwidth)?.residuals);
                 Ok(change.iter().map(|change| change / step).collect())
             };
-            let jacobian =
-                (1..point.slopes.len()).into_par_iter().map(derivative).collect::<Result<_>>()?;
-            let (direction, rest) =
+            // A given bandwidth is in the units of the first term.
+            let held = if bandwidth.is_some() { 0 } else { pivot_of(&point.slopes) };
+            let free = (0..point.slopes.len()).into_par_iter().filter(|&term| term != held);
+            let jacobian = free.map(derivative).collect::<Result<_>>()?;
+            let (mut direction, rest) =
                 Orthogonal::new(weights_of(self.data), jacobian).solve(point.residuals.clone());
+            direction.insert(held, 0.0);
             let promise = 1.0 - self.mean_square(&rest) / point.criterion;
             if promise.is_nan() || promise < TOLERANCE || point.criterion < perfect {
                 return Ok(Point { converged: true, ..point });
@@ -231,7 +258,7 @@ impl Problem<'_> {
         let (mut length, mut best) = (1.0, None::<Point>);
         for trial in 0..12 {
             let mut slopes = from.slopes.clone();
-            slopes[1..].iter_mut().zip(direction).for_each(|(slope, step)| *slope += length * step);
+            slopes.iter_mut().zip(direction).for_each(|(slope, step)| *slope += length * step);
             let bounded = slopes.iter().all(|slope| slope.abs() < 10.0 * LARGEST_COEFFICIENT);
             let tried = bounded.then(|| self.evaluate(slopes, bandwidth)).transpose()?;
             let change = tried
@@ -251,11 +278,13 @@ impl Problem<'_> {
         Ok(best)
     }
 
-    fn evaluate(&self, slopes: Vec<f64>, bandwidth: Option<f64>) -> Result<Point> {
+    pub fn evaluate(&self, slopes: Vec<f64>, bandwidth: Option<f64>) -> Result<Point> {
         let along = self.along(&slopes)?;
         let smoother = self.model.smoother(&along, None)?;
-        let following =
-            || pilot_bandwidth(&smoother, SCREENING_MULTIPLE, 0.0)[0].max(self.narrowest);
+        let following = || {
+            pilot_bandwidth(&smoother, SCREENING_MULTIPLE, 0.0)[0]
+                .max(self.narrowest * slopes[0].abs())
+        };
         let h = bandwidth.unwrap_or_else(following);
         job::plan(along.rows());
         let (sample, held_out) =

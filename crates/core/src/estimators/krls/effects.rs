@@ -3,11 +3,12 @@
 use faer::Mat;
 use serde::Serialize;
 
-use super::pointwise::{Contrast, Pointwise};
+use super::means;
+use super::pointwise::{Contrast, Pointwise, Values};
 use crate::base::data::{Columns, Observations, Regressor, extent};
 use crate::base::error::{Result, require};
-use crate::inference::{Level, p_value};
-use crate::linalg::matrix::pieces;
+use crate::inference::{Family, Level, p_value};
+use crate::linalg::matrix::{dot, pieces};
 use crate::ridge::points::weighted_mean;
 use crate::ridge::uncertainty::{Functionals, SMALL_BATCH};
 use crate::ridge::{Function, Inference};
@@ -60,17 +61,21 @@ pub fn contrasts(
 
 /// A column for each contrast, with its effect at each of the rows.
 pub fn effects_at(
-    function: &Function,
+    (function, family): (&Function, Family),
     contrasts: &[Contrast],
     rows: &Columns,
 ) -> Result<Vec<Vec<f64>>> {
-    let effects = Pointwise { function, rows, shares: &vec![0.0; rows.rows()] }.of(contrasts)?;
+    let effects = on_means(
+        family,
+        &Pointwise { function, rows, shares: &vec![0.0; rows.rows()] },
+        contrasts,
+    )?;
     Ok(effects.into_iter().map(|effect| effect.at_rows).collect())
 }
 
 /// The weighted average effects, and those at each training row.
 pub fn average_effects(
-    function: &Function,
+    (function, family): (&Function, Family),
     inference: &Inference,
     data: &Observations,
     contrasts: &[Contrast],
@@ -78,26 +83,32 @@ pub fn average_effects(
 ) -> Result<(Vec<Effect>, Vec<Vec<f64>>)> {
     let shares: Vec<f64> =
         (0..data.rows()).map(|row| data.weight(row) / data.rows() as f64).collect();
-    let effects = Pointwise { function, rows: &data.x, shares: &shares }.of(contrasts)?;
+    let effects =
+        on_means(family, &Pointwise { function, rows: &data.x, shares: &shares }, contrasts)?;
     let mut estimates = Vec::new();
     for batch in pieces(0..contrasts.len(), SMALL_BATCH) {
-        let (effects, contrasts) = (&effects[batch.clone()], &contrasts[batch]);
+        let effects = &effects[batch];
         estimates.extend(inference.estimate(&Functionals {
             on_basis: Mat::from_fn(function.basis.len(), effects.len(), |i, j| {
                 effects[j].on_basis[i]
             }),
             on_lines: Mat::from_fn(function.scaling.axes.len() + 1, effects.len(), |i, j| {
-                i.checked_sub(1).map_or(0.0, |axis| on_axis(function, axis, contrasts[j]))
+                effects[j].on_lines[i]
             }),
         })?);
     }
     let summaries = effects.into_iter().zip(estimates);
     let summaries = summaries.map(|(effect, estimate)| {
-        let (debiased, error) = (estimate.debiased, estimate.debiased_se);
+        let own = weighted_mean(data, |row| effect.at_rows[row]);
+        // Under a link the functional is only the effect's tangent.
+        let tangent =
+            dot(&effect.on_basis, &function.coefficients) + effect.on_lines[0] * function.level;
+        let offset = if family == Family::Gaussian { 0.0 } else { own - tangent };
+        let (debiased, error) = (estimate.debiased + offset, estimate.debiased_se);
         let margin = level.critical_value(error.freedom) * error.value;
         let [q25, q50, q75] = data.quantiles(&effect.at_rows, [0.25, 0.5, 0.75]);
         let average = Effect {
-            estimate: weighted_mean(data, |row| effect.at_rows[row]),
+            estimate: own,
             se: estimate.se,
             q25,
             q50,
@@ -113,12 +124,10 @@ pub fn average_effects(
     Ok(summaries.unzip())
 }
 
-/// The effect that a contrast has on one axis of the scaled regressors.
-fn on_axis(function: &Function, axis: usize, contrast: Contrast) -> f64 {
-    let axis = function.scaling.axes[axis];
-    match contrast.change {
-        _ if axis.regressor != contrast.regressor => 0.0,
-        Some((from, to)) => axis.place(to) - axis.place(from),
-        None => 1.0 / axis.spread,
+fn on_means(family: Family, at: &Pointwise, contrasts: &[Contrast]) -> Result<Vec<Values>> {
+    if family == Family::Gaussian {
+        at.of(contrasts)
+    } else {
+        means::effects(family, at, contrasts)
     }
 }

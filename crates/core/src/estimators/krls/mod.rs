@@ -2,6 +2,7 @@
 //! marginal effects.
 
 mod effects;
+mod means;
 mod pointwise;
 
 use std::collections::HashMap;
@@ -18,7 +19,7 @@ use super::ridge::{Criterion, KernelName, KernelRidge, Predictor, Solving};
 use crate::base::data::Observations;
 use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::option::OrAuto;
-use crate::inference::Intervals;
+use crate::inference::{Family, Intervals};
 use crate::ridge::{Inference, RowColumns};
 
 #[derive(Deserialize)]
@@ -35,6 +36,7 @@ pub struct Krls {
 
 struct Effects {
     predictor: Predictor,
+    family: Family,
     contrasts: Vec<Contrast>,
     /// The name of each contrast's column.
     names: Vec<String>,
@@ -101,7 +103,8 @@ impl Estimator for Krls {
         let contrasts = self.contrasts(rows, variables)?;
         let solved = ridge.solve(rows, true)?;
         let inference = solved.inference.clone().ok_or(Error::InvalidArgument("no errors"))?;
-        let (function, level) = (&solved.predictor.function, ridge.intervals().level);
+        let (function, level) =
+            ((&solved.predictor.function, self.solving.family), ridge.intervals().level);
         let (effects, pointwise) = average_effects(function, &inference, rows, &contrasts, level)?;
         let (record, mut columns) = ridge.describe(&solved, rows, wanted)?;
 
@@ -119,7 +122,7 @@ impl Estimator for Krls {
             parameters: merged(saved.parameters, json!({"contrasts": contrasts})),
             ..saved
         });
-        let mut model = Effects::new(solved.predictor, contrasts, variables)?;
+        let mut model = Effects::new(self.solving.family, solved.predictor, contrasts, variables)?;
         model.errors = Some((inference, Intervals { bands: true, ..ridge.intervals() }));
         columns.extend(model.names.iter().cloned().zip(pointwise));
         let record = merged(self.renamed(record, variables.len()), own);
@@ -132,16 +135,21 @@ impl Estimator for Krls {
             Some(contrasts) => parse(contrasts)?,
             None => self.contrasts(&saved.observations(variables)?, variables)?,
         };
-        Ok(Box::new(Effects::new(predictor, contrasts, variables)?))
+        Ok(Box::new(Effects::new(self.solving.family, predictor, contrasts, variables)?))
     }
 }
 
 impl Effects {
-    fn new(predictor: Predictor, contrasts: Vec<Contrast>, variables: &[Variable]) -> Result<Self> {
+    fn new(
+        family: Family,
+        predictor: Predictor,
+        contrasts: Vec<Contrast>,
+        variables: &[Variable],
+    ) -> Result<Self> {
         let are_known = contrasts.iter().all(|contrast| contrast.regressor < variables.len());
         require(are_known, "each contrast must be of a regressor")?;
         let names = contrasts.iter().map(|own| format!("d_{}", own.term(variables))).collect();
-        Ok(Self { predictor, contrasts, names, errors: None })
+        Ok(Self { predictor, family, contrasts, names, errors: None })
     }
 }
 
@@ -151,7 +159,8 @@ impl Model for Effects {
         let bands = bands
             .map(|(errors, wanted)| RowColumns::new(&errors.fit, Some(errors), *wanted, false));
         let mut columns = self.predictor.columns(&question.x, bands.transpose()?.as_ref())?;
-        let effects = effects_at(&self.predictor.function, &self.contrasts, &question.x)?;
+        let effects =
+            effects_at((&self.predictor.function, self.family), &self.contrasts, &question.x)?;
         columns.extend(self.names.iter().cloned().zip(effects));
         Ok(columns.into())
     }

@@ -38,6 +38,8 @@ pub(super) struct Values {
     pub at_rows: Vec<f64>,
     /// The average effect on each basis function.
     pub on_basis: Vec<f64>,
+    /// The same on the constant 1, and then on each axis.
+    pub on_lines: Vec<f64>,
 }
 
 impl Pointwise<'_> {
@@ -59,6 +61,15 @@ impl Pointwise<'_> {
                     &changes,
                 )?);
             }
+        }
+        let total: f64 = self.shares.iter().sum();
+        for (effect, contrast) in effects.iter_mut().zip(contrasts) {
+            let on_axes = self.function.scaling.axes.iter().map(|axis| match contrast.change {
+                _ if axis.regressor != contrast.regressor => 0.0,
+                Some((from, to)) => total * (axis.place(to) - axis.place(from)),
+                None => total / axis.spread,
+            });
+            effect.on_lines = [0.0].into_iter().chain(on_axes).collect();
         }
         Ok(effects)
     }
@@ -116,6 +127,7 @@ impl Pointwise<'_> {
         let slope = |(index, &axis): (usize, &usize)| Values {
             at_rows: about(&by_row, index, &x.0[axis], 2.0 * gamma),
             on_basis: about(&by_centre, index, &centres.0[axis], -2.0 * gamma),
+            on_lines: Vec::new(),
         };
         Ok(axes.iter().enumerate().map(slope).collect())
     }
@@ -137,6 +149,7 @@ impl Pointwise<'_> {
         let effect = |e: usize| Values {
             at_rows: by_row.col_as_slice(e).to_vec(),
             on_basis: (0..basis.len()).map(|j| means[(j, 0)] * factors[(j, e)]).collect(),
+            on_lines: Vec::new(),
         };
         Ok((0..effects).map(effect).collect())
     }

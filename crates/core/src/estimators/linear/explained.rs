@@ -1,9 +1,10 @@
 //! Refuses linear terms that are, alone or together, a function of the smoothed regressors.
 
-use super::terms::{Terms, difference, pilot_bandwidth, smooth_each, weights_of};
+use super::terms::{Terms, difference, smooth_each, weights_of};
 use crate::base::data::mean;
 use crate::base::error::{Error, Result};
 use crate::linalg::orthogonal::Orthogonal;
+use crate::local::bandwidth::pilot_bandwidth;
 use crate::local::smooth::{Kernel, Smoother};
 
 /// Shares of a term's variance that a flexible fit leaves: next to none, and clearly some.

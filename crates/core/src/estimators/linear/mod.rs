@@ -10,11 +10,14 @@ use terms::Term;
 use super::data::Variable;
 use super::protocol::{Saved, merged};
 use super::smooth::tuned;
-use crate::base::data::{Columns, Observations};
-use crate::base::error::{Result, require, require_rows};
+use crate::base::data::{Columns, Observations, extent};
+use crate::base::error::{Error, Result, require, require_rows};
 use crate::inference::{ErrorKind, ErrorModel, ErrorProcess, Examiner, Intervals, p_value};
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::regression::Summary;
+
+/// A standardized coefficient that still moves by this much at the last step has no finite best value.
+pub(super) const DRIFTING: f64 = 1e-4;
 
 /// Estimated coefficients, with all that applies them to new rows.
 #[derive(Serialize, Deserialize)]
@@ -48,6 +51,43 @@ impl Combination {
         let row =
             |(term, own): (&Term, _)| merged(json!({"term": term.name(variables)}), json!(own));
         self.terms.iter().zip(coefficients).map(row).collect()
+    }
+
+    /// Gives each row of the `table` its term's mean effect on the mean of y: a slope, or the
+    /// difference that a level or a two-valued term makes. `mean` is a function of an `index`, which
+    /// is this combination in some `unit`, and anything else.
+    pub fn add_average_effects(
+        &self,
+        table: &mut Value,
+        data: &Observations,
+        (index, unit): (&[f64], f64),
+        mean: &dyn Fn(&[f64]) -> Result<Vec<f64>>,
+    ) -> Result<()> {
+        let at = |shift: &dyn Fn(usize) -> f64| {
+            let shifted: Vec<f64> = (0..index.len()).map(|row| index[row] + shift(row)).collect();
+            Ok::<_, Error>(data.mean(&mean(&shifted)?))
+        };
+        let step = 1e-5 * data.covariance(index, index).sqrt().max(1e-3 * unit);
+        let slope = (at(&|_| step)? - at(&|_| -step)?) / (2.0 * step);
+        let values = self.values_at(&data.x)?;
+        for (place, term) in self.terms.iter().enumerate() {
+            let ((low, high), factor) = (extent(&values[place]), unit * self.slopes[place]);
+            let is_binary = values[place].iter().all(|&value| value == low || value == high);
+            table[place]["average_effect"] = json!(if is_binary {
+                let same = (0..values.len()).filter(|&own| self.terms[own].column == term.column);
+                let same: Vec<(usize, f64)> =
+                    same.map(|own| (own, extent(&values[own]).0)).collect();
+                let reset = |row: usize| -> f64 {
+                    same.iter()
+                        .map(|&(own, low)| unit * self.slopes[own] * (low - values[own][row]))
+                        .sum()
+                };
+                at(&|row| reset(row) + factor * (high - low))? - at(&reset)?
+            } else {
+                slope * factor / term.unit
+            });
+        }
+        Ok(())
     }
 }
 

@@ -9,7 +9,6 @@ use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::memory::Budget;
 use crate::estimators::data::Variable;
 use crate::linalg::orthogonal::Orthogonal;
-use crate::local::bandwidth::scott_reference;
 use crate::local::smooth::points::Points;
 use crate::local::smooth::sample::Standardization;
 use crate::local::smooth::{Estimand, LeftOut, Smoother};
@@ -143,13 +142,4 @@ pub(crate) fn smooth_each(
     };
     let trace = if pass.query.is_at_sources() { pass.trace(&estimates) } else { f64::NAN };
     Ok((estimates.values.iter().zip(scales).map(restore).collect(), trace))
-}
-
-/// A multiple of Scott's rule, and one parameter for all the discrete regressors.
-pub(crate) fn pilot_bandwidth(smoother: &Smoother, multiple: f64, parameter: f64) -> Vec<f64> {
-    let (data, scott) = (smoother.data(), scott_reference(smoother.data(), smoother.kernel));
-    let each = |(h, kind): (&f64, &Regressor)| {
-        if *kind == Regressor::Continuous { multiple * h } else { parameter }
-    };
-    scott.iter().zip(&data.regressors).map(each).collect()
 }

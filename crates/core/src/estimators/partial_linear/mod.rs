@@ -1,25 +1,29 @@
 //! `y = a'β + g(z) + error`, by Robinson's (1988) regression of residuals on residuals.
 
+mod robinson;
+
+use robinson::{Problem, Robinson};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::data::{Data, Variable, numbered};
 use super::linear::explained::check_unexplained;
 use super::linear::terms::{
-    Terms, combine, difference, first_columns, origin, pilot_bandwidth, smooth_each, smoothed_part,
+    Terms, combine, difference, first_columns, origin, smooth_each, smoothed_part,
 };
-use super::linear::{Combination, Sandwich};
+use super::linear::{Combination, DRIFTING, Sandwich};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use super::smooth::fit_of;
 use crate::base::data::Observations;
 use crate::base::diagnostics::{Fitted, NamedColumns};
-use crate::base::error::{Error, Result};
-use crate::linalg::orthogonal::Orthogonal;
-use crate::local::bandwidth::{self, Method, Selection, Wall};
-use crate::local::regression::{Further, KernelRegression, Regression};
-use crate::local::smooth::Smoother;
+use crate::base::error::Result;
+use crate::inference::Family;
+use crate::local::bandwidth::{self, Method, Selection};
+use crate::local::further::Further;
+use crate::local::regression::{KernelRegression, Regression};
 use crate::local::smooth::points::Points;
-use crate::selection::likelihood::{self, Trial};
+use crate::local::tuning::Chosen;
+use crate::selection::scoring::{Settled, settle};
 
 #[derive(Deserialize)]
 pub struct PartialLinear {
@@ -40,17 +44,18 @@ struct CurveAndSlopes {
 
 impl Estimator for PartialLinear {
     fn fit(&self, sample: &Data, wanted: Wanted) -> Result<Fit> {
-        let (model, data) = (&self.smoother, &sample.observations);
-        let smoothed = data.x.width().saturating_sub(self.n_linear);
-        let terms = Terms::new(data, smoothed..data.x.width())?;
-        let z = smoothed_part(data, smoothed)?;
-        let smoother = model.smoother(&z, None)?;
-        check_unexplained(&smoother, &terms)?;
-        data.check_response_varies()?;
-        let selection = select(model, &smoother, &terms)?;
+        let (model, observed) = (&self.smoother, &sample.observations);
+        let smoothed = self.smoothed(observed);
+        let terms = Terms::new(observed, smoothed..observed.x.width())?;
+        let z = &smoothed_part(observed, smoothed)?;
+        check_unexplained(&model.smoother(z, None)?, &terms)?;
+        observed.check_response_varies()?;
+        let Settled { working, choice, has_converged } =
+            settle(model.family, z, &Problem { model, z, terms: &terms })?;
+        let (data, Chosen { smoother, selection }) = (&working.data, &choice.chosen);
         let bandwidth = &selection.bandwidth;
 
-        let robinson = Robinson::new(&smoother, bandwidth, &terms)?;
+        let robinson = Robinson::new(smoother, bandwidth, &terms)?;
         let absorbed = robinson.trace + terms.each.len() as f64;
         let (design, errors) = (&robinson.design, model.intervals.errors);
         let sandwich = Sandwich::new(
@@ -65,11 +70,11 @@ impl Estimator for PartialLinear {
         let coefficients: Vec<_> =
             in_units.map(|(own, term)| own.scaled(1.0 / term.unit)).collect();
 
-        let partial = robinson.partial_residuals(&z, &terms);
+        let partial = robinson.partial_residuals(data, &terms);
         let (curve, mut summary, _) =
-            model.settled(bandwidth, sandwich.kind).fit(&partial, None)?;
+            model.settled(&choice.chosen).with_errors(sandwich.kind).fit(&partial, None)?;
         let linear =
-            Combination { terms: terms.each, slopes: robinson.slopes, range: data.x.range() };
+            Combination { terms: terms.each, slopes: robinson.slopes, range: observed.x.range() };
         let fit = CurveAndSlopes {
             curve,
             linear,
@@ -85,7 +90,8 @@ impl Estimator for PartialLinear {
         summary.chased_noise = matches!(model.method, Method::LeaveOneOut | Method::Generalized)
             && bandwidth::chased_noise(&smoother.with_response(&partial.y), bandwidth)?;
         summary.fitted = Fitted::new(data, difference(&data.y, &robinson.residuals));
-        summary.selection = Selection { criterion: summary.selection.criterion, ..selection };
+        let criterion = working.deviance(summary.selection.criterion);
+        summary.selection = Selection { criterion, ..selection.clone() };
         (summary.effective_df, summary.errors) = (absorbed, Some(sandwich.kind));
         summary.process = sandwich.process;
         let saved = wanted.saved.then(|| {
@@ -96,8 +102,20 @@ impl Estimator for PartialLinear {
             }
             saved
         });
-        let own = json!({"coefficients": fit.linear.table(&coefficients, &sample.variables)});
+        let mut table = fit.linear.table(&coefficients, &sample.variables);
+        if model.family != Family::Gaussian {
+            let (eta, mean) = (&summary.fitted.values, |eta: &[f64]| {
+                Ok(eta.iter().map(|&own| model.family.mean(own)).collect())
+            });
+            fit.linear.add_average_effects(&mut table, observed, (eta, 1.0), &mean)?;
+        }
+        let is_separated = !has_converged && choice.drift > DRIFTING;
+        let own = json!({"coefficients": table, "is_separated": is_separated});
         Ok(fit_of(summary, own, further, Box::new(fit), saved))
+    }
+
+    fn keeps_to_range(&self) -> bool {
+        self.smoother.keeps_to_range()
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
@@ -113,6 +131,16 @@ impl Estimator for PartialLinear {
         let curve = self.smoother.restore(&z, None)?;
         Ok(Box::new(CurveAndSlopes { curve, linear, values, covariance }))
     }
+
+    fn shared_column(&self, data: &Observations) -> Option<usize> {
+        self.smoother.shared_among(data, self.smoothed(data))
+    }
+}
+
+impl PartialLinear {
+    fn smoothed(&self, data: &Observations) -> usize {
+        data.x.width().saturating_sub(self.n_linear)
+    }
 }
 
 impl Model for CurveAndSlopes {
@@ -126,82 +154,6 @@ impl Model for CurveAndSlopes {
         predicted.values.iter_mut().zip(parts).for_each(|(fit, part)| *fit += part);
         predicted.flag_outside(&self.linear.range, x);
         Ok(predicted.followed_by(columns).into())
-    }
-}
-
-/// The selector sees what a first estimate of the linear part leaves of y.
-fn select(model: &KernelRegression, smoother: &Smoother, terms: &Terms) -> Result<Selection> {
-    let z = smoother.data();
-    let given = |bandwidth: Vec<f64>| {
-        Ok(Selection { walls: vec![None; bandwidth.len()], bandwidth, ..Selection::default() })
-    };
-    let count = terms.each.len() as f64;
-    let trial = |h: &[f64]| match Robinson::new(smoother, h, terms) {
-        Ok(own) => Ok(Trial { residuals: own.residuals, df: own.trace + count, df_in_time: 0.0 }),
-        // So rough a curve has taken the terms' place.
-        Err(Error::ExplainedTerm { .. } | Error::CollinearTerms { .. }) => {
-            Ok(Trial { residuals: z.y.to_vec(), df: z.rows() as f64, df_in_time: 0.0 })
-        }
-        Err(error) => Err(error),
-    };
-    match &model.method {
-        Method::Fixed(bandwidth) => return given(bandwidth.clone()),
-        Method::Df(df) => {
-            return given(bandwidth::with_df(smoother, *df, &|h| Ok(smoother.df(h)? + count))?);
-        }
-        Method::Auto if likelihood::is_needed(z) => {
-            let selection = bandwidth::by_likelihood(smoother, model.search_range, &trial)?;
-            return bandwidth::restrained(smoother, selection, &|h| smoother.df(h));
-        }
-        _ => {}
-    }
-    let (pilot, scott) =
-        (pilot_bandwidth(smoother, 0.6, 0.01), pilot_bandwidth(smoother, 1.0, 1.0));
-    let partial = Robinson::new(smoother, &pilot, terms)?.partial_residuals(z, terms);
-    let of_partial = model.smoother(&partial, None)?;
-    let mut selection = bandwidth::select(&of_partial, &model.method, model.search_range)?;
-    if matches!(model.method, Method::Auto) {
-        // The bandwidth that suits the curve leaves some of it in the residuals, where it would
-        // bias the coefficients. This makes its rate n^(-1/4) in one regressor.
-        let undersmoothing = (z.rows() as f64).powf(-0.05);
-        for column in z.continuous_columns() {
-            selection.bandwidth[column] =
-                (undersmoothing * selection.bandwidth[column]).min(scott[column]);
-            selection.walls[column] = selection.walls[column].filter(|&wall| wall == Wall::Lower);
-        }
-        // The coefficients need residuals to work with.
-        return bandwidth::restrained(smoother, selection, &|h| smoother.df(h));
-    }
-    Ok(selection)
-}
-
-struct Robinson {
-    /// The terms less their local means.
-    design: Orthogonal,
-    /// For the standardized terms.
-    slopes: Vec<f64>,
-    residuals: Vec<f64>,
-    trace: f64,
-}
-
-impl Robinson {
-    fn new(smoother: &Smoother, bandwidth: &[f64], terms: &Terms) -> Result<Self> {
-        let z = smoother.data();
-        let columns: Vec<&[f64]> = terms.values.iter().chain([&*z.y]).map(Vec::as_slice).collect();
-        let (means, trace) = smooth_each(smoother, bandwidth, &smoother.sample.points, &columns)?;
-        let mut rests: Vec<Vec<f64>> =
-            columns.iter().zip(&means).map(|(own, mean)| difference(own, mean)).collect();
-        let y = rests.remove(terms.each.len());
-        if let Some(term) = rests.iter().position(|rest| z.covariance(rest, rest) < 1e-14) {
-            return Err(Error::ExplainedTerm { column: terms.each[term].column });
-        }
-        let design = terms.independent(z, rests)?;
-        let (slopes, residuals) = design.solve(y);
-        Ok(Self { design, slopes, residuals, trace })
-    }
-
-    fn partial_residuals(&self, z: &Observations, terms: &Terms) -> Observations {
-        z.with_y(difference(&z.y, &combine(&terms.values, &self.slopes)))
     }
 }
 

@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use super::data::{Data, Variable};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, merged};
 use crate::base::data::{Columns, Observations};
-use crate::base::diagnostics::NamedColumns;
+use crate::base::diagnostics::{NamedColumns, Predicted};
 use crate::base::error::Result;
+use crate::base::support::Reach;
 use crate::ridge::parts::Frame;
 use crate::ridge::{Function, Inference, RidgeFit, RowColumns, Tuning};
 
@@ -27,7 +28,7 @@ pub(super) struct Predictor {
 impl Predictor {
     pub fn columns(&self, x: &Columns, further: Option<&RowColumns>) -> Result<NamedColumns> {
         let predicted = self.function.predict(x)?;
-        let further = further.or(self.further.as_ref()).map(|own| own.at(x, &predicted.values));
+        let further = further.or(self.further.as_ref()).map(|own| own.at(x, &predicted));
         Ok(predicted.followed_by(further.transpose()?.unwrap_or_default()))
     }
 }
@@ -75,7 +76,7 @@ impl KernelRidge {
         json!({
             "gamma": tuning.kernel.gamma(),
             "gamma_boundary_side": tuning.gamma_wall,
-            "alpha": tuning.alpha,
+            "alpha": tuning.penalty,
             "alpha_boundary_side": tuning.alpha_wall,
             "cv_method": if tuning.by_likelihood { "likelihood" } else { tuning.holdout.name() },
             "block": tuning.holdout.block(),
@@ -100,7 +101,11 @@ impl KernelRidge {
     ) -> Result<(Value, NamedColumns)> {
         let (fit, further) = (&solved.fit, solved.predictor.further.as_ref());
         let at_rows = further.filter(|_| wanted.further_columns);
-        let at_rows = at_rows.map(|further| further.at(&data.x, &fit.fitted.values)).transpose()?;
+        let known = || Predicted {
+            values: fit.fitted.values.clone(),
+            reach: vec![Reach::Inside; data.rows()],
+        };
+        let at_rows = at_rows.map(|further| further.at(&data.x, &known())).transpose()?;
         let mut columns = fit.fitted.clone().followed_by(at_rows.unwrap_or_default());
         let mut own = json!({
             "r_squared": fit.fitted.r_squared,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::base::option::OrAuto;
-use crate::inference::Intervals;
+use crate::inference::{Family, Intervals};
 use crate::ridge::{Approximation, Holdout, Kernel, Ridge, SolverChoice};
 use crate::selection::default_block;
 
@@ -24,6 +24,7 @@ pub struct KernelRidge {
 
 #[derive(Clone, Deserialize)]
 pub(crate) struct Solving {
+    pub family: Family,
     block: Option<usize>,
     solver: SolverChoice,
     pub rff_features: Option<usize>,
@@ -71,6 +72,7 @@ impl KernelRidge {
                     Kernel::Polynomial { gamma, degree: self.degree, coef0: self.coef0 }
                 }
             },
+            family: self.solving.family,
             tunes_gamma: self.gamma == Some(OrAuto::Auto),
             has_usual_gamma: self.gamma.is_none() && matches!(self.kernel, KernelName::Rbf),
             alpha: self.alpha.given(),

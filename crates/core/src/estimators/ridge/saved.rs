@@ -34,7 +34,7 @@ impl KernelRidge {
         let block = tuning.holdout.block();
         let is_named = ["dense", "iterative"].contains(&tuning.solver);
         json!({
-            "alpha": tuning.alpha,
+            "alpha": tuning.penalty,
             "gamma": tuning.kernel.gamma(),
             "alpha_method": if block.is_some() { "block_cv" } else { "auto" },
             "block": block,

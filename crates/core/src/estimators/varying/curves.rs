@@ -7,12 +7,13 @@ use crate::base::data::Arrangement;
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result};
 use crate::base::job;
-use crate::estimators::linear::terms::{Terms, difference, pilot_bandwidth};
+use crate::estimators::linear::terms::{Terms, difference};
 use crate::inference::{ErrorKind, ErrorProcess, FEWEST_ROWS, Level};
 use crate::local::bands::{Band, Critical, Noise, PredictionIntervals, along_curve};
-use crate::local::bandwidth::{self, Block, Method, Selection};
+use crate::local::bandwidth::{self, Block, Method, Selection, pilot_bandwidth};
 use crate::local::regression::{KernelRegression, errors_for};
 use crate::local::smooth::neighbours::Neighbours;
+use crate::local::smooth::pass::own_leverage;
 use crate::local::smooth::points::Points;
 use crate::local::smooth::{Criterion, LeftOut, NewRows, Smoother};
 use crate::selection::default_block;
@@ -31,6 +32,7 @@ pub(super) struct Errors {
     pub process: Option<ErrorProcess>,
     prediction: Option<PredictionIntervals>,
     level: Level,
+    bias_bandwidth: Vec<f64>,
 }
 
 impl Curves {
@@ -82,8 +84,18 @@ impl Curves {
         let selection =
             bandwidth::minimizing(smoother, &criterion, range, is_auto && range.is_none())?;
         let block = if let LeftOut::Block(block @ 1..) = left_out { Some(block) } else { None };
-        let selection = Selection { block, ..selection };
-        if is_auto { bandwidth::restrained(smoother, selection, &df) } else { Ok(selection) }
+        let mut selection = Selection { block, ..selection };
+        if !is_auto {
+            return Ok(selection);
+        }
+        if block.is_none() {
+            selection =
+                bandwidth::preferring_smooth(smoother, selection, &|h| self.measure(h, left_out))?;
+        }
+        if range.is_none() {
+            selection = bandwidth::spanning_steps(smoother, selection, &criterion)?;
+        }
+        bandwidth::restrained(smoother, selection, &df)
     }
 
     /// Whether leaving out blocks would prefer twice this bandwidth.
@@ -136,9 +148,20 @@ impl Curves {
     }
 
     fn criterion(&self, bandwidth: &[f64], left_out: LeftOut) -> Result<f64> {
-        let squares: Vec<f64> =
-            self.residuals(bandwidth, left_out)?.iter().map(|e| e * e).collect();
-        Ok(self.smoother.data().mean(&squares))
+        Ok(self.measure(bandwidth, left_out)?.0)
+    }
+
+    /// The held-out error, and the degrees of freedom.
+    pub fn measure(&self, bandwidth: &[f64], left_out: LeftOut) -> Result<(f64, f64)> {
+        let (sample, at) = (&self.smoother.sample, self.local.at_sample(&self.smoother, left_out));
+        let fits = self.local.fits(&self.smoother, bandwidth, at)?;
+        let squares: Vec<f64> = self.residuals_of(&fits).iter().map(|e| e * e).collect();
+        let leverage = |(row, own): (usize, &f64)| own_leverage(own * sample.weight(row));
+        Ok((sample.data.mean(&squares), fits.own_weights.iter().enumerate().map(leverage).sum()))
+    }
+
+    pub fn bias_bandwidth(&self, bandwidth: &[f64], model: &KernelRegression) -> Option<Vec<f64>> {
+        model.bandwidth_of_bias(&self.smoother, bandwidth, self.terms.each.len() + 1)
     }
 
     pub fn errors(&self, bandwidth: &[f64], model: &KernelRegression) -> Result<Errors> {
@@ -161,6 +184,9 @@ impl Curves {
             process,
             prediction: prediction.transpose()?,
             level,
+            bias_bandwidth: self
+                .bias_bandwidth(bandwidth, model)
+                .unwrap_or_else(|| bandwidth.to_vec()),
         })
     }
 
@@ -202,14 +228,17 @@ impl Curves {
     fn bands(&self, bandwidth: &[f64], at: At, errors: &Errors) -> Result<Vec<Band>> {
         let Some((_, noise)) = &errors.bands else { return Ok(Vec::new()) };
         let (raised, count) = (self.smoother.one_degree_more(), self.local.reported.len());
-        let spread = |smoother: &Smoother| {
+        let spread = |smoother: &Smoother, bandwidth: &[f64]| {
             along_curve(smoother, bandwidth, noise, at.points, 2 * count, |points| {
                 self.variances(smoother, bandwidth, points, noise, errors.unit)
             })
         };
-        let (plain, corrected) = (spread(&self.smoother)?, spread(&raised)?);
-        let (debiased, critical) =
-            (self.local.fits(&raised, bandwidth, at)?.reported, Critical::new(errors.level));
+        let (plain, corrected) =
+            (spread(&self.smoother, bandwidth)?, spread(&raised, &errors.bias_bandwidth)?);
+        let (debiased, critical) = (
+            self.local.fits(&raised, &errors.bias_bandwidth, at)?.reported,
+            Critical::new(errors.level),
+        );
         let band = |index: usize| {
             let se = |variances: &[f64]| {
                 at.points

@@ -38,8 +38,12 @@ struct CoefficientCurves {
 }
 
 impl VaryingCoefficients {
+    fn smoothed(&self, data: &Observations) -> usize {
+        data.x.width().saturating_sub(self.n_linear)
+    }
+
     fn parts(&self, data: &Observations) -> Result<(Smoother, Terms)> {
-        let smoothed = data.x.width().saturating_sub(self.n_linear);
+        let smoothed = self.smoothed(data);
         let terms = Terms::new(data, smoothed..data.x.width())?;
         Ok((self.smoother.smoother(&smoothed_part(data, smoothed)?, None)?, terms))
     }
@@ -71,10 +75,8 @@ impl VaryingCoefficients {
             bandwidth,
         })
     }
-}
 
-impl Estimator for VaryingCoefficients {
-    fn fit(&self, sample: &Data, wanted: Wanted) -> Result<Fit> {
+    fn fit_as_adapted(&self, sample: &Data, wanted: Wanted) -> Result<Fit> {
         let (options, data) = (&self.smoother, &sample.observations);
         let (smoother, terms) = self.parts(data)?;
         require_rows(data.rows(), (terms.each.len() + 1) * smoother.basis.terms() + 1)?;
@@ -93,6 +95,8 @@ impl Estimator for VaryingCoefficients {
         let may_chase = matches!(options.method, Method::LeaveOneOut);
         let summary = Summary {
             selection,
+            bias_bandwidth: curves.bias_bandwidth(&model.bandwidth, options),
+            adaptations: curves.smoother.adaptations.clone(),
             fitted: Fitted::new(data, values),
             effective_df: curves.df(&fits),
             widened: fits.widened,
@@ -106,6 +110,27 @@ impl Estimator for VaryingCoefficients {
             .then(|| Saved::of_rows(data, options.intervals.are_wanted(), tuned(&summary)));
         let further = wanted.further_columns.then_some(columns);
         Ok(fit_of(summary, json!({}), further, Box::new(model), saved))
+    }
+}
+
+impl Estimator for VaryingCoefficients {
+    fn fit(&self, sample: &Data, wanted: Wanted) -> Result<Fit> {
+        let data = &sample.observations;
+        let smoother = self.smoother.adapted_by(data, self.smoothed(data), &|rows| {
+            let (smoother, terms) = self.parts(rows)?;
+            let left_out = bandwidth::roughly_dependent(smoother.data());
+            let curves = Curves::new(smoother, terms)?;
+            bandwidth::least_criterion(&curves.smoother, &|h| curves.measure(h, left_out))
+        })?;
+        Self { smoother, ..*self }.fit_as_adapted(sample, wanted)
+    }
+
+    fn shared_column(&self, data: &Observations) -> Option<usize> {
+        self.smoother.shared_among(data, self.smoothed(data))
+    }
+
+    fn keeps_to_range(&self) -> bool {
+        self.smoother.keeps_to_range()
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
@@ -129,8 +154,8 @@ impl Model for CoefficientCurves {
         let at = At { points: &rows.0, terms, left_out: LeftOut::Nothing };
         let (values, _, columns) =
             curves.at(bandwidth, at, Some(&rows), self.errors.as_ref(), &self.names)?;
-        let extrapolated = curves.smoother.extrapolated(bandwidth, &z, &rows)?;
-        let mut predicted = Predicted { values, extrapolated };
+        let mut predicted =
+            Predicted { values, reach: curves.smoother.reach(bandwidth, &z, &rows)? };
         predicted.flag_outside(&self.range, x);
         Ok(predicted.followed_by(columns).into())
     }

@@ -30,6 +30,18 @@ impl Band {
         }
     }
 
+    pub(crate) fn scale(&mut self, factors: &[f64]) {
+        for column in [&mut self.se, &mut self.debiased, &mut self.debiased_se] {
+            column.iter_mut().zip(factors).for_each(|(own, factor)| *own *= factor);
+        }
+    }
+
+    /// The debiased estimates and their variances, times some factors.
+    pub(crate) fn times(&self, factors: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let rows = self.debiased.iter().zip(&self.debiased_se).zip(factors);
+        rows.map(|((own, se), factor)| (own * factor, (se * factor).powi(2))).unzip()
+    }
+
     /// Makes this the band of its sum with an independent estimate.
     pub(crate) fn add_independent(&mut self, estimates: &[f64], variances: &[f64]) {
         self.debiased.iter_mut().zip(estimates).for_each(|(own, other)| *own += other);

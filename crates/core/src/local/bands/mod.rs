@@ -36,6 +36,8 @@ pub struct Bands {
 }
 
 pub struct BandRequest<'a> {
+    /// That of the debiased fit.
+    pub bias_bandwidth: &'a [f64],
     pub errors: ErrorKind,
     /// The serial correlation of the errors, if their kind needs it.
     pub process: Option<&'a ErrorProcess>,
@@ -67,8 +69,10 @@ impl Bands {
             |(&h, kind): (&f64, &Regressor)| if *kind == Regressor::Continuous { h } else { h * h };
         let estimator =
             |smoother, bandwidth| Estimator { smoother, bandwidth, estimands: estimands.to_vec() };
-        let debiased =
-            estimator(raised, bandwidth.iter().zip(&data.regressors).map(sharpened).collect());
+        let debiased = estimator(
+            raised,
+            request.bias_bandwidth.iter().zip(&data.regressors).map(sharpened).collect(),
+        );
         let noise = Noise::new(smoother, bandwidth, request.errors, request.process)?;
         let levels = if request.uniform {
             uniform::simultaneous_levels(&debiased, &noise, request.level)?

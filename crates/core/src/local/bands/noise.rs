@@ -236,7 +236,10 @@ fn least_variances(smoother: &Smoother, bandwidth: &[f64]) -> Result<Option<Vec<
     let jumps =
         sample.y.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).filter(|&jump| jump > 0.0);
     let count = jumps.clone().count() as f64;
-    if count == 0.0 || count > (1.0 - OFTEN) * (sample.y.len() - 1) as f64 {
+    if count == 0.0
+        || sample.data.least_variances.is_some()
+        || count > (1.0 - OFTEN) * (sample.y.len() - 1) as f64
+    {
         return Ok(None);
     }
     let usual_jump = jumps.sum::<f64>() / count;

@@ -9,6 +9,7 @@ use super::matching::Matching;
 use super::noise::{Noise, known};
 use crate::base::error::Result;
 use crate::base::job;
+use crate::inference::StandardError;
 use crate::local::smooth::equivalent::EquivalentKernels;
 use crate::local::smooth::pass::Pass;
 use crate::local::smooth::points::Points;
@@ -47,7 +48,7 @@ impl Estimator {
     pub fn spread(&self, noise: &Noise, targets: &Points) -> Result<Spread> {
         self.with_pass(targets, |pass| {
             let kernels = EquivalentKernels::new(pass)?;
-            let [variances, freedoms] = match noise {
+            let [mut variances, mut freedoms] = match noise {
                 Noise::Independent { variances, matching, pooled_freedom } => {
                     let mut totals = kernels.variances(variances)?;
                     if let Some(matching) =
@@ -61,6 +62,16 @@ impl Estimator {
                 _ => self.under_dependence(noise, pass)?,
             };
             let unit = self.smoother.sample.scale.unit;
+            freedoms.iter_mut().flatten().for_each(|own| *own = noise.freedom(*own));
+            if let Some(least) = &self.smoother.data().least_variances {
+                let least = kernels.variances(&self.smoother.sample.points.sort(least))?;
+                let each = variances.iter_mut().flatten().zip(freedoms.iter_mut().flatten());
+                for ((variance, freedom), least) in each.zip(least.iter().flatten()) {
+                    let own = StandardError { value: variance.sqrt(), freedom: *freedom };
+                    let own = own.at_least(least.sqrt() / unit);
+                    (*variance, *freedom) = (own.value.powi(2), own.freedom);
+                }
+            }
             let standard_errors =
                 variances.iter().zip(&pass.functionals).map(|(variances, functional)| {
                     targets.unsort(
@@ -72,12 +83,7 @@ impl Estimator {
             Ok(Spread {
                 values: pass.in_users_terms(&kernels.estimates),
                 standard_errors: standard_errors.collect(),
-                freedoms: freedoms
-                    .into_iter()
-                    .map(|freedom| {
-                        targets.unsort(freedom.into_iter().map(|own| noise.freedom(own)))
-                    })
-                    .collect(),
+                freedoms: freedoms.into_iter().map(|own| targets.unsort(own)).collect(),
             })
         })
     }

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use super::dependence::residual_process;
 use super::likeliest;
 use super::profile::Optimism;
+use super::prudence::{preferring_smooth, spanning_steps};
 use super::search::{self, Effort, Selection};
 use super::space::Space;
 use super::trend::Trend;
@@ -111,7 +112,15 @@ impl<'a> Auto<'a> {
             }
             _ => search::minimize(smoother, space, &criterion, self.effort(), may_widen),
         };
-        Ok(Selection { process: self.process.clone(), ..selection? })
+        let mut selection = selection?;
+        if let (&Judge::HeldOut(own), false) = (&self.judge, smoother.is_one_sided()) {
+            let measure = |h: &[f64]| smoother.measure(Criterion::CrossValidation(own), h);
+            selection = preferring_smooth(smoother, selection, &measure)?;
+        }
+        if may_widen && !matches!(self.judge, Judge::Trend(_)) {
+            selection = spanning_steps(smoother, selection, &criterion)?;
+        }
+        Ok(Selection { process: self.process.clone(), ..selection })
     }
 
     /// A distance from the trend lacks the errors' own variance, which cross-validation supplies.

@@ -48,10 +48,20 @@ pub(crate) fn with_df(smoother: &Smoother, wanted: f64, df: Freedom) -> Result<V
 /// Widens a default's bandwidths until the fit spends no more than it may.
 pub(crate) fn restrained(
     smoother: &Smoother,
+    selection: Selection,
+    df: Freedom,
+) -> Result<Selection> {
+    restrained_to(spare_df(smoother.data()), smoother, selection, df)
+}
+
+/// `spare` is counted beyond the degrees of freedom of one polynomial.
+pub(super) fn restrained_to(
+    spare: f64,
+    smoother: &Smoother,
     mut selection: Selection,
     df: Freedom,
 ) -> Result<Selection> {
-    let (spare, chosen) = (spare_df(smoother.data()), selection.bandwidth.clone());
+    let chosen = selection.bandwidth.clone();
     let df = |times: f64| df(&smoother.doubled(&chosen, times));
     let spent = df(0.0)?;
     if spent > spare {

@@ -1,5 +1,6 @@
 //! Chooses a bandwidth for each regressor.
 
+mod adaptive;
 mod auto;
 mod common;
 mod dependence;
@@ -9,11 +10,13 @@ mod method;
 mod ordinary;
 mod plugin;
 mod profile;
+mod prudence;
 mod rules;
 mod search;
 mod space;
 mod trend;
 
+pub(crate) use adaptive::{Judge, adaptations, least_criterion, roughly_dependent};
 use auto::Auto;
 pub use common::select_common;
 pub(crate) use common::those_able;
@@ -21,6 +24,8 @@ pub(crate) use dependence::{Fitter, block_for, error_process, residual_process};
 pub(crate) use freedom::{restrained, with_df};
 pub use method::{Block, Method};
 pub(crate) use ordinary::ordinary_rows;
+pub(crate) use prudence::{for_bands, preferring_smooth, spanning_steps};
+pub(crate) use rules::pilot_bandwidth;
 pub use rules::{scott_reference, silverman};
 use search::Effort;
 pub use search::{DEFAULT_RANGE, Selection};
@@ -33,7 +38,7 @@ use crate::base::job;
 use crate::inference::{ErrorProcess, order};
 use crate::local::smooth::{Criterion, Smoother, Spec};
 pub use crate::optimize::{Evaluation, Wall};
-use crate::selection::default_block;
+use crate::selection::{default_block, likelihood, sharing};
 
 /// `range` is in multiples of the Scott reference. Without one, `Auto` may go below the default.
 pub fn select(
@@ -108,22 +113,14 @@ fn leaving_out(smoother: &Smoother, block: usize) -> Criterion {
     Criterion::CrossValidation(smoother.leaving_out(block))
 }
 
-fn in_logarithms(mut selection: Selection) -> Selection {
-    let logarithm = |value: &mut f64| *value = value.max(f64::MIN_POSITIVE).ln();
-    logarithm(&mut selection.criterion);
-    selection.evaluations.iter_mut().for_each(|tried| logarithm(&mut tried.value));
-    selection
+fn in_logarithms(selection: Selection) -> Selection {
+    selection.map_criterion(|value| value.max(f64::MIN_POSITIVE).ln())
 }
 
 fn fixed(smoother: &Smoother, bandwidth: Vec<f64>) -> Result<Selection> {
     job::plan(smoother.data().rows());
     let criterion = smoother.criterion(leaving_out(smoother, 0), &bandwidth)?;
-    Ok(Selection {
-        walls: vec![None; bandwidth.len()],
-        bandwidth,
-        criterion,
-        ..Selection::default()
-    })
+    Ok(Selection { criterion, ..Selection::given(bandwidth) })
 }
 
 fn by_criterion(
@@ -191,10 +188,25 @@ fn ordinary_part(smoother: &Smoother) -> Option<(Observations, Spec)> {
 
 fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-    let selection = Auto::new(smoother, &space, None)?.select(&space, range.is_none())?;
+    let regrouped = by_shared_values(smoother)?;
+    let auto = Auto::new(regrouped.as_ref().unwrap_or(smoother), &space, None)?;
+    let (data, selection) = (smoother.data(), auto.select(&space, range.is_none())?);
     let is_serial = selection.process.as_ref().is_some_and(|own| !own.is_independent());
-    if is_serial || order::is_trend(smoother.data()) {
-        return restrained(smoother, selection, &|h| smoother.df(h));
-    }
-    Ok(selection)
+    // Without serial correlation, a fit need only stay clear of interpolation.
+    let spare =
+        likelihood::spare_df(data) * if is_serial || order::is_trend(data) { 1.0 } else { 2.0 };
+    freedom::restrained_to(spare, smoother, selection, &|h| smoother.df(h))
+}
+
+/// A panel's rows in clusters by a regressor that its units or its periods share, if it has one.
+fn by_shared_values(smoother: &Smoother) -> Result<Option<Smoother>> {
+    let data = smoother.data();
+    let is_open = data.arrangement == Arrangement::Panel
+        && !(smoother.is_one_sided() || order::is_trend(data) || likelihood::is_needed(data));
+    let column = is_open.then(|| sharing::shared_column(data, data.x.width())).flatten();
+    let (whitening, spec) =
+        (smoother.sample.whitening.clone(), Spec::new(smoother.basis.degree, smoother.kernel));
+    column
+        .map(|own| Smoother::new(&sharing::clustered_by(data, own).0, Spec { whitening, ..spec }))
+        .transpose()
 }

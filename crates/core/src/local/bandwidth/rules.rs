@@ -1,7 +1,7 @@
 //! Rules of thumb. Each has an entry for every column, and converts by the canonical bandwidth.
 
-use crate::base::data::Observations;
-use crate::local::smooth::Kernel;
+use crate::base::data::{Observations, Regressor};
+use crate::local::smooth::{Kernel, Smoother};
 
 /// Scott's rule, 1.06 sd n^(-1/(4 + k)), with divisor n in the standard deviation.
 pub fn scott_reference(data: &Observations, kernel: Kernel) -> Vec<f64> {
@@ -24,4 +24,13 @@ pub fn silverman(data: &Observations, kernel: Kernel) -> Vec<f64> {
 fn per_spread(data: &Observations, kernel: Kernel) -> f64 {
     let axes = data.continuous_columns().len() as f64;
     1.06 * (data.rows() as f64).powf(-1.0 / (4.0 + axes)) * kernel.per_gaussian_bandwidth()
+}
+
+/// A multiple of Scott's rule, and one parameter for all the discrete regressors.
+pub(crate) fn pilot_bandwidth(smoother: &Smoother, multiple: f64, parameter: f64) -> Vec<f64> {
+    let (data, scott) = (smoother.data(), scott_reference(smoother.data(), smoother.kernel));
+    let each = |(h, kind): (&f64, &Regressor)| {
+        if *kind == Regressor::Continuous { multiple * h } else { parameter }
+    };
+    scott.iter().zip(&data.regressors).map(each).collect()
 }

@@ -43,6 +43,17 @@ pub struct Selection {
     pub is_wandering: bool,
 }
 
+impl Selection {
+    pub(crate) fn given(bandwidth: Vec<f64>) -> Self {
+        Self { walls: vec![None; bandwidth.len()], bandwidth, ..Self::default() }
+    }
+
+    pub(crate) fn map_criterion(mut self, change: impl Fn(f64) -> f64) -> Self {
+        self.evaluations.iter_mut().for_each(|tried| tried.value = change(tried.value));
+        Self { criterion: change(self.criterion), ..self }
+    }
+}
+
 pub(super) type Objective<'a> = &'a (dyn Fn(&[f64]) -> Result<f64> + Sync);
 
 #[derive(Clone, Copy, PartialEq, Eq)]

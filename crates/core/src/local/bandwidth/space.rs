@@ -1,7 +1,7 @@
 //! The box that a search moves in, and the bandwidths that its points stand for.
 
 use super::rules::scott_reference;
-use crate::base::data::{Regressor, extent};
+use crate::base::data::{Observations, Regressor, extent};
 use crate::base::error::{Result, is_positive, require};
 use crate::local::smooth::Smoother;
 use crate::optimize::Wall;
@@ -31,9 +31,10 @@ impl Space {
         )?;
         let data = smoother.data();
         let reference = scott_reference(data, smoother.kernel);
-        let (mut columns, mut count, mut shared) = (Vec::new(), 0, None);
-        for (column, regressor) in data.regressors.iter().enumerate() {
-            let (coordinate, scale) = match regressor {
+        let (mut columns, mut count, mut shared) =
+            (vec![(0, Scale::Spacing(1.0)); reference.len()], 0, None);
+        for column in by_relevance(data) {
+            let (coordinate, scale) = match data.regressors[column] {
                 Regressor::Continuous if smoother.sample.whitening.is_some() => {
                     (*shared.get_or_insert(count), Scale::Reference(reference[column]))
                 }
@@ -42,7 +43,7 @@ impl Space {
                 Regressor::Ordered => (count, Scale::Spacing(mean_spacing(data.x.column(column)))),
             };
             count = count.max(coordinate + 1);
-            columns.push((coordinate, scale));
+            columns[column] = (coordinate, scale);
         }
         Ok(Self { low: low.ln(), high: high.ln(), columns })
     }
@@ -108,6 +109,18 @@ impl Space {
         self.continuous().for_each(|(coordinate, column)| walls[column] = wall(point[coordinate]));
         walls
     }
+}
+
+/// A search takes its coordinates in turn, so their order must not be the user's.
+fn by_relevance(data: &Observations) -> Vec<usize> {
+    let mut columns = Vec::from_iter(0..data.x.width());
+    if columns.len() > 1 {
+        let relevance =
+            |x: &[f64]| data.covariance(x, &data.y).abs() / data.covariance(x, x).sqrt();
+        let relevances: Vec<f64> = data.x.iter().map(relevance).collect();
+        columns.sort_by(|&a, &b| relevances[b].total_cmp(&relevances[a]));
+    }
+    columns
 }
 
 fn mean_spacing(values: &[f64]) -> f64 {

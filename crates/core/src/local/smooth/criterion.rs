@@ -24,6 +24,11 @@ const LARGEST_LOG_PENALTY: f64 = 100.0;
 
 impl Smoother {
     pub fn criterion(&self, criterion: Criterion, bandwidth: &[f64]) -> Result<f64> {
+        Ok(self.measure(criterion, bandwidth)?.0)
+    }
+
+    /// With the degrees of freedom, if the criterion leaves rows out.
+    pub(crate) fn measure(&self, criterion: Criterion, bandwidth: &[f64]) -> Result<(f64, f64)> {
         let left_out = match criterion {
             Criterion::CrossValidation(left_out) => left_out,
             _ => self.left_out_of_fit(),
@@ -53,7 +58,7 @@ impl Smoother {
             _ if error.is_nan() => LARGEST_LOG_PENALTY.exp(),
             _ => error * log_penalty.exp(),
         };
-        Ok(value * self.response_variance())
+        Ok((value * self.response_variance(), totals.bounded_leverage))
     }
 
     /// Refuses a sample too small to fit a polynomial once a criterion has left its rows out.

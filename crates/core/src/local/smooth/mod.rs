@@ -1,5 +1,6 @@
 //! Local polynomial regression with a product kernel.
 
+pub(crate) mod adaptation;
 pub(crate) mod basis;
 pub(crate) mod columns;
 mod criterion;
@@ -19,10 +20,11 @@ pub(crate) mod sums;
 mod tree;
 mod whiten;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+pub use adaptation::{Adaptation, Adaptations};
 use basis::Basis;
 pub use basis::{MAX_DEGREE, MAX_REGRESSORS};
 pub use criterion::Criterion;
@@ -39,6 +41,7 @@ pub use whiten::Whitening;
 use crate::base::data::{Columns, Observations, Regressor};
 use crate::base::error::{Result, is_positive, require};
 use crate::base::job;
+use crate::base::support::{Gaps, Reach, worsen};
 
 /// A prediction this many bandwidths from every training row is an extrapolation.
 const ISOLATED_BEYOND: f64 = 4.0;
@@ -48,6 +51,7 @@ const ISOLATED_BEYOND: f64 = 4.0;
 pub struct Spec {
     pub degree: usize,
     pub kernel: Kernel,
+    pub adaptations: Adaptations,
     pub whitening: Option<Whitening>,
     /// For a one-sided fit, each row's rank in time. A fit uses its own row and the earlier ones.
     pub stamps: Option<Vec<usize>>,
@@ -55,7 +59,7 @@ pub struct Spec {
 
 impl Spec {
     pub fn new(degree: usize, kernel: Kernel) -> Self {
-        Self { degree, kernel, whitening: None, stamps: None }
+        Self { degree, kernel, adaptations: Vec::new(), whitening: None, stamps: None }
     }
 }
 
@@ -68,6 +72,10 @@ pub struct Smoother {
     pub(crate) basis: Basis,
     pub(crate) kernel: Kernel,
     engine: Engine,
+    /// The sample holds the regressors as these have transformed them.
+    pub(crate) adaptations: Adaptations,
+    /// The rows in the user's units, with their gaps once those are wanted.
+    given: Arc<(Observations, OnceLock<Gaps>)>,
 }
 
 /// Rows to predict, in the smoother's coordinates.
@@ -93,8 +101,11 @@ impl Smoother {
         let basis = Basis { axes: axes.max(1), degree: if axes == 0 { 0 } else { spec.degree } };
         crate::base::error::require_rows(data.rows(), basis.terms() + 1)?;
         data.check_regressors_vary()?;
-        let sample = Sample::new(data, &data.y, spec.whitening, &spec.stamps.unwrap_or_default());
-        Ok(Self { sample: Arc::new(sample), basis, kernel: spec.kernel, engine: Engine::Fastest })
+        let Spec { kernel, adaptations, whitening, stamps, .. } = spec;
+        let own = adaptation::of_rows(&adaptations, data)?;
+        let sample = Arc::new(Sample::new(&own, &data.y, whitening, &stamps.unwrap_or_default()));
+        let given = Arc::new((data.clone(), OnceLock::new()));
+        Ok(Self { sample, basis, kernel, engine: Engine::Fastest, adaptations, given })
     }
 
     pub fn with_engine(self, engine: Engine) -> Self {
@@ -117,7 +128,8 @@ impl Smoother {
         self.data().check_new_rows(x)?;
         require(stamps.is_none_or(|stamps| stamps.len() == x.rows()), "each row needs one rank")?;
         let latest = vec![isize::MAX as usize; if self.is_one_sided() { x.rows() } else { 0 }];
-        Ok(NewRows(self.sample.arrange(x, stamps.unwrap_or(&latest))))
+        let x = adaptation::of_columns(&self.adaptations, x);
+        Ok(NewRows(self.sample.arrange(&x, stamps.unwrap_or(&latest))))
     }
 
     /// Estimates at new rows or, without them, at the training rows.
@@ -140,12 +152,7 @@ impl Smoother {
     }
 
     /// Whether each row is outside the range of a regressor, or far from every training row.
-    pub fn extrapolated(
-        &self,
-        bandwidth: &[f64],
-        x: &Columns,
-        rows: &NewRows,
-    ) -> Result<Vec<bool>> {
+    pub fn reach(&self, bandwidth: &[f64], x: &Columns, rows: &NewRows) -> Result<Vec<Reach>> {
         let window = self.window(bandwidth)?;
         let query = self.pass(&window, &rows.0, LeftOut::Nothing, &[], &[]).query;
         let is_isolated = |target| {
@@ -154,12 +161,23 @@ impl Smoother {
         };
         let isolated: Vec<bool> =
             (0..x.rows()).into_par_iter().map(is_isolated).collect::<Result<_>>()?;
-        let outside = self.data().x.outside_range(x);
-        Ok(rows.0.unsort(isolated).into_iter().zip(outside).map(|(a, b)| a || b).collect())
+        let (given, gaps) = &*self.given;
+        let mut reach = Reach::of_rows(&given.x, x);
+        worsen(&mut reach, rows.0.unsort(isolated).into_iter().map(Reach::far_if));
+        // A window that grows into a tail spans any gap there.
+        if !self.adaptations.is_empty() {
+            worsen(&mut reach, gaps.get_or_init(|| Gaps::of(given)).reach(x));
+        }
+        Ok(reach)
     }
 
     pub(crate) fn data(&self) -> &Observations {
         &self.sample.data
+    }
+
+    /// The same rows, with the regressors in the user's units.
+    pub(crate) fn given(&self) -> &Observations {
+        &self.given.0
     }
 
     pub(crate) fn is_one_sided(&self) -> bool {

@@ -19,7 +19,7 @@ pub(crate) struct Neighbours {
     pub anchor: usize,
     /// Whether a compact window held too few rows, and took the nearest ones instead.
     pub widened: bool,
-    /// Whether every Gaussian weight would underflow, were it not relative.
+    /// Whether a compact window is empty, or every Gaussian weight would underflow were it not relative.
     pub out_of_reach: bool,
 }
 
@@ -83,11 +83,12 @@ impl Neighbours {
         self.collect(query, target, query.reach(0.0), |u| {
             u.iter().map(|&u| kernel.weight(u)).product()
         });
+        self.out_of_reach = self.sources.is_empty();
         if self.sources.len() < terms {
             // As many rows as terms are interpolated whatever their weights, so these are equal.
             let edge = distance_to_nearest(query, target, terms) * (1.0 + 1e-12);
             self.collect(query, target, edge, |offset| f64::from(longest_side(offset) <= edge));
-            self.widened = true;
+            self.widened = !self.out_of_reach;
         }
         let key = |source: usize| {
             (query.penalty(target, source), squared_length(&query.offset(&at, source)))

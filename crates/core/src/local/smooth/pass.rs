@@ -36,6 +36,13 @@ pub(crate) struct Totals {
     pub squared_error: f64,
     pub weight: f64,
     pub leverage: f64,
+    /// Of `own_leverage`.
+    pub bounded_leverage: f64,
+}
+
+/// A row's leverage in a fit, from the one that it would have in the fit without it.
+pub(crate) fn own_leverage(left_out: f64) -> f64 {
+    1.0 - 1.0 / (1.0 + left_out.abs())
 }
 
 impl<'a> Pass<'a> {
@@ -55,6 +62,7 @@ impl<'a> Pass<'a> {
                 block.squared_error += weight * (y[target] - value).powi(2);
                 block.weight += weight;
                 block.leverage += weight * influence;
+                block.bounded_leverage += own_leverage(weight * influence);
             }
             totals.add(&block);
         })?;
@@ -147,5 +155,6 @@ impl Totals {
         self.squared_error += other.squared_error;
         self.weight += other.weight;
         self.leverage += other.leverage;
+        self.bounded_leverage += other.bounded_leverage;
     }
 }

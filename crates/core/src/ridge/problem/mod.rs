@@ -18,6 +18,7 @@ use super::solvers::AnySolver;
 use super::tuning::Tuned;
 use super::{Approximation, Ridge, SolverChoice};
 use crate::base::error::Result;
+use crate::inference::Family;
 
 /// The primal form is used from this many rows, if it has at most half as many terms.
 const PRIMAL_FROM: usize = 500;
@@ -72,7 +73,8 @@ fn primal_form(ridge: &Ridge, kernel: Kernel, sample: &Sample) -> Option<Basis> 
     // Without a penalty there are no dual coefficients to report.
     let applies = ridge.solver == SolverChoice::Auto && ridge.alpha != Some(0.0);
     let most = (sample.rows() / 2).min(MOST_MONOMIALS);
-    (applies && sample.rows() >= PRIMAL_FROM)
+    // A likelihood with a tiny penalty would lose its digits in the dual form.
+    (applies && (sample.rows() >= PRIMAL_FROM || ridge.family != Family::Gaussian))
         .then(|| Basis::monomials(kernel, sample.x.width(), most))
         .flatten()
 }

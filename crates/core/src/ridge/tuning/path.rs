@@ -10,6 +10,9 @@ const UNUSABLE: f64 = 1e300;
 
 pub(in crate::ridge) type OfPenalty<T> = Box<dyn Fn(f64) -> Result<T> + Send + Sync>;
 
+/// A penalty, its criterion, and any wall that it is at.
+type Minimum = (f64, f64, Option<Wall>);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::ridge) enum Fidelity {
     Exact,
@@ -92,12 +95,12 @@ impl Path {
         Ok(Tuned { path: self, alpha, wall, criterion, is_searched: true, evaluations })
     }
 
-    /// The best penalty with its value and any wall that it is at, and the number of evaluations.
+    /// With the number of evaluations.
     pub fn minimum(
         &self,
         criterion: &(dyn Fn(f64) -> Result<f64> + Sync),
         points: usize,
-    ) -> Result<((f64, f64, Option<Wall>), usize)> {
+    ) -> Result<(Minimum, usize)> {
         let criterion = |point: &[f64]| {
             job::checkpoint()?;
             comparable(criterion(point[0].exp()))

@@ -9,11 +9,13 @@ use super::noise::Noise;
 use super::quadratic::Quadratic;
 use super::{BATCH, Estimate, Functionals, Inference, SMALL_BATCH};
 use crate::base::data::Columns;
-use crate::base::diagnostics::NamedColumns;
+use crate::base::diagnostics::{NamedColumns, Predicted};
 use crate::base::error::{Error, Result, require};
 use crate::base::job;
+use crate::base::support::Reach;
 use crate::inference::Intervals;
 use crate::linalg::matrix::{dot, pieces};
+use crate::ridge::Function;
 use crate::ridge::basis::Basis;
 use crate::ridge::fit::RidgeFit;
 use crate::ridge::holdout::mean_square;
@@ -70,8 +72,8 @@ impl RowColumns {
         !is_used || self.low_rank.is_none() || self.fit.tuning.is_df_exact
     }
 
-    /// `predictions` are the fit's own at `rows`.
-    pub fn at(&self, rows: &Columns, predictions: &[f64]) -> Result<NamedColumns> {
+    /// `predicted` is the fit's own at `rows`.
+    pub fn at(&self, rows: &Columns, predicted: &Predicted) -> Result<NamedColumns> {
         let is_needed = self.inference.is_some() || self.wants_posterior;
         let points = if is_needed { self.solve_at(rows)? } else { Vec::new() };
         let mut columns = NamedColumns::new();
@@ -96,9 +98,9 @@ impl RowColumns {
         }
         if let Some(noise) = &self.noise {
             let mut half_widths = noise.half_widths(rows)?;
-            self.widen_beyond_data(rows, &mut half_widths)?;
-            add("pi_lower", &|row| predictions[row] - half_widths[row]);
-            add("pi_upper", &|row| predictions[row] + half_widths[row]);
+            self.widen_beyond_data(rows, &predicted.reach, &mut half_widths)?;
+            add("pi_lower", &|row| predicted.values[row] - half_widths[row]);
+            add("pi_upper", &|row| predicted.values[row] + half_widths[row]);
         }
         if self.wants_posterior {
             let is_scaled = self.fit.settings.standardize;
@@ -108,22 +110,30 @@ impl RowColumns {
         Ok(columns)
     }
 
-    /// No held-out error tells of rows outside the training range. There an interval also allows
-    /// for what the variance of the likeliest Gaussian process gains beyond the edge of the range.
-    fn widen_beyond_data(&self, rows: &Columns, half_widths: &mut [f64]) -> Result<()> {
-        let range = &self.fit.function.range;
-        let is_outside = range.outside_range(rows);
-        let outside: Vec<usize> = (0..rows.rows()).filter(|&row| is_outside[row]).collect();
+    /// No held-out error tells of rows that are extrapolated. There an interval also allows for
+    /// what the variance of the likeliest Gaussian process gains beyond the edge of the data.
+    fn widen_beyond_data(
+        &self,
+        rows: &Columns,
+        reach: &[Reach],
+        half_widths: &mut [f64],
+    ) -> Result<()> {
+        let Function { range, gaps, .. } = &self.fit.function;
+        let outside: Vec<usize> =
+            (0..rows.rows()).filter(|&row| reach[row] > Reach::Inside).collect();
         let far = rows.select(&outside);
         let edge = far.map(|column, x| {
-            x.iter().map(|x| x.clamp(range.column(column)[0], range.column(column)[1])).collect()
+            let inside =
+                x.iter().map(|x| x.clamp(range.column(column)[0], range.column(column)[1]));
+            inside.map(|x| gaps.nearer_end(column, x).unwrap_or(x)).collect()
         });
         let unit =
             self.intervals.level.critical_value(f64::INFINITY) * prior_variance(&self.fit).sqrt();
         for ((row, far), edge) in
             outside.into_iter().zip(self.solve_at(&far)?).zip(self.solve_at(&edge)?)
         {
-            let gain = (far.posterior - edge.posterior).max(0.0);
+            // At a training row the variance is below α, so an edge with more is none.
+            let gain = (far.posterior - edge.posterior.min(self.fit.tuning.alpha)).max(0.0);
             half_widths[row] = half_widths[row].hypot(unit * gain.sqrt());
         }
         Ok(())

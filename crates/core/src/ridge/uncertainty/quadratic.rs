@@ -17,6 +17,8 @@ pub(super) struct Quadratic {
     gentler: Option<PrimalSolver>,
     /// The covariance of `Uᵀe` by units and, with a second grouping, by that and by their overlap.
     covariances: Vec<Mat<f64>>,
+    /// The same for the least variances that a family allows.
+    least: Option<Mat<f64>>,
     /// `Uᵀy`
     moments: Vec<f64>,
     /// What the weights of each feature make of each linear function.
@@ -51,6 +53,7 @@ impl Quadratic {
         let (errors, crossing) =
             (&inference.point_errors, inference.point_errors.crossing.as_deref());
         let mut by_units = Gram::new(errors, total);
+        let mut least = errors.least.as_deref().map(|own| Gram::new(own, total));
         let mut across = crossing.map(|own| {
             (own, Mat::<f64>::zeros(own.totals().len(), total), Gram::new(&own.overlap, total))
         });
@@ -72,6 +75,7 @@ impl Quadratic {
                 });
                 both.add(rows.start, block.clone());
             }
+            least.iter_mut().for_each(|own| own.add(rows.start, block.clone()));
             by_units.add(rows.start, block);
         }
         let mut covariances = vec![by_units.sum.mirrored()];
@@ -87,6 +91,7 @@ impl Quadratic {
         Ok(Self {
             gentler: gentler.transpose()?,
             covariances,
+            least: least.map(|own| own.sum.mirrored()),
             moments: [&solver.sums.moments[..], &on_lines].concat(),
             overlap,
         })
@@ -130,11 +135,14 @@ impl Quadratic {
         let size = directions.nrows();
         let image = |own: &Mat<f64>| times(own.get(..size, ..size), directions, threads());
         let images: Vec<Mat<f64>> = self.covariances.iter().map(image).collect();
+        let least = self.least.as_ref().map(image);
         let error = |j: usize| {
             let variance = |part: usize| {
                 images.get(part).map_or(0.0, |own| own.col(j).transpose() * directions.col(j))
             };
-            Crossing::combined(variance(0), variance(1), variance(2)).max(0.0).sqrt()
+            let least =
+                least.as_ref().map_or(0.0, |own| own.col(j).transpose() * directions.col(j));
+            Crossing::combined(variance(0), variance(1), variance(2)).max(least).sqrt()
         };
         (0..directions.ncols()).map(error).collect()
     }
