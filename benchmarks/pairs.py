@@ -48,12 +48,12 @@ def table(package, name):
 
 
 def each(listing):
-    """Each pair's label and its complete rows, shuffled, with a fold from 0 to 4."""
+    """Each pair's label and its complete rows in the order of the file, with a random fold from 0 to 4."""
     for entry in listing.strip().replace("\n", ";").split(";"):
         package, name, y, x = entry.split()
         rows = table(package, name)[[y, x]].dropna().sample(frac=1, random_state=0)[:MOST_ROWS]
         rows.columns = ["y", "x"]
         if not pd.api.types.is_numeric_dtype(rows["y"]):
             rows["y"] = rows["y"] == rows["y"].max()
-        rows = rows.astype(float).reset_index(drop=True)
-        yield f"{name}: {y} on {x}", rows.assign(fold=np.arange(len(rows)) % 5)
+        rows = rows.astype(float).assign(fold=np.arange(len(rows)) % 5)
+        yield f"{name}: {y} on {x}", rows.sort_index().reset_index(drop=True)

@@ -85,6 +85,8 @@ def _rows(facts: Record) -> Lines:
 
 def _arrangement(facts: Record) -> str:
     kind, source, own = (facts[f"arrangement{key}"] for key in ("", "_source", "_facts"))
+    if kind == "cross_section" and facts.get("shared_regressor"):
+        return "a cross-section"
     if kind == "cross_section":
         found = "no column orders them, and the file's order shows no dependence"
         return "a cross-section, " + (

@@ -153,7 +153,7 @@ impl Observations {
     pub fn with_weights(self, mut weights: Vec<f64>) -> Result<Self> {
         require(weights.len() == self.rows(), "each row needs one weight")?;
         check_values(&weights)?;
-        let average = weights.iter().sum::<f64>() / weights.len() as f64;
+        let average = exact_sum(&weights) / weights.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= average);
         let usable = weights.iter().all(|&weight| weight >= 1.0 / LARGEST_VALUE && average > 0.0);
         require(usable, "weights must be positive, and at least 1e-100 of their mean")?;
@@ -351,6 +351,16 @@ impl Observations {
             self.x.iter().map(extent).position(|(low, high)| high - low < 1.0 / LARGEST_VALUE);
         constant.map_or(Ok(()), |column| Err(Error::ConstantRegressor { column }))
     }
+}
+
+/// Knuth's compensated sum, whose last bit does not depend on the order of the values.
+fn exact_sum(values: &[f64]) -> f64 {
+    let add = |(sum, lost): (f64, f64), &value: &f64| {
+        let (total, part) = (sum + value, sum + value - sum);
+        (total, lost + (sum - (total - part)) + (value - part))
+    };
+    let (sum, lost) = values.iter().fold((0.0, 0.0), add);
+    sum + lost
 }
 
 fn dense_ranks(labels: &[usize]) -> Vec<usize> {

@@ -44,12 +44,12 @@ impl Estimator for OfResponse {
             }
             fit.record["r_squared"] = json!(fitted.r_squared);
             fit.record["residual_autocorrelation"] = json!(fitted.residual_autocorrelation);
-            as_means(family, "fitted", &mut fit.columns);
+            as_means(family, "fitted", range.1, &mut fit.columns);
             for (_, residuals) in fit.columns.iter_mut().filter(|(name, _)| name == "residual") {
                 residuals.clone_from(&fitted.residuals);
             }
         }
-        let range = self.estimator.keeps_to_range().then_some(range);
+        let range = (family == Family::Poisson || self.estimator.keeps_to_range()).then_some(range);
         if let Some((saved, range)) = fit.saved.as_mut().zip(range) {
             saved.parameters["y_range"] = json!(range);
         }
@@ -71,7 +71,8 @@ impl Model for Means {
     fn at(&self, question: &Question) -> Result<Answer> {
         let mut answer = self.model.at(question)?;
         if self.family != Family::Gaussian {
-            as_means(self.family, "predicted", &mut answer.columns);
+            let largest = self.range.map_or(f64::INFINITY, |range| range.1);
+            as_means(self.family, "predicted", largest, &mut answer.columns);
         }
         // Only a slope that is carried past its rows gives a mean well beyond every y.
         let means = column_of(&answer.columns, "predicted").unwrap_or_default().iter();
@@ -91,7 +92,10 @@ impl Model for Means {
 }
 
 /// The ends of an interval go through the link, and standard errors take its slope.
-fn as_means(family: Family, fit: &str, columns: &mut NamedColumns) {
+fn as_means(family: Family, fit: &str, largest: f64, columns: &mut NamedColumns) {
+    if family == Family::Poisson {
+        as_score_intervals(largest, columns);
+    }
     let slopes = |name: &str| -> Vec<f64> {
         column_of(columns, name).unwrap_or_default().iter().map(|&eta| family.slope(eta)).collect()
     };
@@ -107,6 +111,24 @@ fn as_means(family: Family, fit: &str, columns: &mut NamedColumns) {
                 values.iter_mut().for_each(|value| *value = family.mean(*value));
             }
             _ => {}
+        }
+    }
+}
+
+/// Where counts are scarce, an interval for their logarithm ends at absurd means. Wilson's score
+/// interval has the half-width `2 asinh(w / 2)` for Wald's `w` (Newcombe, 2001). One that still
+/// reaches far beyond the `largest` count says nothing, and is left empty.
+fn as_score_intervals(largest: f64, columns: &mut NamedColumns) {
+    const FAR_BEYOND: f64 = 100.0;
+    let centres = column_of(columns, "debiased").unwrap_or_default().to_vec();
+    for (name, ends) in columns {
+        if ["lower", "upper"].contains(&name.trim_start_matches("uniform_")) {
+            for (end, centre) in ends.iter_mut().zip(&centres) {
+                let half = 2.0 * ((*end - centre) / 2.0).asinh();
+                let says_nothing =
+                    largest > 0.0 && centre + half.abs() > (FAR_BEYOND * largest).ln();
+                *end = if says_nothing { f64::NAN } else { centre + half };
+            }
         }
     }
 }

@@ -85,7 +85,10 @@ impl Estimator for SingleIndex {
         if model.family != Family::Gaussian {
             let (low, high) = extent(along.x.column(0));
             let mean = |index: &[f64]| {
-                let inside = index.iter().map(|own| own.clamp(low, high)).collect();
+                let inside = index
+                    .iter()
+                    .map(|own| own.clamp(low - link.bandwidth[0], high + link.bandwidth[0]))
+                    .collect();
                 Ok(link
                     .values(&Columns::new(vec![inside])?)?
                     .into_iter()

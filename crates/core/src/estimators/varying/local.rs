@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::memory::Budget;
-use crate::linalg::orthogonal::Orthogonal;
-use crate::local::smooth::basis::MAX_TERMS;
+use crate::linalg::orthogonal::{Orthogonal, dot};
+use crate::local::smooth::basis::{MAX_TERMS, Monomial};
 use crate::local::smooth::columns::Visited;
 use crate::local::smooth::neighbours::Neighbours;
 use crate::local::smooth::points::Points;
@@ -126,6 +126,17 @@ impl Local {
                     .for_each(|(column, term)| column.push(monomial * term[source]));
             }
         }
+        // Too few rows drop the last columns, which must not be those of the user's last regressor.
+        let blocks = std::iter::from_fn(|| {
+            (!columns.is_empty()).then(|| columns.drain(..self.terms.len()).collect())
+        });
+        let key = |(block, monomial): (Vec<Vec<f64>>, &Monomial)| {
+            let size = dot(&neighbours.weights, &block[0], &block[0]);
+            ((monomial.exponents.iter().sum::<usize>(), -size), block)
+        };
+        let mut blocks: Vec<_> = blocks.zip(query.basis.monomials()).map(key).collect();
+        blocks.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        let columns = blocks.into_iter().flat_map(|(_, block)| block).collect();
         let design = Orthogonal::new(neighbours.weights.clone(), columns);
         let (coefficients, residuals) =
             design.solve(neighbours.sources.iter().map(|&source| query.sample.y[source]).collect());

@@ -49,9 +49,11 @@ pub(crate) fn adaptations(data: &Observations, count: usize, judge: Judge) -> Re
     if tried.len() == 1 {
         return Ok(Vec::new());
     }
+    // Where x is far from normal, a varying width is as natural as a fixed one.
+    let cost = if of_kind(KINDS - 1).iter().any(Option::is_some) { 0.0 } else { COST };
     let score = |own: &Adaptations| match judge(&adaptation::of_rows(own, &few)?) {
         Ok(value) if own.is_empty() => Ok(value),
-        Ok(value) => Ok(value * (1.0 + COST / few.rows() as f64)),
+        Ok(value) => Ok(value * (1.0 + cost / few.rows() as f64)),
         Err(Error::Cancelled) => Err(Error::Cancelled),
         // These rows are too few for the model, or a regressor is constant in them.
         Err(_) => Ok(f64::INFINITY),

@@ -113,8 +113,17 @@ impl<'a> Auto<'a> {
             _ => search::minimize(smoother, space, &criterion, self.effort(), may_widen),
         };
         let mut selection = selection?;
-        if let (&Judge::HeldOut(own), false) = (&self.judge, smoother.is_one_sided()) {
-            let measure = |h: &[f64]| smoother.measure(Criterion::CrossValidation(own), h);
+        let measure = |h: &[f64]| {
+            let left_out =
+                if let Judge::HeldOut(own) = self.judge { own } else { LeftOut::OWN_ROW };
+            let (error, df) = smoother.measure(Criterion::CrossValidation(left_out), h)?;
+            match &self.judge {
+                Judge::Corrected(optimism) => Ok((optimism.correct(smoother, h, error)?, df)),
+                _ => Ok((error, df)),
+            }
+        };
+        if matches!(self.judge, Judge::HeldOut(_) | Judge::Corrected(_)) && !smoother.is_one_sided()
+        {
             selection = preferring_smooth(smoother, selection, &measure)?;
         }
         if may_widen && !matches!(self.judge, Judge::Trend(_)) {

@@ -188,9 +188,15 @@ fn ordinary_part(smoother: &Smoother) -> Option<(Observations, Spec)> {
 
 fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-    let regrouped = by_shared_values(smoother)?;
-    let auto = Auto::new(regrouped.as_ref().unwrap_or(smoother), &space, None)?;
-    let (data, selection) = (smoother.data(), auto.select(&space, range.is_none())?);
+    let select = |own| Auto::new(own, &space, None)?.select(&space, range.is_none());
+    let (data, mut selection, regrouped) =
+        (smoother.data(), select(smoother)?, by_shared_values(smoother)?);
+    // Neither choice allows for the other's dependence, and what it misses makes a fit too rough.
+    if let Some(other) = regrouped.as_ref().map(select).transpose()?
+        && smoother.df(&other.bandwidth)? < smoother.df(&selection.bandwidth)?
+    {
+        selection = Selection { process: selection.process, ..other };
+    }
     let is_serial = selection.process.as_ref().is_some_and(|own| !own.is_independent());
     // Without serial correlation, a fit need only stay clear of interpolation.
     let spare =
@@ -198,10 +204,10 @@ fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selecti
     freedom::restrained_to(spare, smoother, selection, &|h| smoother.df(h))
 }
 
-/// A panel's rows in clusters by a regressor that its units or its periods share, if it has one.
+/// Rows in time order, in clusters by a regressor that groups of them share, if they have one.
 fn by_shared_values(smoother: &Smoother) -> Result<Option<Smoother>> {
     let data = smoother.data();
-    let is_open = data.arrangement == Arrangement::Panel
+    let is_open = data.is_in_time_order()
         && !(smoother.is_one_sided() || order::is_trend(data) || likelihood::is_needed(data));
     let column = is_open.then(|| sharing::shared_column(data, data.x.width())).flatten();
     let (whitening, spec) =

@@ -39,6 +39,9 @@ pub(crate) fn preferring_smooth(
     let highest = selection.range.map_or(0.0, |range| range.1);
     let ends = Vec::from_iter(scott_reference(data, smoother.kernel).iter().map(|h| highest * h));
     let (error, df) = measure(&selection.bandwidth)?;
+    if df <= FREE_DF {
+        return Ok(selection);
+    }
     let mut best = (prudent(data, error, df), selection.clone());
     let hopeless = 1.0 + HOPELESS.min(HOPELESS * 1000.0 / data.rows() as f64);
     let (mut bandwidth, mut step) = (selection.bandwidth.clone(), FIRST_STEP);
