@@ -19,7 +19,7 @@ from kernelts.cli.finish import (
 )
 from kernelts.cli.outputs import Outputs
 from kernelts.estimators.protocol import Wanted
-from kernelts.render.files import Destination, Output
+from kernelts.render.files import Destination, Output, check_destinations
 from kernelts.render.plots.choice import draws_rows
 from kernelts.tables.batches import read_batches
 from kernelts.tables.table import Conventions, Table
@@ -73,12 +73,13 @@ def _fit_folder(request: Request, path: str, outputs: Outputs) -> None:
 
     if outputs.plot:
         refuse_for_folder("--plot")
+    folder, conventions = Folder.open(request, path), request.reading.conventions
     for to in outputs.destinations:
-        if Path(os.path.realpath(to.path)).is_relative_to(os.path.realpath(path)):
+        if any(map(Path(os.path.realpath(to.path)).is_relative_to, folder.listing.folders)):
             raise UsageError(
                 f"{to.option} {quoted(to.path)} is in the input folder. Write elsewhere."
             )
-    folder, conventions = Folder.open(request, path), request.reading.conventions
+    check_destinations(outputs.destinations, folder.paths)
     # A fault at the top of a table need not wait for the fit.
     heads, new = [folder.first], iter(list[Table]())
     if request.targets.predict is not None:

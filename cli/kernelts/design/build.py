@@ -29,7 +29,6 @@ from kernelts.design.recipe import recipe_of
 from kernelts.design.roles import MICROSECONDS_PER_UNIT, Roles
 from kernelts.design.sample import complete_rows, usable_rows
 from kernelts.design.selection import (
-    constant_columns,
     narrowed,
     parse_conditions,
     rows_of,
@@ -56,7 +55,7 @@ def build_design(
     if (selected := select(evaluator, conditions, is_training=not are_numbers)) is not None:
         groups, codes = with_rows_among(groups, evaluator.groups, selected)
         evaluator = replace(evaluator, groups=codes, calendars={})
-    model = parse_model(table, roles, constant_columns(table, conditions, selected))
+    model = parse_model(table, roles, conditions)
     shifts = any(term.uses_other_rows for term in (*model.every_term, *conditions))
     if roles.gaps and not (shifts or roles.needs):
         refuse_unused("gaps", "terms that do not look back", "a lag or a difference")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -136,18 +136,30 @@ def level_indicator(
     return indicator if factor.column is None else columns.shifted(factor, indicator)
 
 
-def check_levels_exist(columns: Columns, table: Table, terms: Sequence[Term]) -> None:
-    """Refuses a comparison with a label that no row has, since that is a slip of the pen."""
-    for term in (part for own in terms for part in own.parts() if part.kind in COMPARISONS):
+def comparisons_with_text(terms: Iterable[Term]) -> Iterator[Term]:
+    parts = (part for term in terms for part in term.parts() if part.kind in COMPARISONS)
+    return (part for part in parts if any(own.kind == "text" for own in part.arguments))
+
+
+def absent_levels(columns: Columns, table: Table, terms: Iterable[Term]) -> dict[Term, DataError]:
+    """The comparisons with a label that no row has, which is taken for a slip of the pen."""
+    absent = {}
+    for term in comparisons_with_text(terms):
         side, text = sorted(term.arguments, key=lambda own: own.kind == "text")
-        if text.kind != "text" or not side.column or _times_if_meant(columns, term, side):
+        if not side.column or term.kind not in _EQUALITIES or _times_if_meant(columns, term, side):
             continue
         index = _index(table, side)
         if not (_places(_labels(table, index, [text.text]), [text.text]) == 0).any():
-            raise DataError(
+            absent[term] = DataError(
                 f"no row of {table.label} has {quoted(text.text)} in {quoted(side.column)}. "
-                f"Correct {quoted(term.name)}; the levels are {_levels(table, index)}."
+                f"Correct the comparison; the levels are {_levels(table, index)}."
             )
+    return absent
+
+
+def check_levels_exist(columns: Columns, table: Table, terms: Sequence[Term]) -> None:
+    for error in absent_levels(columns, table, terms).values():
+        raise error
 
 
 def instant_of(text: str, table: Table, index: int, own: Times) -> float | None:

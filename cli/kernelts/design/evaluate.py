@@ -114,6 +114,6 @@ class Evaluator(Columns):
 
 def computes_with_category(term: Term, name: str) -> DataError:
     return DataError(
-        f"{quoted(term.name)} computes with {quoted(name)}, which is discrete. Use it by itself, "
-        "lagged or in a product, or compare it with a level in quotes."
+        f"{quoted(term.name)} computes with {quoted(name)}, which is discrete. "
+        f"Use it by itself, or compare it with a level, as in {name}=='yes'."
     )

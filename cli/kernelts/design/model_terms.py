@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelts.base.errors import DataError, UsageError, quoted
@@ -36,8 +36,7 @@ class ModelTerms:
         return [*filter(None, [self.response]), *self.regressors]
 
 
-def parse_model(table: Table, roles: Roles, unwanted: Collection[int] = ()) -> ModelTerms:
-    """`.` leaves out the `unwanted` columns too."""
+def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> ModelTerms:
     names = ColumnNames(table.names)
     responses = parse_terms([] if roles.y is None else [roles.y], names)
     if len(responses) > 1:
@@ -45,7 +44,7 @@ def parse_model(table: Table, roles: Roles, unwanted: Collection[int] = ()) -> M
     texts = {"-x": roles.x, "--linear": roles.linear}
     typed = {option: parse_terms(own, names, [EVERY_COLUMN]) for option, own in texts.items()}
     # A wrong name in -y is the first to be told.
-    taken = {*_places(table, responses), *unwanted}
+    taken = _places(table, [*responses, *filter(_fixes_a_column, conditions)])
     for option, terms in typed.items():
         _check_distinct(table, [own for own in terms if not _has_dot(own)], option)
     dotted = [option for option, terms in typed.items() if any(map(_has_dot, terms))]
@@ -63,6 +62,12 @@ def parse_model(table: Table, roles: Roles, unwanted: Collection[int] = ()) -> M
         for own, option in ((roles.categorical, "--categorical"), (roles.ordered, "--ordered"))
     ]
     return ModelTerms(next(iter(responses), None), x, linear, *discrete)
+
+
+def _fixes_a_column(condition: Term) -> bool:
+    """As state=='CA' and `not female` do."""
+    sides = condition.arguments if condition.kind == "==" else [condition.within("not")]
+    return [own.kind for own in sides if own.columns] == ["column"]
 
 
 def _has_dot(term: Term) -> bool:

@@ -135,11 +135,3 @@ def with_rows_among(
     places = np.full(len(groups.keys) + 1, MISSING)
     places[kept] = np.arange(len(kept))
     return Groups(groups.columns, [groups.keys[group] for group in kept]), places[codes]
-
-
-def constant_columns(table: Table, conditions: Sequence[Term], selected: Flags | None) -> set[int]:
-    """Those that the conditions leave with a single value."""
-    if selected is None:
-        return set()
-    indices = {table.find(name) for term in conditions for name in term.columns}
-    return {at for at in indices if table.column(at).filter(selected).n_unique() == 1}

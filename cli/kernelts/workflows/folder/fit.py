@@ -15,6 +15,7 @@ from kernelts.base.terminal import progress_bar
 from kernelts.design.roles import Roles
 from kernelts.design.sample import Arrays
 from kernelts.estimators.fit import Model
+from kernelts.workflows.folder.files import Part
 from kernelts.workflows.folder.parts import Frame, Reader, Residuals, Survey
 from kernelts.workflows.workers import Workers
 
@@ -35,7 +36,7 @@ class FolderFit:
 @dataclass(frozen=True)
 class Passes:
     reader: Reader
-    paths: Sequence[str]
+    parts: Sequence[Part]
     workers: Workers
     execution: Execution
     roles: Roles
@@ -43,16 +44,20 @@ class Passes:
 
     def fit(self) -> FolderFit:
         estimator, reader = self.reader.estimator, self.reader
-        surveys = list(self._each("Reading", [partial(reader.survey, path) for path in self.paths]))
+        surveys = list(self._each("Reading", [partial(reader.survey, part) for part in self.parts]))
         self._check_alike(surveys)
+        for term in sorted(set.intersection(*(own.absent for own in surveys)), key=str):
+            raise DataError(
+                f"no row of the folder has the label in {quoted(term.name)}. Correct it."
+            )
         frame = Frame(
             estimator.settings(), _core.merge_moments([survey.moments for survey in surveys])
         )
         counts = [survey.moments[0] for survey in surveys]
         if (rows := sum(counts)) < 2:
             raise DataError(f"insufficient data: the folder has {rows} complete rows. Give more.")
-        firsts = zip(self.paths, accumulate([0, *counts]), counts, strict=False)
-        parts = {path: range(first, first + count) for path, first, count in firsts if count}
+        firsts = zip(self.parts, accumulate([0, *counts]), counts, strict=False)
+        parts = {part: range(first, first + count) for part, first, count in firsts if count}
         if estimator.landmarks:
             frame = self._with_landmarks(frame, parts)
         half = estimator.block or next(h for h in range(rows + 1) if h**3 >= rows)
@@ -72,7 +77,9 @@ class Passes:
 
     def _check_alike(self, surveys: Sequence[Survey]) -> None:
         filled = [
-            (path, own.schema) for path, own in zip(self.paths, surveys, strict=True) if own.n_rows
+            (part.path, own.schema)
+            for part, own in zip(self.parts, surveys, strict=True)
+            if own.n_rows
         ]
         for path, schema in filled[1:]:
             if not schema.equals(filled[0][1]):
@@ -81,22 +88,22 @@ class Passes:
                     "types. Write every file of the folder alike."
                 )
 
-    def _with_landmarks(self, frame: Frame, parts: dict[str, range]) -> Frame:
+    def _with_landmarks(self, frame: Frame, parts: dict[Part, range]) -> Frame:
         reader = self.reader
-        each = self._each("Sampling", [partial(reader.candidates, path) for path in parts])
+        each = self._each("Sampling", [partial(reader.candidates, part) for part in parts])
         x = reduce(reader.drawn, each, reader.no_rows)
         with reader.explaining():
             chosen, transform = _core.choose_landmarks(frame, x, self.execution)
         return replace(frame, landmarks=(x[chosen], transform))
 
     def _solve(
-        self, frame: Frame, parts: dict[str, range], half: int | None
+        self, frame: Frame, parts: dict[Part, range], half: int | None
     ) -> tuple[dict[str, Any], Model]:
         """With the half-width of a block, long stretches of rows are held out in turn."""
         reader, (rows, _, columns) = self.reader, frame.moments
         stretch = half and min(_BLOCKS_PER_STRETCH * (2 * half + 1), -(-rows // _FOLDS))
         tasks = [
-            partial(reader.sums, path, frame, own.start, stretch) for path, own in parts.items()
+            partial(reader.sums, part, frame, own.start, stretch) for part, own in parts.items()
         ]
         sums = reduce(np.add, self._each("Fitting", tasks))
         with reader.explaining():
@@ -106,8 +113,8 @@ class Passes:
         model = Model(reader.estimator.with_settings(tuned), reader.variables, parameters, centres)
         examined = np.array(_core.examined_rows(rows))
         checks = [
-            partial(reader.residuals, path, model, examined - own.start)
-            for path, own in parts.items()
+            partial(reader.residuals, part, model, examined - own.start)
+            for part, own in parts.items()
         ]
         residuals = reduce(Residuals.then, self._each("Checking", checks))
         total, squares, weighted, products = residuals.sums.tolist()

@@ -15,6 +15,7 @@ from kernelts import _core
 from kernelts.base.execution import Execution
 from kernelts.base.types import Floats, Record, Rows
 from kernelts.design.build import read_weights
+from kernelts.design.comparisons import absent_levels, comparisons_with_text
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Variable
 from kernelts.design.recipe import Recipe
@@ -23,9 +24,9 @@ from kernelts.design.selection import narrowed, select
 from kernelts.design.terms import Term
 from kernelts.estimators.fit import Model
 from kernelts.estimators.ridge import Ridge
-from kernelts.tables.parquet_batches import read_parquet_batches
-from kernelts.tables.source import label_of, opened
+from kernelts.tables.source import opened
 from kernelts.tables.table import Conventions, Table
+from kernelts.workflows.folder.files import Part
 
 # The rows, their weight and, for each regressor and y: mean, sum of squares, least and greatest.
 Moments: TypeAlias = tuple[int, float, list[list[float]]]
@@ -50,6 +51,8 @@ class Survey:
     n_zero_weight: int
     schema: Any
     sha256: str
+    # The comparisons with a label that the file lacks.
+    absent: set[Term]
 
 
 @dataclass(frozen=True)
@@ -113,29 +116,33 @@ class Reader:
         used, weightless = complete & (weights > 0), int((complete & (weights == 0)).sum())
         return Arrays(x[used], y[used], variables, weights=weights[used]), weightless
 
-    def _batches(self, path: str) -> Iterator[tuple[int, Arrays]]:
+    def _batches(self, part: Part) -> Iterator[tuple[int, Arrays]]:
         """The rows used, each batch with the number of those before it."""
         passed = 0
-        for table in tables_of(path, self.conventions):
+        for table in part.tables(self.conventions):
             if count := len((arrays := self._used(self.evaluator(table))[0]).y):
                 yield passed, arrays
                 passed += count
 
-    def survey(self, path: str, _execution: Execution) -> Survey:
+    def survey(self, part: Part, _execution: Execution) -> Survey:
         moments, rows, excluded, weightless, schema = [], 0, 0, 0, None
-        for table in tables_of(path, self.conventions):
+        absent = set(comparisons_with_text([self.response, *self.recipe.terms, *self.conditions]))
+        for table in part.tables(self.conventions):
             arrays, without = self._used(evaluator := self.evaluator(table))
             excluded += 0 if evaluator.selected is None else int((~evaluator.selected).sum())
+            absent = set(absent_levels(evaluator, table, absent))
             rows, weightless, schema = rows + table.height, weightless + without, table.arrow.schema
             if len(arrays.y):
                 with self.explaining():
                     moments.append(_core.part_moments(arrays))
-        with opened(path) as stream:
-            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
-        return Survey(_core.merge_moments(moments), rows, excluded, weightless, schema, sha256)
+        with opened(part.path) as stream:
+            digest = hashlib.file_digest(stream, "sha256")
+        digest.update("".join(f"{name}={own}/" for name, own in part.partitions.items()).encode())
+        counts, merged = (rows, excluded, weightless), _core.merge_moments(moments)
+        return Survey(merged, *counts, schema, digest.hexdigest(), absent)
 
-    def candidates(self, path: str, _execution: Execution) -> Floats:
-        return reduce(self.drawn, (arrays.x for _, arrays in self._batches(path)), self.no_rows)
+    def candidates(self, part: Part, _execution: Execution) -> Floats:
+        return reduce(self.drawn, (arrays.x for _, arrays in self._batches(part)), self.no_rows)
 
     @property
     def no_rows(self) -> Floats:
@@ -147,15 +154,17 @@ class Reader:
         return x[_core.landmark_candidates(x, estimator.landmarks or 0, estimator.seed)]
 
     def sums(
-        self, path: str, frame: Frame, first: int, stretch: int | None, execution: Execution
+        self, part: Part, frame: Frame, first: int, stretch: int | None, execution: Execution
     ) -> Any:
         with self.explaining():
             return sum(
                 _core.part_sums(frame, arrays, first + passed, stretch, execution)
-                for passed, arrays in self._batches(path)
+                for passed, arrays in self._batches(part)
             )
 
-    def residuals(self, path: str, model: Model, examined: Rows, execution: Execution) -> Residuals:
+    def residuals(
+        self, part: Part, model: Model, examined: Rows, execution: Execution
+    ) -> Residuals:
         """`examined` are the places of the rows by which the order is judged."""
 
         def of_batch(first: int, own: Arrays) -> Residuals:
@@ -164,9 +173,4 @@ class Reader:
             kept = np.column_stack([own.x[places], own.y[places], values[places]])
             return Residuals.of(values, own.weights, kept)
 
-        return reduce(Residuals.then, starmap(of_batch, self._batches(path)))
-
-
-def tables_of(path: str, conventions: Conventions) -> Iterator[Table]:
-    with opened(path) as stream:
-        yield from read_parquet_batches(stream, label_of(path), conventions)
+        return reduce(Residuals.then, starmap(of_batch, self._batches(part)))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import chain
 
 from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.execution import Execution
@@ -14,11 +13,13 @@ from kernelts.base.report import Report
 from kernelts.base.types import Columns
 from kernelts.design.build import build_design
 from kernelts.design.model_terms import parse_model
+from kernelts.design.roles import as_one_condition
 from kernelts.design.selection import parse_conditions
 from kernelts.estimators.ridge import Ridge
 from kernelts.tables.table import Table
+from kernelts.workflows.folder.files import Listing
 from kernelts.workflows.folder.fit import FolderFit, Passes
-from kernelts.workflows.folder.parts import Reader, tables_of
+from kernelts.workflows.folder.parts import Reader
 from kernelts.workflows.reports import about_the_data
 from kernelts.workflows.request import Request
 from kernelts.workflows.result_tables import ResultTable
@@ -30,8 +31,8 @@ from kernelts.workflows.workers import open_workers
 class Folder:
     request: Request
     path: str
-    paths: Sequence[str]
-    # The first batch of rows, which stands for all in whatever can be checked early.
+    listing: Listing
+    # The first batch with a selected row. It stands for all in whatever can be checked early.
     first: Table
     reader: Reader
 
@@ -44,33 +45,49 @@ class Folder:
         )
         assert isinstance(estimator, Ridge)
         _refuse_what_needs_rows(request, estimator)
-        paths = _files(path)
-        first = next((table for own in paths for table in tables_of(own, conventions)), None)
-        if first is None:
+        listing = Listing.of(path)
+        tables = (table for part in listing.parts for table in part.tables(conventions))
+        if (first := next(tables, None)) is None:
             raise DataError(f"{quoted(path)} has no Parquet file with rows. Check the path.")
-        model, conditions = parse_model(first, roles), parse_conditions(first, roles.where)
+        conditions = parse_conditions(first, roles.where)
+        model = parse_model(first, roles, conditions)
         assert model.response is not None
         for term in (term for term in (*model.every_term, *conditions) if term.uses_other_rows):
             raise UsageError(
                 f"{quoted(term.name)} looks at other rows, and a folder is read in parts. "
                 "Write it into the files as a column."
             )
-        recipe = build_design(first, roles, are_numbers=True)[0].recipe
+        for table in chain([first], tables):
+            design = build_design(table, roles, are_numbers=True)[0]
+            if design.count_excluded(slice(None)) < table.height:
+                break
+        else:
+            condition = quoted(as_one_condition(roles.where))
+            raise DataError(f"no row of {quoted(path)} meets --where {condition}. Widen it.")
+        recipe = design.recipe
         reader = Reader(model.response, recipe, conditions, roles.weights, conventions, estimator)
-        return cls(request, path, paths, first, reader)
+        return cls(request, path, listing, table, reader)
+
+    @property
+    def paths(self) -> list[str]:
+        return [part.path for part in self.listing.parts]
 
     def fit(self) -> tuple[Report, SavedModel]:
         running, roles, reader = self.request.running, self.request.roles, self.reader
         with open_workers(running.scheduler, running.thread_count) as workers:
             execution = Execution(running.thread_count)
-            fit = Passes(reader, self.paths, workers, execution, roles, running.quiet).fit()
+            fit = Passes(reader, self.listing.parts, workers, execution, roles, running.quiet).fit()
         report = self._report(fit)
-        return report, SavedModel.of(reader.recipe, {0: fit.model}, report, self.first)
+        return report, SavedModel.of(
+            reader.recipe, {0: fit.model}, report, reader.evaluator(self.first).table
+        )
 
     def fitted(self, saved: SavedModel) -> Iterator[tuple[Table, Columns]]:
         """Each batch of the folder's rows, with its fitted values and residuals."""
         reader, execution = self.reader, Execution(self.request.running.thread_count)
-        for table in (own for path in self.paths for own in tables_of(path, reader.conventions)):
+        for table in (
+            own for part in self.listing.parts for own in part.tables(reader.conventions)
+        ):
             evaluator = reader.evaluator(table)
             fitted = saved.models[0].at(reader.x(evaluator), execution)["predicted"]
             yield table, {"fitted": fitted, "residual": evaluator.values(reader.response) - fitted}
@@ -145,19 +162,3 @@ def _refuse_what_needs_rows(request: Request, estimator: Ridge) -> None:
         refuse_for_folder(name)
     if estimator.alpha_method == "block_cv" and roles.independent:
         raise UsageError("block_cv needs rows in time order, which --independent denies. Drop one.")
-
-
-def _files(path: str) -> list[str]:
-    """In the order of their names, in which part-9 comes before part-10."""
-    folder = Path(path).absolute()
-    found = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".parq", ".pq")
-        and path.is_file()
-        and not any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
-    ]
-    return sorted(
-        map(str, found),
-        key=lambda path: (re.sub("[0-9]+", lambda own: own[0].zfill(30), path), path),
-    )
