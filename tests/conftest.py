@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from kernelts import main
+from kernelts.base import interrupts
 from kernelts.cli import app
 from support import Outcome
 
@@ -16,7 +17,7 @@ def in_own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def run(capfdbinary, monkeypatch):
     """Runs the command in this process, which is far quicker than starting one."""
-    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    handlers = {n: signal.getsignal(n) for n in interrupts.HANDLED}
     monkeypatch.setattr(os, "environ", os.environ.copy())
 
     def run_command(*arguments):

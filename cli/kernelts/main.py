@@ -54,5 +54,6 @@ def main() -> NoReturn:
     # Collecting garbage, during the imports and again at exit, is a fifth of a small job.
     gc.disable()
     code = run(sys.argv[1:])
+    interrupts.leave_if_signalled()
     gc.freeze()
     sys.exit(code)

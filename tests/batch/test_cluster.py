@@ -145,6 +145,20 @@ def test_a_worker_with_another_version_is_refused(run, dask, monkeypatch):
     outcome.refused(1, "a worker has kernelts", "99.0")
 
 
+@pytest.mark.parametrize(("name", "words"), [("python", "Python 3.99"), ("distributed", "Dask 3")])
+def test_another_python_or_dask_is_refused_before_any_task(run, dask, monkeypatch, name, words):
+    def get_versions(client, **options):
+        found = real(client, **options)
+        next(iter(found["workers"].values()))["packages"][name] = "3.99.0"
+        return found
+
+    real = Client.get_versions
+    monkeypatch.setattr(Client, "get_versions", get_versions)
+    monkeypatch.delattr(Client, "submit")
+    outcome = run("smooth", *GRUNFELD, "--by", "firm", "--scheduler", dask[0])
+    outcome.refused(1, f"a worker has {words}")
+
+
 def test_the_job_outlives_a_worker(run, dask):
     file, client, processes = dask
     x, noise = np.random.default_rng(0).normal(size=(2, 30_000))

@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -106,12 +108,13 @@ def test_a_signal_ends_the_computation_and_keeps_old_outputs(old_outputs, comman
         while chunk := os.read(reader, 1024):
             shown += chunk
     os.close(reader)
-    assert process.wait() == 128 + number
+    assert process.wait() == -number
     assert b"\x1b[?25h" in shown, "the cursor is shown again"
     assert old_outputs() == OLD
 
 
-def test_a_signal_while_writing_leaves_no_temporary_file(old_outputs):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGQUIT", "SIGXCPU", "SIGUSR1"])
+def test_a_signal_while_writing_leaves_no_temporary_file(old_outputs, name):
     os.mkfifo("unread")
     process = subprocess.Popen(
         [
@@ -125,13 +128,14 @@ def test_a_signal_while_writing_leaves_no_temporary_file(old_outputs):
             "3",
             "--fitted",
             "unread",
-        ]
+        ],
+        preexec_fn=partial(signal.signal, signal.Signals[name], signal.SIG_DFL),
     )
     while len(os.listdir("out")) < 4:
         assert process.poll() is None
         time.sleep(0.01)
-    process.terminate()
-    assert process.wait() == 143
+    process.send_signal(signal.Signals[name])
+    assert process.wait() == -signal.Signals[name]
     assert old_outputs() == OLD
 
 
@@ -191,6 +195,31 @@ def test_replacing_a_file_keeps_its_link_and_permissions(run):
     assert Path("fit.csv").is_symlink()
     assert Path("real.csv").stat().st_mode & 0o777 == 0o600
     close(pl.read_csv("real.csv")["fitted"], EXPECTED["clean"])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second group")
+@pytest.mark.parametrize(("is_allowed", "group", "mode"), [(True, 4321, 0o664), (False, 0, 0o644)])
+def test_a_replaced_file_keeps_its_group_or_gives_no_other_its_rights(
+    run, monkeypatch, is_allowed, group, mode
+):
+    Path("fit.csv").touch()
+    os.chmod("fit.csv", 0o664)
+    os.chown("fit.csv", -1, 4321)
+    if not is_allowed:
+        monkeypatch.setattr(os, "fchown", Mock(side_effect=PermissionError))
+    assert run("smooth", CLEAN, *SALES, "-o", "fit.csv").code == 0
+    assert (os.stat("fit.csv").st_gid, os.stat("fit.csv").st_mode & 0o777) == (group, mode)
+
+
+def test_a_signal_during_the_renames_ends_the_run_after_them(old_outputs):
+    script = (
+        "import os, signal; from kernelts.main import main; rename = os.replace\n"
+        "os.replace = lambda *paths: (signal.raise_signal(signal.SIGINT), rename(*paths))\n"
+        "main()"
+    )
+    command = [sys.executable, "-c", script, "smooth", CLEAN, *SALES, "-o", "out/fit.csv"]
+    assert subprocess.run(command).returncode == -signal.SIGINT
+    assert all(own != OLD[name] for name, own in old_outputs().items())
 
 
 def test_dev_null_gets_no_sidecar(run):

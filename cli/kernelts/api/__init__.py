@@ -1,1 +1,5 @@
 """The Python functions, and their results."""
+
+from kernelts.base import libraries
+
+libraries.load()

@@ -84,7 +84,7 @@ def finish(
         content = encode_sidecar(command, report)
         written = [Output(outputs.sidecar, lambda stream: stream.write(content)), *written]
     # The main output goes last; for select-bandwidth that is the JSON.
-    write_all(sorted(written, key=lambda own: own.to.option == "-o"), interrupts.ignore)
+    write_all(sorted(written, key=lambda own: own.to.option == "-o"), interrupts.postpone)
     report.details["notes"] = [note for table in tables for note in table.notes]
     tell(report, quiet=quiet)
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernelts.base import interrupts
+from kernelts.base import interrupts, libraries
 from kernelts.base.errors import UsageError
 from kernelts.base.options import Option, Options, option
 from kernelts.base.spelling import flag
@@ -117,13 +117,5 @@ class Outputs:
                 "standard input can be read only once. Name a file for the other input."
             )
         check_destinations(self.destinations, paths)
-
-        # NumPy does no linear algebra here, and its idle threads would spin beside ours.
-        os.environ.update(
-            OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS=str(threads), POLARS_MAX_THREADS=str(threads)
-        )
-        # The user's choice of a window system does not concern a file.
-        os.environ.pop("MPLBACKEND", None)
-        import polars  # noqa: F401
-
+        libraries.load_for_command(threads)
         interrupts.install()

@@ -43,7 +43,7 @@ def predict(
     sidecar = [Output(outputs.sidecar, write_sidecar)] if outputs.sidecar else []
     # The sidecar tells of the table, and write_all would write a stream after it.
     for written in ([table], sidecar) if main.destination.is_stream else ([*sidecar, table],):
-        write_all(written, interrupts.ignore)
+        write_all(written, interrupts.postpone)
     tell(prediction.report(), quiet=running.quiet)
 
 

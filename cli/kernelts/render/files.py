@@ -2,12 +2,10 @@
 
 import os
 import re
-import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import BinaryIO
 
 from kernelts.base import interrupts
@@ -122,19 +120,27 @@ def write_all(
 
 
 def _created(temporary: str, output: Output) -> BinaryIO:
-    """With the permissions of the file that it replaces, or with the usual ones."""
+    """With the group and the permissions of the file that it replaces, or with the usual ones."""
+    is_new = not os.path.exists(output.to.path)
+    if is_new and output.as_private_as is None:
+        return open(temporary, "xb")
+    # An empty file shows the usual mode. Someone may hold it open, so it is made anew.
     open(temporary, "xb").close()
-    with suppress(FileNotFoundError):
-        shutil.copymode(output.to.path, temporary)
-    if output.as_private_as is None:
-        return open(temporary, "wb")
-    # The empty file shows the usual mode and group. Someone may hold it open, so it is made anew.
-    status = os.stat(temporary)
-    mode = stat.S_IMODE(status.st_mode) & allowed_mode(
-        output.as_private_as, temporary, status.st_gid
-    )
+    model = os.stat(temporary if is_new else output.to.path)
     os.remove(temporary)
-    return open(temporary, "xb", opener=partial(os.open, mode=mode))
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with suppress(OSError):
+        os.fchown(descriptor, -1, model.st_gid)
+    mode, group = stat.S_IMODE(model.st_mode), os.fstat(descriptor).st_gid
+    if group != model.st_gid:
+        # Another group gets no more than everyone has.
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    if output.as_private_as is not None:
+        mode &= allowed_mode(output.as_private_as, temporary, group)
+    # Some network file systems have no modes.
+    with suppress(OSError):
+        os.fchmod(descriptor, mode)
+    return open(descriptor, "wb")
 
 
 def _give_one_time(paths: Sequence[str]) -> None:

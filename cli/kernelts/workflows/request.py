@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from kernelts.base.errors import UsageError
 from kernelts.base.execution import default_threads
+from kernelts.base.libraries import affordable_threads
 from kernelts.base.limits import MAX_THREADS
 from kernelts.base.options import Option, Options, option
 from kernelts.base.values import as_given, whole
@@ -61,7 +62,7 @@ class Running(Options):
 
     @cached_property
     def thread_count(self) -> int:
-        return self.threads or default_threads()
+        return affordable_threads(self.threads or default_threads())
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from kernelts._core import VERSION
+from kernelts.base import libraries
 from kernelts.base.errors import DataError, KerneltsError, UsageError, quoted
 from kernelts.base.execution import Progress
 from kernelts.base.terminal import say
@@ -27,7 +28,9 @@ except ImportError:
     ) from None
 
 _SECONDS_TO_CONNECT = 5
+_SECONDS_BETWEEN_CHECKS = 10
 _QUEUED_PER_THREAD = 4
+_SAME = "Install the same version everywhere."
 
 
 @contextmanager
@@ -53,8 +56,7 @@ def connect(scheduler: str) -> Iterator["Cluster"]:
                 "and that it runs, or drop --scheduler to work on this machine."
             ) from None
         with client, _explaining():
-            for outcome in client.run(_guarded(), VERSION, None, on_error="ignore").values():
-                _unpacked(outcome)
+            _check_versions(client)
             yield Cluster(client)
 
 
@@ -67,20 +69,33 @@ class Cluster:
     ) -> Iterator[Outcome]:
         if not self._threads():
             say(["waiting for the cluster's first worker"])
+            self.client.wait_for_workers(1)
+            _check_versions(self.client)
         done = 0
         for future in self._submitted(tasks, sizes):
-            outcomes = _unpacked(future.result())
+            outcomes = self._outcomes(future)
             done += len(outcomes)
             if progress:
                 progress(done / len(tasks))
             yield from outcomes
 
+    def _outcomes(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(_SECONDS_BETWEEN_CHECKS)
+            except TimeoutError:
+                # A worker that joined later may be unable to answer.
+                _check_versions(self.client)
+            except (ImportError, AttributeError):
+                _check_versions(self.client)
+                raise DataError(f"a worker cannot load kernelts {VERSION}. {_SAME}") from None
+
     def _submitted(self, tasks: Sequence[Task[Outcome]], sizes: Sequence[int]) -> Iterator[Any]:
         """Futures in order, of which only so many exist at a time as keep the workers busy."""
         waiting = deque[Any]()
         for batch, _ in batches(tasks, sizes, max(self._threads(), 2)):
-            work = pickle.dumps(partial(run_batch, batch, threads=1))
-            waiting.append(self.client.submit(_guarded(), VERSION, work, pure=False))
+            work = _Call(pickle.dumps(partial(run_batch, batch, threads=1)))
+            waiting.append(self.client.submit(pickle.loads, pickle.dumps(work), pure=False))
             while len(waiting) > _QUEUED_PER_THREAD * max(self._threads(), 2):
                 yield waiting.popleft()
         while waiting:
@@ -90,27 +105,41 @@ class Cluster:
         return sum(self.client.nthreads().values())
 
 
-def _guarded() -> Callable[[str, bytes | None], tuple[str | None, object]]:
-    # A nested function travels as its code, so it runs even where kernelts differs or is absent.
-    def kernelts_task(version: str, work: bytes | None) -> tuple[str | None, object]:
-        try:
-            from kernelts._core import VERSION as own
-        except ImportError:
-            return None, None
-        return own, pickle.loads(work)() if work and own == version else None
+def _check_versions(client: Any) -> None:
+    """By Dask's own call, which runs none of our code. The scheduler needs no kernelts."""
+    found = client.get_versions(packages=["kernelts"])
+    own, dask = found["client"]["packages"] | {"kernelts": VERSION}, ("python", "distributed")
+    others: list[tuple[str, Any, Sequence[str]]] = [("the scheduler", found["scheduler"], dask)]
+    others += [("a worker", worker, (*dask, "kernelts")) for worker in found["workers"].values()]
+    for who, versions, names in others:
+        for name in names:
+            _check_same(who, name, versions["packages"].get(name), own[name])
 
-    return kernelts_task
+
+def _check_same(who: str, name: str, theirs: str | None, ours: str) -> None:
+    if name == "python" and theirs:
+        theirs, ours = (".".join(version.split(".")[:2]) for version in (theirs, ours))
+    if theirs != ours:
+        name = {"python": "Python", "distributed": "Dask"}.get(name, name)
+        found = f"no {name}" if theirs is None else f"{name} {theirs}"
+        raise DataError(f"{who} has {found}, and this is {name} {ours}. {_SAME}")
 
 
-def _unpacked(outcome: tuple[str | None, Any]) -> Any:
-    version, value = outcome
-    if version != VERSION:
-        found = "no kernelts" if version is None else f"kernelts {version}"
-        raise DataError(
-            f"a worker has {found}, and this is kernelts {VERSION}. "
-            "Install the same version everywhere."
-        )
-    return value
+@dataclass(frozen=True)
+class _Call:
+    """Does its work when it is unpickled. So no bytecode travels, which would crash a worker of
+    another Python, and the scheduler imports nothing of ours."""
+
+    work: bytes
+
+    def __reduce__(self) -> tuple[Callable[[str, bytes], object], tuple[str, bytes]]:
+        return _on_a_worker, (VERSION, self.work)
+
+
+def _on_a_worker(version: str, work: bytes) -> object:
+    _check_same("a worker", "kernelts", VERSION, version)
+    libraries.load()
+    return pickle.loads(work)()
 
 
 @contextmanager
