@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from kernelts.base.errors import DataError, UsageError, listed, quoted
-from kernelts.base.names import level_key
 from kernelts.base.types import Flags, Floats
 from kernelts.design.columns import Columns
+from kernelts.design.levels import Matcher
 from kernelts.design.terms import COMPARISONS, Term
 from kernelts.tables.cells import is_text, looks_like_number, present_cells
 from kernelts.tables.habits import habits_of
@@ -197,7 +197,8 @@ def _levels(table: Table, index: int) -> str:
 
 def _places(labels: pl.Series, levels: Sequence[str]) -> Floats:
     """Each label's place among the levels, however it is spelled; or else their number."""
-    known = {level_key(own): place for place, own in enumerate(levels)}
     distinct = labels.drop_nulls().unique().to_list()
-    places = [float(known.get(level_key(own), len(levels))) for own in distinct]
+    known: dict[str | None, int] = {own: place for place, own in enumerate(levels)}
+    matcher = Matcher(levels, distinct)
+    places = [float(known.get(matcher.find(own), len(levels))) for own in distinct]
     return labels.replace_strict(distinct, places, default=None, return_dtype=pl.Float64).to_numpy()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError, quoted
+from kernelts.base.names import with_labels
 from kernelts.base.types import Floats, Rows
 from kernelts.design.groups import Groups, rows_by_group
 from kernelts.design.layout import Layout
@@ -61,6 +62,11 @@ class Design:
     lost_to_gaps: NDArray[np.bool_] | None = None
     # The rows that meet --where. The others have no values.
     selected: NDArray[np.bool_] | None = None
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
+
+    def shown(self, term: str) -> str:
+        """A term's name for readers: with the input's variable labels, if it has any."""
+        return with_labels(term, self.variable_labels)
 
     def count_excluded(self, rows: Rows | slice) -> int:
         return 0 if self.selected is None else int((~self.selected[rows]).sum())

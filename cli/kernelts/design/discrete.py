@@ -12,7 +12,7 @@ from kernelts.design.levels import Labels, Regressors, check_level_count, number
 from kernelts.design.named import named_terms
 from kernelts.design.terms import Term
 from kernelts.tables.cells import present_cells
-from kernelts.tables.labels import category_labels, holds_categories, stated_order
+from kernelts.tables.labels import category_labels, coded_order, holds_categories, stated_order
 from kernelts.tables.numbers import read_numbers
 from kernelts.tables.table import Table, check_size
 
@@ -52,7 +52,7 @@ def find_discrete(
 def _check_labels_repeat(table: Table, index: int) -> None:
     """Text that never repeats is an identifier, or a date in an unknown spelling."""
     cells = present_cells(table, index).drop_nulls()
-    if len(cells) > _FEW_ROWS and cells.n_unique() == len(cells):
+    if index not in table.categories and len(cells) > _FEW_ROWS and cells.n_unique() == len(cells):
         raise DataError(
             f"{table.label}: column {quoted(table.names[index])} holds text such as "
             f"{quoted(cells[0])}, which differs in every row. If these are dates, give "
@@ -103,6 +103,7 @@ def _read_discrete(
         texts = cells.drop_nulls().unique().sort()
         check_level_count(term.name, len(texts))
         places = (cells.rank("dense").cast(pl.Float64) - 1).to_numpy()
-        ranks = [float(order.index(text)) for text in texts] if order else None
-        labels = Labels(texts.to_list(), ranks)
+        known = order or coded_order(table, index)
+        ranks = [float(known.index(text)) for text in texts] if known else None
+        labels = Labels(texts.to_list(), *((ranks, None) if ordered else (None, ranks)))
     return evaluator.of_selected(evaluator.shifted(term, places)), labels

@@ -95,6 +95,7 @@ def _without_a_role(table: Table, roles: Roles, taken: set[int], names: ColumnNa
     taken |= {*listed_columns(table, roles.cluster, "--cluster")}
     taken |= {*listed_columns(table, roles.by, "--by")}
     # A column without a name holds the names or numbers of the rows.
+    taken |= {*table.unnamed}
     every = [Term(own) for at, own in enumerate(table.names) if at not in taken and own.strip()]
     if not every:
         raise DataError(
