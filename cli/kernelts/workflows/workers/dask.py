@@ -87,7 +87,6 @@ class Cluster:
                 # A worker that joined later may be unable to answer.
                 _check_versions(self.client)
             except (ImportError, AttributeError):
-                _check_versions(self.client)
                 raise DataError(f"a worker cannot load kernelts {VERSION}. {_SAME}") from None
 
     def _submitted(self, tasks: Sequence[Task[Outcome]], sizes: Sequence[int]) -> Iterator[Any]:
@@ -106,23 +105,20 @@ class Cluster:
 
 
 def _check_versions(client: Any) -> None:
-    """By Dask's own call, which runs none of our code. The scheduler needs no kernelts."""
-    found = client.get_versions(packages=["kernelts"])
-    own, dask = found["client"]["packages"] | {"kernelts": VERSION}, ("python", "distributed")
-    others: list[tuple[str, Any, Sequence[str]]] = [("the scheduler", found["scheduler"], dask)]
-    others += [("a worker", worker, (*dask, "kernelts")) for worker in found["workers"].values()]
-    for who, versions, names in others:
-        for name in names:
-            _check_same(who, name, versions["packages"].get(name), own[name])
+    """By Dask's own call, which runs none of our code. Each task checks that of kernelts."""
+    found = client.get_versions()
+    workers = (("a worker", own) for own in found["workers"].values())
+    for who, versions in (("the scheduler", found["scheduler"]), *workers):
+        for name in ("python", "distributed"):
+            _check_same(who, name, versions["packages"][name], found["client"]["packages"][name])
 
 
-def _check_same(who: str, name: str, theirs: str | None, ours: str) -> None:
-    if name == "python" and theirs:
+def _check_same(who: str, name: str, theirs: str, ours: str) -> None:
+    if name == "python":
         theirs, ours = (".".join(version.split(".")[:2]) for version in (theirs, ours))
     if theirs != ours:
         name = {"python": "Python", "distributed": "Dask"}.get(name, name)
-        found = f"no {name}" if theirs is None else f"{name} {theirs}"
-        raise DataError(f"{who} has {found}, and this is {name} {ours}. {_SAME}")
+        raise DataError(f"{who} has {name} {theirs}, and this is {name} {ours}. {_SAME}")
 
 
 @dataclass(frozen=True)
