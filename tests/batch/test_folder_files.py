@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 from pathlib import Path
 
 import polars as pl
@@ -59,6 +60,10 @@ def test_hive_partitions_are_columns(run, writer):
     whole = whole.sort("firm", "year")
     assert found.select(frame.columns).equals(whole.select(frame.columns))
     close(found["fitted"], whole["fitted"], 1e-6)
+    fit = pickle.loads(
+        pickle.dumps(kernelts.kernel_ridge(data="hive", where="year>1950", **options))
+    )
+    assert fit.table().sort("firm", "year").equals(found)
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,11 @@ def test_a_condition_that_cannot_be_meant_is_refused(run, data, where, code, wor
     run("smooth", EXAMPLES / f"{data}.csv", *model, "--where", where).refused(code, words)
 
 
+def test_a_mask_is_no_condition():
+    with pytest.raises(kernelts.UsageError, match="condition as text"):
+        kernelts.kernel_regression(data=FIRMS, y="invest", x="value", where=FIRMS["year"] > 1940)
+
+
 def test_a_saved_model_predicts_any_row_unless_predict_has_a_condition(run, monkeypatch):
     data = EXAMPLES / "grunfeld.csv"
     fit = run(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -131,6 +132,7 @@ def backtest_call(given: dict[str, Any]) -> Result:
 
 
 def _fit_folder(request: Request, path: str) -> Result:
+    from kernelts.workflows.folder.files import joined
     from kernelts.workflows.folder.run import Folder, FolderRows
 
     if request.targets.predict is not None:
@@ -140,7 +142,7 @@ def _fit_folder(request: Request, path: str) -> Result:
     report, saved = folder.fit()
     parts = [columns for _, columns in folder.fitted(saved)]
     rows = FolderRows({name: np.concatenate([own[name] for own in parts]) for name in parts[0]})
-    frames = {"data": Frame(tuple(folder.paths), "polars")}
+    frames = {"data": Frame(partial(joined, folder.listing.parts), "polars")}
     result = Result(_entries(report, rows.columns), report, rows, frames, saved, folder.paths)
     issue_warnings(report)
     return result

@@ -16,7 +16,7 @@ _MENTION = re.compile(
 )
 _KEYWORDS = {"method": "bandwidth_method", "lambda": "lambda_"}
 # Within a sentence, these would read as ordinary words.
-_PLAIN_WORDS = ("by", "missing", "model", "panel", "predict", "start", "time", "window")
+_PLAIN_WORDS = ("by", "missing", "model", "panel", "predict", "start", "time", "where", "window")
 _PHRASES = {
     "`kernelts ridge`": "kernel_ridge",
     "drop --raw": "pass raw=False",

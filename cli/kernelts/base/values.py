@@ -30,6 +30,13 @@ def texts(value: Any) -> tuple[str, ...]:
     return tuple(map(text, value if is_many else [value]))
 
 
+def conditions(value: Any) -> tuple[str, ...]:
+    own = [value] if isinstance(value, str) else value
+    if not isinstance(own, list | tuple) or not all(isinstance(text, str) for text in own):
+        raise Unsuitable("a condition as text, such as 'age>30'")
+    return tuple(own)
+
+
 def choice(choices: Sequence[str]) -> Reader:
     def read(value: object) -> str:
         if not isinstance(value, str) or value not in choices:

@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from kernelts.base.errors import UsageError
 from kernelts.base.options import Options, option
 from kernelts.base.spelling import flag
-from kernelts.base.values import choice
+from kernelts.base.values import choice, conditions
 from kernelts.design.parse import possible_names
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
 # Not every model takes these.
 OPTIONAL_ROLES = ("y", "linear", "ordered")
-WHERE_HELP = (
-    "{} only the rows that meet this, such as \"year>=1990 and state!='DC'\". Lags are built first."
-)
 _CONTRADICTIONS = (
     ("independent", "cluster"),
     *(("in_order", own) for own in ("independent", "cluster", "time")),
 )
+
+
+def where_option(verb: str) -> Any:
+    example = "\"year>=1990 and state!='DC'\""
+    about = f"{verb} only the rows that meet this, such as {example}. Lags are built first."
+    return option("Model", "CONDITION", about, conditions, (), repeats=True)
 
 
 def as_one_condition(texts: Sequence[str]) -> str | None:
@@ -52,7 +55,7 @@ class Roles(Options):
     exclude: tuple[str, ...] = option(
         "Model", "COLS", "Leave these out of the columns that . stands for.", repeats=True
     )
-    where: tuple[str, ...] = option("Model", "CONDITION", WHERE_HELP.format("Fit"), repeats=True)
+    where: tuple[str, ...] = where_option("Fit")
     time: str | None = option(
         "Model", "COL", "Order rows by this column, and respect its gaps in lags."
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -43,7 +43,7 @@ def common_index(arguments: Mapping[str, Any]) -> Any:
 
 @dataclass(frozen=True)
 class Frame:
-    # A frame of any of the libraries, a dict of columns, or a tuple of paths of Parquet files.
+    # A frame of any of the libraries, a dict of columns, or a function that reads an Arrow table.
     data: Any
     # The one in which tables come back.
     library: Library
@@ -145,8 +145,8 @@ class Frame:
         import pyarrow as pa
 
         data, library = self.data, library_of(self.data)
-        if isinstance(data, tuple):
-            return pl.read_parquet(list(data), glob=False, hive_partitioning=False).to_arrow()
+        if isinstance(data, partial):
+            return data()
         if library in ("polars", "pyarrow"):
             # Arrow has no integers that long.
             return data.cast({pl.Int128: pl.String}).to_arrow() if library == "polars" else data

@@ -13,7 +13,7 @@ from kernelts.base.libraries import affordable_threads
 from kernelts.base.limits import MAX_THREADS
 from kernelts.base.options import Option, Options, option
 from kernelts.base.values import as_given, whole
-from kernelts.design.roles import OPTIONAL_ROLES, WHERE_HELP, Roles
+from kernelts.design.roles import OPTIONAL_ROLES, Roles, where_option
 from kernelts.estimators.protocol import Estimator
 from kernelts.tables.options import Reading
 
@@ -38,9 +38,7 @@ class Targets(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class RowsToPredict(Options):
-    where: tuple[str, ...] = option(
-        "Model", "CONDITION", WHERE_HELP.format("Predict"), repeats=True
-    )
+    where: tuple[str, ...] = where_option("Predict")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from kernelts.tables.table import Conventions, Table
 # As for Arrow, Spark and Hive, such a name marks what is not data.
 _HIDDEN = ("_", ".")
 # What shows a table whose log says which of its files count.
-_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
+_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/[v0-9]*.metadata.json*", "Hudi": ".hoodie"}
 _REASONS = {FileNotFoundError: "its link leads nowhere", NotADirectoryError: "it is no plain file"}
 
 
@@ -73,6 +73,10 @@ class Listing:
         columns = _partitions(root, paths).items()
         parts = [Part(own, {name: it[at] for name, it in columns}) for at, own in enumerate(paths)]
         return cls(parts, list(filter(os.path.isdir, seen)))
+
+
+def joined(parts: Sequence[Part]) -> pa.Table:
+    return pa.concat_tables(table.arrow for part in parts for table in part.tables(Conventions()))
 
 
 def _is_named_parquet(path: str) -> bool:
