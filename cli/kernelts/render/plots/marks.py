@@ -90,12 +90,12 @@ def cloud(axes: Axes, x: Floats, y: Floats, colour: str = DATA, label: str = "")
         is_image = len(x) > _VECTOR_POINTS
         axes.scatter(x, y, size, colour, alpha=alpha, lw=0, rasterized=is_image, label=label)
         return
-    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
     counts, *edges = np.histogram2d(x, y, bins=(240, 160))
     # In a few steps, which compress well. A single row still shows.
     steps = np.ceil(6 * np.log1p(counts.T) / np.log1p(counts.max()))
-    shades = LinearSegmentedColormap.from_list("", [(colour, 0.1), (colour, 0.6)])
+    shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, 0.1), to_rgba(colour, 0.6)])
     extent = (edges[0][0], edges[0][-1], edges[1][0], edges[1][-1])
     image = np.ma.masked_array(steps, counts.T == 0)
     axes.imshow(
