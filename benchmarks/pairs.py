@@ -48,7 +48,7 @@ def table(package, name):
 
 
 def each(listing):
-    """Each pair's label and its complete rows in the order of the file, with a random fold from 0 to 4."""
+    """Each pair's label and its complete rows in file order, with a random fold from 0 to 4."""
     for entry in listing.strip().replace("\n", ";").split(";"):
         package, name, y, x = entry.split()
         rows = table(package, name)[[y, x]].dropna().sample(frac=1, random_state=0)[:MOST_ROWS]

@@ -98,7 +98,8 @@ def test_a_sidecar_repeats_an_adaptive_fit_with_its_bands(run):
     model = ("smooth", "d.csv", "-y", "y", "-x", "x", "--bands")
     first = run(*model, "--sidecar", "s.json")
     sidecar = check_schema(json.loads(Path("s.json").read_text()))
-    assert sidecar["adaptation"] and sidecar["shared_regressor"] == "x"
+    assert sidecar["adaptation"]
+    assert sidecar["shared_regressor"] == "x"
     again = run(*model, "--bandwidth-from", "s.json")
     for column in ("fitted", "lower"):
         close(again.numbers(column), first.numbers(column))

@@ -124,7 +124,7 @@ impl Problem<'_> {
         // The share of the largest coefficient by which the last step may still have moved one.
         const SETTLED: f64 = 1e-2;
         let family = self.model.family;
-        if family == Family::Gaussian && !matches!(self.model.method, Method::Auto) {
+        if !self.is_scored() {
             let (point, selection) = self.minimize(start)?;
             let sandwich = self.sandwich(&point, &selection.bandwidth)?;
             return Ok((point, selection, sandwich));

@@ -7,7 +7,6 @@ use super::search::{Problem, pivot_of};
 use crate::base::data::Observations;
 use crate::base::error::Result;
 use crate::estimators::linear::terms::{combine, difference, weights_of};
-use crate::inference::Family;
 use crate::linalg::matrix::dot;
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::bandwidth::{Method, Selection, pilot_bandwidth};
@@ -15,6 +14,9 @@ use crate::selection::scoring::{Scored, Working};
 
 /// A step changes no standardized coefficient by more than this share of the largest.
 const LONGEST_STEP: f64 = 0.3;
+/// The prior standard deviation of a standardized coefficient, over the length of them all. It is
+/// about that of a random direction in six regressors.
+const PRIOR_SPREAD: f64 = 0.4;
 
 pub(super) struct Scoring<'a> {
     pub problem: &'a Problem<'a>,
@@ -40,6 +42,34 @@ impl Scoring<'_> {
     fn on<'s>(&'s self, data: &'s Observations) -> Problem<'s> {
         Problem { data, ..*self.problem }
     }
+
+    /// Where the link is flat, as it is for a level that lies in its saturated tail, the rows say
+    /// nothing of a coefficient. So `auto` has a weak prior about the start, as a further row for each.
+    fn full_step(
+        &self,
+        problem: &Problem,
+        slopes: &[f64],
+        gradients: &[Vec<f64>],
+        mut residuals: Vec<f64>,
+    ) -> Vec<f64> {
+        let (mut weights, mut columns) = (weights_of(problem.data), gradients.to_vec());
+        if matches!(problem.model.method, Method::Auto) {
+            let (pivot, length) = (pivot_of(slopes), dot(slopes, slopes).sqrt());
+            let factor =
+                length / dot(&self.start, &self.start).sqrt().copysign(dot(slopes, &self.start));
+            let precision =
+                problem.data.covariance(&residuals, &residuals) / (PRIOR_SPREAD * length).powi(2);
+            for term in (0..slopes.len()).filter(|&term| term != pivot) {
+                weights.push(precision);
+                residuals.push(factor * self.start[term] - slopes[term]);
+                columns
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(own, column)| column.push(f64::from(own == term)));
+            }
+        }
+        Orthogonal::new(weights, columns).solve(residuals).0
+    }
 }
 
 impl Scored for Scoring<'_> {
@@ -56,9 +86,7 @@ impl Scored for Scoring<'_> {
             Method::Fixed(bandwidth) => bandwidth[0],
             _ => pilot_bandwidth(&smoother, 0.6, 0.0)[0].max(narrowest),
         };
-        // Without a link, the start has been refined at that bandwidth already.
-        let is_needed = model.family != Family::Gaussian;
-        is_needed.then(|| Choice::new(self.start.clone(), Selection::given(vec![bandwidth])))
+        Some(Choice::new(self.start.clone(), Selection::given(vec![bandwidth])))
     }
 
     fn choose(&self, working: &Working, last: Option<Choice>) -> Result<Choice> {
@@ -72,8 +100,12 @@ impl Scored for Scoring<'_> {
         let (link, mut gradients) =
             problem.gradients(&choice.slopes, &choice.selection.bandwidth)?;
         gradients[pivot].fill(0.0);
-        let design = Orthogonal::new(weights_of(problem.data), gradients.clone());
-        let step = design.solve(difference(&working.data.y, &link)).0;
+        let step = self.full_step(
+            &problem,
+            &choice.slopes,
+            &gradients,
+            difference(&working.data.y, &link),
+        );
 
         let largest = choice.slopes[pivot].abs();
         let relative: Vec<f64> = step.iter().map(|own| own / choice.slopes[pivot]).collect();

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::starts::Starts;
-use crate::base::data::{Columns, Observations, Regressor, extent};
+use crate::base::data::{Columns, Observations, Regressor, extent, variation};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::estimators::linear::terms::{Term, Terms, combine, difference, origin, weights_of};
@@ -103,11 +103,16 @@ impl Problem<'_> {
         work(&Problem { data: &self.data.select(rows), values: &values, ..*self })
     }
 
+    /// Whether Fisher scoring solves it, and not Ichimura's minimum.
+    pub fn is_scored(&self) -> bool {
+        self.model.family != Family::Gaussian || matches!(self.model.method, Method::Auto)
+    }
+
     pub fn start(&self) -> Result<Vec<f64>> {
         let count = self.data.rows().min(SCREENING_ROWS.max(20 * self.values.len()));
         let rows: Vec<usize> = (0..count).map(|step| step * self.data.rows() / count).collect();
         let slopes = self.on_rows(&rows, |few| few.best_start())?;
-        let is_refined = count == self.data.rows() || self.model.family != Family::Gaussian;
+        let is_refined = count == self.data.rows() || self.is_scored();
         let slopes =
             if is_refined { slopes } else { self.descend(slopes, None, SCREENING_STEPS)?.slopes };
         let least = slopes[pivot_of(&slopes)].abs() / LARGEST_COEFFICIENT;
@@ -130,13 +135,12 @@ impl Problem<'_> {
         let rank = shares.len() - 1 - (MOST_TRIMMED * shares.len() as f64) as usize;
         let largest =
             shares.clone().select_nth_unstable_by(rank, f64::total_cmp).1.max(1.0 / DENSE);
-        let (kept, all) =
-            ((0..shares.len()).filter(|&row| shares[row] <= largest), 0..shares.len());
-        // A rare level can lie in a tail as a whole, and its coefficient needs it.
-        let varies = |term: &Vec<f64>| {
-            kept.clone().zip(kept.clone().skip(1)).any(|(a, b)| term[a] != term[b])
+        let kept: Vec<usize> = (0..shares.len()).filter(|&row| shares[row] <= largest).collect();
+        // A rare level can lie in a tail, and its coefficient needs most of its rows.
+        let keeps_variation = |term: &Vec<f64>| {
+            is_continuous(term) || 2.0 * variation(&gather(term, &kept)) > variation(term)
         };
-        Ok(if self.values.iter().all(varies) { kept.collect() } else { all.collect() })
+        Ok(if self.values.iter().all(keeps_variation) { kept } else { (0..shares.len()).collect() })
     }
 
     pub fn select(&self, slopes: &[f64]) -> Result<Selection> {
@@ -190,9 +194,7 @@ impl Problem<'_> {
         let usual = each(vec![linear.clone()], SCREENING_STEPS)?.remove(0);
         let best = match others.into_iter().next() {
             Some(own) if own.criterion * (1.0 + chance) < usual.criterion => own,
-            _ if self.model.family == Family::Gaussian || linear.iter().all(|&own| own == 0.0) => {
-                usual
-            }
+            _ if !self.is_scored() || linear.iter().all(|&own| own == 0.0) => usual,
             _ => return Ok(linear),
         };
         // A discrete term can pull its groups apart, each onto a link of its own. That fits about
