@@ -13,6 +13,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 INPUTS = ROOT / "fixtures" / "inputs"
+DOWNLOADS = ROOT / "fixtures" / "downloads"
 EXAMPLES = ROOT / "examples" / "data"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())
 KERNELTS = [sys.executable, "-m", "kernelts"]

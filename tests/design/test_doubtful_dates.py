@@ -3,6 +3,7 @@
 import datetime as dt
 import subprocess
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -145,7 +146,7 @@ def test_nan_is_not_a_unit_and_single_precision_codes_are_missing(run):
     outcome = run("smooth", name, *LAGGED, "--panel", "unit", "--missing", "-99.9")
     assert without_lag(outcome) == [0, 1, 2, 3]
     assert outcome.cells("residual")[-1] == ""
-    run("smooth", name, *LAGGED, "--decimal-comma").refused(2, "--decimal-comma")
+    run("smooth", name, *LAGGED, "--missing=-99.9", "--decimal-comma").refused(2, "--decimal-comma")
 
 
 def test_types_that_polars_lacks(run):
@@ -175,3 +176,60 @@ def test_pandas_periods_are_dates(run, frequency):
     if frequency == "M":
         job = [*KERNELTS, "smooth", "data.parquet", *map(str, LAGGED), "--time", "t"]
         assert subprocess.run(job, capture_output=True).stdout == outcome.stdout
+
+
+MOMENTS = [dt.datetime(2020, 3, 7) + dt.timedelta(hours=5 * n) for n in range(N)]
+NEW_YORK = ZoneInfo("America/New_York")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%x %X",
+        "%F %r",
+        "%c",
+        "%F %k:%M",
+        "%F %-H:%M",
+        "%Y%m%d%H",
+        "%F %T,%f",
+        "%F %T %Z",
+        "%F %I %p",
+    ],
+)
+def test_a_date_format_keeps_the_time_of_day(run, spelling):
+    zoned = (own.replace(tzinfo=dt.UTC).astimezone(NEW_YORK) for own in MOMENTS)
+    write_csv(
+        "data.csv",
+        t=[own.strftime(spelling) for own in (zoned if "Z" in spelling else MOMENTS)],
+        y=Y,
+    )
+    outcome = run("smooth", "data.csv", *TREND[:-1], 0.5, "--date-format", spelling)
+    close(outcome.numbers("fitted"), plain_local_linear(np.arange(N) * 5 / 24, Y, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("written", "given", "advice"),
+    [("%d/%m/%y", "%d/%m/%Y", "two digits is %y"), ("%F %R IST", "%F %R %Z", "in place of %Z")],
+)
+def test_a_date_format_that_would_misread_is_refused_with_advice_that_works(
+    run, written, given, advice
+):
+    write_csv("data.csv", t=[own.strftime(written) for own in DAYS], y=Y)
+    run("smooth", "data.csv", *TREND, "--date-format", given).refused(1, "line 2", advice)
+    outcome = run("smooth", "data.csv", *TREND, "--date-format", written)
+    close(outcome.numbers("fitted"), plain_local_linear(range(N), Y, 400))
+
+
+def test_two_digit_years_of_a_panel_are_not_in_doubt(run):
+    years = [*range(1950, 2025, 5)] * 2
+    write_csv("data.csv", t=[f"12/31/{year % 100:02}" for year in years], y=Y)
+    days = [dt.date(year, 12, 31).toordinal() for year in years]
+    outcome = run("smooth", "data.csv", *TREND[:-1], 4000)
+    close(outcome.numbers("fitted"), plain_local_linear(days, Y, 4000))
+
+
+@pytest.mark.parametrize("first", [200001, 195000])
+def test_a_count_with_six_digits_is_no_month(run, first):
+    write_csv("data.csv", t=range(first, first + N), y=Y)
+    outcome = run("smooth", "data.csv", *TREND[:-1], 4)
+    close(outcome.numbers("fitted"), plain_local_linear(range(N), Y, 4))

@@ -1,4 +1,5 @@
 import datetime as dt
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
@@ -102,3 +103,33 @@ def test_an_infinite_cell_names_its_row(run):
 
 def test_text_options_are_refused_for_parquet(run):
     run("smooth", parquet(x=WHOLE, y=Y), *XY, "--separator", ";").refused(2, "--separator")
+
+
+def test_uuids_and_json_within_lists_pass_into_csv(run):
+    name = uuid.UUID(int=7)
+    inner = pa.array(["{}"] * 6, pa.json_())
+    others = {
+        "id": pa.array([name.bytes] * 6, pa.uuid()),
+        "all": pa.ListArray.from_arrays(range(7), inner),
+    }
+    row = run("smooth", parquet(x=WHOLE, y=Y, **others), *XY).rows[0]
+    assert (row["id"], row["all"]) == (str(name), '["{}"]')
+
+
+def test_int96_times_keep_their_nanoseconds_if_they_can(run):
+    table = pa.table({"x": WHOLE, "y": Y, "t": pa.array(WHOLE, pa.timestamp("ns"))})
+    pq.write_table(table, "data.parquet", use_deprecated_int96_timestamps=True)
+    assert run("smooth", "data.parquet", *XY, "-o", "fit.parquet").code == 0
+    assert pq.read_table("fit.parquet")["t"].equals(table["t"])
+
+
+def test_our_own_output_has_checksums(run):
+    job = ("smooth", parquet(x=WHOLE, y=Y), *XY, "-o")
+    assert run(*job, "fit.parquet").code == run(*job, "fit.csv.zst").code == 0
+    column = pq.read_metadata("fit.parquet").row_group(0).column(1)
+    content = bytearray(Path("fit.parquet").read_bytes())
+    content[column.data_page_offset - 1] ^= 1
+    Path("fit.parquet").write_bytes(content)
+    run("smooth", "fit.parquet", *XY, "--prefix", "new_").refused(1, "checksum")
+    # RFC 8878: this bit of the frame's descriptor announces a checksum.
+    assert Path("fit.csv.zst").read_bytes()[4] & 0b100

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import random
+import re
 from pathlib import Path
 
 import polars as pl
@@ -88,6 +89,7 @@ VARIANTS = {
     "utf-16 big-endian": CLEAN.encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode()),
     "zstd": zstd(CLEAN.encode()),
+    "pzstd": b"\x50\x2a\x4d\x18\x04\0\0\0\0\0\0\0" + zstd(CLEAN.encode()),
 }
 
 
@@ -100,7 +102,10 @@ def test_a_file_as_people_save_it_gives_the_clean_result(run, name):
 @pytest.mark.parametrize("word", ["España", "Ã", "€ 5 \u2013 Œuvre"])
 def test_accents_survive_however_late_they_come(run, encoding, word):
     text = "x,y,place\n" + "".join(f"{i},{i % 7},north\n" for i in range(9000)) + f"1,2,{word}\n"
-    assert run("smooth", saved(text.encode(encoding)), *XY, 500).cells("place")[-1] == word
+    outcome = run("smooth", saved(text.encode(encoding)), *XY, 500)
+    assert outcome.cells("place")[-1] == word
+    named = {"utf-8": [], "cp1252": ["Windows-1252"], "utf-16": ["UTF-16"]}[encoding]
+    assert re.findall(r"read 'data.csv' as (\S+) text", outcome.stderr) == named
 
 
 def test_other_conventions_are_given_by_option(run):
@@ -201,6 +206,16 @@ def test_names_and_cells_stay_text(run):
     assert outcome.cells(names[2]) == ["=1+1\x07"] * 9
     assert '$y$ "\\x1b[31m\\n{0} on [red]x[/red]' in outcome.stderr
     assert pl.read_json("s.json")["y"][0] == names[1]
+
+
+def test_text_that_is_composed_is_no_formula(run):
+    rows = "".join(f"{i % 7},{i * i % 5},{('=1+2', '-1', '@a')[i % 3]}\n" for i in range(30))
+    job = (saved("=x,y,+g\n" + rows), "-y", "y", "-x", "=x")
+    assert run("krls", *job).cells("term") == ["'=x"]
+    outcome = run("smooth", *job, "--by", "+g", "--bandwidth", 2, "--summary", "groups.csv")
+    assert outcome.cells("+g")[:3] == ["=1+2", "-1", "@a"]
+    assert pl.read_csv("groups.csv")["'+g"].to_list() == ["-1", "'=1+2", "'@a"]
+    assert run("smooth", *job, "--by", "+g", "--grid", 2).cells("'+g")[-1] == "'@a"
 
 
 PIECES = [

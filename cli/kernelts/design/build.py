@@ -15,6 +15,7 @@ from kernelts.base.errors import DataError, UsageError, listed, quoted
 from kernelts.base.options import refuse_unused
 from kernelts.base.types import Floats
 from kernelts.design.clues import Clues, TimeColumn
+from kernelts.design.codes import check_codes
 from kernelts.design.comparisons import check_levels_exist
 from kernelts.design.design import Dates, Design
 from kernelts.design.discrete import find_discrete, read_regressors
@@ -68,7 +69,11 @@ def build_design(
     if not are_numbers:
         check_levels_exist(evaluator, table, model.every_term)
     evaluator.dated = _dated_regressor(evaluator, model.response, model.regressors)
-    design, is_ordered = _evaluated(evaluator, model, roles, are_numbers)
+    try:
+        design, is_ordered = _evaluated(evaluator, model, roles, are_numbers)
+    finally:
+        # Such a code is also the true cause of a fault like the log of a negative number.
+        check_codes(evaluator, roles, model.every_term, conditions)
     design = replace(design, recipe=replace(design.recipe, groups=groups, time_unit=unit))
     if roles.time_unit and not any(
         evaluator.times(Term(name))

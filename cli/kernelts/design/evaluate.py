@@ -27,6 +27,10 @@ class Evaluator(Columns):
             self._column(term.column, may_be_categorical=True)
         return self.of_selected(self._computed(term, self.selected))
 
+    def numbers_read(self, index: int) -> Floats | None:
+        """A column's numbers, if a term has needed them."""
+        return self._numbers.get(index)
+
     def _column(self, name: str, *, may_be_categorical: bool = False) -> Floats:
         index = self.table.find(name)
         if index in self._numbers:

@@ -13,9 +13,10 @@ from kernelts.base.names import name_key
 from kernelts.base.types import Floats
 from kernelts.design.timeline import Timeline
 from kernelts.tables.cells import present_cells
+from kernelts.tables.packed import PACKED
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY, MONTH_NUMBERS
 from kernelts.tables.table import Table
-from kernelts.tables.times import possible_readings
+from kernelts.tables.times import possible_readings, refuse_odd_date
 
 _TIME_NAME = re.compile(
     r"(?:obs|observation|ref|time|fiscal|calendar|cal|data|f)?"
@@ -107,6 +108,11 @@ def _candidates(table: Table, timeline: Timeline) -> Iterator[_Dates]:
             readings = list(possible_readings(table, index, is_time=is_named))
         most = max((times.instants.count() for times in readings), default=0)
         for times in (times for times in readings if times.instants.count() == most > 0):
+            if times.spelling in PACKED:
+                # A year's total among its months would be the lag of the next January.
+                is_odd = times.instants.is_null() & present_cells(table, index).is_not_null()
+                for row in is_odd.arg_true().head(1) if is_named or index == 0 else ():
+                    refuse_odd_date(table, index, row)
             values, steps = along(times.instants)
             is_clock = times.kind == "time"
             yield _Dates(index, values, _refined(steps, parts(_PARTS_OF_DAY)), is_named, is_clock)

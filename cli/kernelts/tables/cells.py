@@ -32,7 +32,7 @@ def is_true_or_false(cells: pl.Series) -> bool:
 
 def looks_like_number(cells: pl.Series) -> pl.Series:
     """Numbers, and what was meant as one: `5%`, `$5`, `(5)`, `inf`."""
-    signs, digits = r"[-+\u2212(\p{Sc}\s]*", f"[0-9.,{SPACES}]*"
+    signs, digits = r"(?:[-+\u2212(\s]|(?-i:[A-Z]{0,3})\p{Sc})*", f"[0-9.,{SPACES}]*"
     return cells.str.contains(
         rf"(?i)^{signs}(?:{digits}[0-9]{digits}(?:e[-+]?[0-9]+)?|inf|infinity)[-)%\p{{Sc}}\s]*$"
     )

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from kernelts.tables.header import Header
+from kernelts.tables.header import RECORD, Header
 from kernelts.tables.sketch import Row, holds_dates, is_word, rows_from
 from kernelts.tables.source import Bytes
 from kernelts.tables.table import Conventions
@@ -15,6 +15,7 @@ _TOTAL = re.compile(r"(?:grand )?totals?:?")
 _STATISTIC = re.compile(
     r"\b(?:totale?s?|sum|summe|(?:ins)?gesamt|mean|average|avg|median|min|max|m(?:in|ax)imum|count|ytd)\b"
 )
+_FEWEST_ROWS = 3
 _MOST_TITLES, _MOST_TOTALS, _ROWS_ABOVE = 10, 5, 10
 
 
@@ -89,7 +90,8 @@ def second_table_start(data: Bytes, header: Header, conventions: Conventions) ->
         least = min(2, len(header.names))
         lines = islice(below, _MOST_TITLES)
         heading = next((row for row in lines if len(row.filled) >= least), None)
-        if not (above and above.values and heading):
+        rows_above = islice(RECORD.finditer(data, header.end, gap.start()), _FEWEST_ROWS)
+        if not (above and above.values and heading and len([*rows_above]) == _FEWEST_ROWS):
             continue
         are_words = not heading.values and any(is_word(heading[at]) for at in above.values)
         if (are_words or heading.cells[1:] == names.cells[1:] != []) and (

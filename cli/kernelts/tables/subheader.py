@@ -26,7 +26,7 @@ def with_remarks(
     for count in _ROWS_SEEN:
         rows = _first_rows(data, header, conventions, count)
         filled = [row for row in rows if row.filled]
-        body = filled[len(filled) // 2 :]
+        body = filled[len(filled) // 2 :][-_ROWS_SEEN[0] :]
         if (
             len(rows) < count
             or columns_of_values(body) >= {at for own in body for at in own.values} != set()

@@ -1,5 +1,6 @@
 """Finds out whether a column holds times, and refuses those that can be read in two ways."""
 
+import re
 from collections.abc import Iterator
 from typing import NoReturn
 
@@ -43,10 +44,7 @@ def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | No
     for row in (best.instants.is_null() & cells.is_not_null()).arg_true().head(1):
         if given and best.spelling == given:
             _refuse_unmatched(table, index, row, given)
-        problem = "is not a date like the others. Correct it, or name it with --missing."
-        if best.spelling not in PACKED:
-            problem += " If the others are misread too, give --date-format."
-        table.reject_cell(index, row, problem)
+        refuse_odd_date(table, index, row)
     if (best.spelling == given and given) or _as_trained(table, index, is_time):
         return best
     if given and "Y" in letters_of(given) and is_fresh:
@@ -65,6 +63,18 @@ def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | No
                 )
     _check_short_years(table, index, cells, best)
     return best
+
+
+def refuse_odd_date(table: Table, index: int, row: int) -> NoReturn:
+    name, cell = f"`{table.names[index].strip()}`", present_cells(table, index)[row]
+    name = name[1:-1] if name[1:-1].isidentifier() else name
+    if re.fullmatch(r"\d{4}(?:13|00)", cell):
+        problem = "has no month, and may mark a year's total. Leave such rows out with --where "
+        problem += f"'mod({name},100)!={int(cell[4:])}' and, for lags, give --time."
+    else:
+        problem = "is not a date like the others. Correct it, or name it with --missing; "
+        problem += "for another spelling of dates, give --date-format."
+    table.reject_cell(index, row, problem)
 
 
 def _check_one_frequency(table: Table, index: int) -> None:
