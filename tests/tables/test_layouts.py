@@ -122,3 +122,8 @@ def test_amounts_are_no_categories(run, cells, affix):
         outcome.refused(1, affix, "--categorical")
         outcome = run("smooth", "data.csv", *XY[:4], "--categorical", "x")
     assert "3 levels" in outcome.stderr
+
+
+def test_unseen_characters_make_no_new_level(run):
+    cells = ["New York", "New\N{NO-BREAK SPACE}York", "Ohio", "Ohio\0", "Utah"] * 6
+    assert "3 levels" in run("smooth", saved(x=cells), *XY[:4]).stderr

@@ -7,6 +7,9 @@ from decimal import Decimal
 
 # Quoted text, a level, or a name as Stata and SPSS allow them, with the bracket of a function.
 _PART_OF_TERM = re.compile(r"""'[^']*'|"[^"]*"|(?<![=<>!])=(?!=)[^*]*|[\w.@#$]+\(?""")
+# Text copied from a page has no-break spaces, and fixed-width exports pad with NUL.
+UNSEEN_CHARACTERS = {"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "\0": ""}
+_AS_SEEN = str.maketrans(UNSEEN_CHARACTERS)
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 
 
@@ -17,7 +20,7 @@ def name_key(name: str) -> str:
 
 def level_key(label: str) -> tuple[int, Decimal | str]:
     """Equal for two spellings of one level. Numbers sort by value, and before words."""
-    text = unicodedata.normalize("NFC", label.strip())
+    text = unicodedata.normalize("NFC", label.translate(_AS_SEEN).strip())
     text = text.lower() if text in ("True", "False") else text
     return (0, Decimal(text)) if _NUMBER.fullmatch(text) else (1, text)
 

@@ -1,7 +1,7 @@
 """Without --time, a lag is the row above. This refuses files whose dates say otherwise."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from kernelts.tables.cells import present_cells
 from kernelts.tables.packed import PACKED
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY, MONTH_NUMBERS
 from kernelts.tables.table import Table
-from kernelts.tables.times import possible_readings, refuse_odd_date
+from kernelts.tables.times import may_hold_times, possible_readings, refuse_odd_date
 
 _TIME_NAME = re.compile(
     r"(?:obs|observation|ref|time|fiscal|calendar|cal|data|f)?"
@@ -99,10 +99,8 @@ def _candidates(table: Table, timeline: Timeline) -> Iterator[_Dates]:
         indices = [keys.index(name) for name in names if name in keys]
         return [along(ordinals(table, index))[1] for index in indices if is_simple(table, index)]
 
-    for index, key in enumerate(keys):
-        is_named = is_time_name(key)
-        if not is_simple(table, index, floats=is_named):
-            continue
+    for index, is_named in time_candidates(table, [is_time_name(key) for key in keys]):
+        key = keys[index]
         readings = []
         with suppress(DataError):
             readings = list(possible_readings(table, index, is_time=is_named))
@@ -125,6 +123,13 @@ def _candidates(table: Table, timeline: Timeline) -> Iterator[_Dates]:
                 yield _Dates(index, (values - 1970) * _YEAR, steps, is_named)
 
 
+def time_candidates(table: Table, named: Sequence[bool]) -> list[tuple[int, bool]]:
+    """The columns whose name or first cells suggest times, with whether it is the name."""
+    simple = [at for at, own in enumerate(named) if is_simple(table, at, floats=own)]
+    dated = may_hold_times(table, [at for at in simple if not named[at]])
+    return [(at, named[at]) for at in simple if named[at] or at in dated]
+
+
 def ordinals(table: Table, index: int) -> pl.Series:
     """The number in `3`, `Q3`, `M03` or `March`, and null for anything else."""
     cells = present_cells(table, index).str.to_lowercase().replace(MONTH_NUMBERS)
@@ -137,4 +142,4 @@ def is_simple(table: Table, index: int, *, floats: bool = True) -> bool:
         return True
     kinds = "date|time|u?int|dictionary|extension<pandas.period|(?:large_)?string"
     kinds += "|double|float|decimal" if floats else ""
-    return bool(re.match(kinds, str(table.arrow.schema.field(index).type)))
+    return bool(re.match(kinds, str(table.arrow.field(index).type)))

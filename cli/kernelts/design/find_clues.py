@@ -13,8 +13,15 @@ from kernelts.base.errors import DataError
 from kernelts.base.types import Floats, Rows
 from kernelts.design.clues import TimeColumn, is_in_even_steps
 from kernelts.design.cycles import DAYS
-from kernelts.design.file_order import PARTS, is_simple, is_time_name, ordinals, squeezed
-from kernelts.tables.cells import is_text, present_cells
+from kernelts.design.file_order import (
+    PARTS,
+    is_simple,
+    is_time_name,
+    ordinals,
+    squeezed,
+    time_candidates,
+)
+from kernelts.tables.cells import present_cells
 from kernelts.tables.labels import unit_labels
 from kernelts.tables.spellings import MICROSECONDS_PER_DAY, Times
 from kernelts.tables.table import Findings, Table
@@ -34,12 +41,8 @@ def time_columns(table: Table, skipped: Collection[int]) -> list[TimeColumn]:
     table, keys = replace(table, notes=[], findings=Findings()), list(map(squeezed, table.names))
     parts = {key: at for at, key in enumerate(keys) if key in (*PARTS, *_PER_DAY)}
     found, clocks = [], []
-    for index in (at for at in range(len(keys)) if at not in skipped):
-        is_named = is_time_name(keys[index]) or keys[index] in _COUNTERS
-        if not (
-            is_simple(table, index, floats=is_named) and (is_named or _may_be_dates(table, index))
-        ):
-            continue
+    named = [is_time_name(key) or key in _COUNTERS for key in keys]
+    for index, is_named in (own for own in time_candidates(table, named) if own[0] not in skipped):
         with suppress(DataError):
             readings = list(possible_readings(table, index, is_time=is_named))
             if readings and readings[0].kind == "time":
@@ -67,15 +70,6 @@ def years_in_days(values: Floats) -> Floats | None:
     known = values[~np.isnan(values)]
     are_years = len(known) and _YEARS[0] <= known.min() and known.max() <= _YEARS[1]
     return (values - 1970) * DAYS["year"] if are_years else None
-
-
-def _may_be_dates(table: Table, index: int) -> bool:
-    """Spares a wide table of numbers the search."""
-    column = table.column(index)
-    first = column.head(_PROBED_ROWS).drop_nulls().head(3)
-    return column.dtype.is_temporal() or (
-        is_text(column) and first.cast(pl.String).cast(pl.Float64, strict=False).has_nulls()
-    )
 
 
 def _of_dates(name: str, readings: Sequence[Times]) -> TimeColumn:

@@ -26,6 +26,7 @@ from kernelts.tables.source import Read, check_expansion, decompressing, label_o
 from kernelts.tables.table import Conventions, Findings, Table
 
 BYTES_PER_BATCH = 3 << 20
+_LONG_LINE, _MOST_GROWTH = 4096, 16
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
@@ -90,14 +91,18 @@ def _utf8(head: bytes, read: Read, label: str, encoding: str) -> Iterator[bytes]
 
 
 def _whole_rows(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    buffer = b""
+    buffer, size = b"", 0
     for chunk in chunks:
         buffer += chunk
+        if not size:
+            # Each batch costs some work for each column, so that of a wide table is larger.
+            line = len(buffer) // (buffer.count(b"\n") + buffer.count(b"\r") + 1)
+            size = BYTES_PER_BATCH * min(1 + line // _LONG_LINE, _MOST_GROWTH)
         # The margin shows where a quoted cell that spans the cut really ends.
-        while len(buffer) >= BYTES_PER_BATCH + MAX_CELL_LENGTH:
-            finder, start = (RECORD, 0) if b'"' in buffer else (_LINE_END, BYTES_PER_BATCH)
+        while len(buffer) >= size + MAX_CELL_LENGTH:
+            finder, start = (RECORD, 0) if b'"' in buffer else (_LINE_END, size)
             ends = (match.end() for match in finder.finditer(buffer, start))
-            cut = next((end for end in ends if end > BYTES_PER_BATCH), len(buffer))
+            cut = next((end for end in ends if end > size), len(buffer))
             yield buffer[:cut]
             buffer = buffer[cut:]
     yield buffer

@@ -6,6 +6,7 @@ from typing import Any
 
 from kernelts.base.names import name_key
 from kernelts.tables.marks import habitual_mark
+from kernelts.tables.plain import plain_columns
 from kernelts.tables.table import Conventions, Habits, Table
 from kernelts.tables.times import habitual_spelling
 
@@ -30,12 +31,16 @@ def describe(table: Table, dates: Iterable[tuple[str, bool]]) -> dict[str, objec
     habits = habits_of(table)
     names = table.names if table.separator else ()
     usual = habits.mark("") if table.separator else None
+    marks, plain = {}, plain_columns(table)
+    for index, name in enumerate(names):
+        if index not in plain:
+            marks[name_key(name)] = habits.mark(name)
+        elif plain[index].dtype.is_float():
+            marks[name_key(name)] = "."
     return {
         "separator": table.separator,
         "usual_mark": usual,
-        "marks": {
-            name_key(name): habits.mark(name) for name in names if habits.mark(name) != usual
-        },
+        "marks": {name: mark for name, mark in marks.items() if mark != usual},
         "dates": {name_key(name): habits.spelling(name, is_time) for name, is_time in dates},
     }
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from kernelts.base.errors import DataError, quoted
+from kernelts.base.names import UNSEEN_CHARACTERS
 from kernelts.tables.affixes import are_amounts
 from kernelts.tables.cells import is_text, is_true_or_false, looks_like_number, present_cells
 from kernelts.tables.missing import EXTENDED_MISSING, missing_tokens
@@ -51,7 +52,7 @@ def unit_labels(
         return cells.set(
             numbers.is_null() & cells.cast(pl.Float64, strict=False).is_not_null(), None
         )
-    labels = labels.cast(pl.String).str.strip_chars()
+    labels = labels.cast(pl.String).str.replace_many(UNSEEN_CHARACTERS).str.strip_chars()
     if cells.null_count() == labels.null_count():
         return labels
     # Beside `.py` and `.txt`, `.c` is one more level.

@@ -1,12 +1,15 @@
 """Which mark is a column's decimal mark. A wrong guess scales it by 1,000, so doubt is kept."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 import polars as pl
 
 from kernelts.tables.affixes import without_symbols
 from kernelts.tables.cells import SPACES, present_cells
 from kernelts.tables.table import Table
+from kernelts.tables.wide import stacks
 
 EVIDENCE_ROWS = 1000
 
@@ -71,12 +74,12 @@ def _by_other_columns(table: Table, index: int, cells: pl.Series) -> Style | Non
     if not has_commas and table.separator in (",", None):
         return POINT
     shown = shown_styles(table, but=index)
-    if len(set(shown)) != 1:
+    if len(shown) != 1:
         return None if shown or has_commas or table.separator == ";" else POINT
     # Three decimals throughout are commoner than thousands points beside one column like 1,2.
     all_dotted = count_with(cells, ".") == cells.count()
-    weak = shown == [COMMA] and all_dotted and table.separator != ";"
-    return None if weak else shown[0]
+    weak = shown == Counter([COMMA]) and all_dotted and table.separator != ";"
+    return None if weak else next(iter(shown))
 
 
 def inherited_style(table: Table, index: int) -> Style | None:
@@ -97,21 +100,21 @@ def habitual_mark(table: Table, name: str) -> str | None:
     return shown.pop().decimal if len(shown) == 1 else None
 
 
-def shown_styles(table: Table, but: int | None = None) -> list[Style]:
-    """The style of each column of a text file that shows its decimal mark plainly and often."""
+def shown_styles(table: Table, but: int | None = None) -> Counter[Style]:
+    """How many columns of a text file show each style plainly and often."""
     if table.separator is None:
-        return []
+        return Counter()
     shown = table.findings.shown_marks
-    for index in range(len(shown), len(table.names)):
-        shown.append(_shown_mark(without_symbols(present_cells(table, index, EVIDENCE_ROWS))[0]))
-    marks = (mark for index, mark in enumerate(shown) if mark and index != but)
-    return [POINT if mark == "." else COMMA for mark in marks]
-
-
-def _shown_mark(cells: pl.Series) -> str | None:
-    for style in (POINT, COMMA):
-        if style.fits(cells).all():
-            plain = count_with(cells.filter(~style.other.fits(cells)), style.decimal)
-            if plain >= max(2, len(cells) / 20) and 2 * cells.count() >= len(cells):
-                return style.decimal
-    return None
+    if not shown:
+        shown.update({".": set(), ",": set()})
+        for stack in stacks(table, range(len(table.names)), EVIDENCE_ROWS):
+            cells, present = without_symbols(stack.cells)[0], stack.present
+            fitting = {style: style.fits(cells) for style in (POINT, COMMA)}
+            for style, fits in fitting.items():
+                has_mark = cells.str.contains(style.decimal, literal=True)
+                plain = stack.count(has_mark & ~fitting[style.other])
+                is_often = (plain >= 2) & (20 * plain >= stack.lengths)
+                shows = (stack.count(fits) == present) & is_often & (2 * present >= stack.lengths)
+                shown[style.decimal].update(compress(stack.indices, shows))
+    places = {style: shown[style.decimal] for style in (POINT, COMMA)}
+    return +Counter({style: len(own) - (but in own) for style, own in places.items()})

@@ -19,6 +19,8 @@ PACKED = (_DAY, _MONTH_DOT_YEAR, *_PERIODS)
 _MOST = 0.8
 _SIX_DIGITS = rf"{_YEAR}\d\d"
 _FEWEST_PERIODS = 6
+# What may be dates in a column that is not known to be the time.
+SELF_EVIDENT = (_DAY, _MONTH_DOT_YEAR, _SIX_DIGITS, r"\d{4}:\d\d?")
 
 
 def packed_spelling(table: Table, index: int, probe: pl.Series, *, is_time: bool) -> str | None:

@@ -85,7 +85,7 @@ def table_of(arrow: pa.Table, label: str, conventions: Conventions) -> Table:
     @cache
     def column(index: int) -> pl.Series:
         try:
-            return as_series(arrow.schema.field(index), arrow.column(index))
+            return as_series(arrow.field(index), arrow.column(index))
         except (
             TypeError,
             pa.ArrowException,

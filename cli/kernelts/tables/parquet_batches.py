@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
 from typing import IO, BinaryIO
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from kernelts.tables.cells import present_cells
 from kernelts.tables.parquet import (
     open_parquet,
     parquet_writer,
@@ -21,11 +20,12 @@ from kernelts.tables.parquet import (
     table_of,
     with_range_index,
 )
-from kernelts.tables.standard import with_number_type
+from kernelts.tables.standard import typed_columns
 from kernelts.tables.table import Conventions, Table, check_size
+from kernelts.tables.wide import stacks
 
 CELLS_PER_BATCH = 1 << 19
-_MOST_ROWS = 1 << 16
+_MOST_ROWS, _WIDEST = 1 << 16, 1 << 10
 
 
 def read_parquet_batches(
@@ -35,7 +35,9 @@ def read_parquet_batches(
     with reading_parquet(label):
         file = open_parquet(stream, buffer_size=1 << 16, pre_buffer=False)
         check_size(label, 1, file.metadata.num_columns)
-        rows = min(CELLS_PER_BATCH // max(file.metadata.num_columns, 1) + 1, _MOST_ROWS)
+        width = max(file.metadata.num_columns, 1)
+        # Each batch costs some work for each column, however few its rows.
+        rows = min(CELLS_PER_BATCH // min(width, _WIDEST) + 1, _MOST_ROWS)
         schema = file.schema_arrow
         for batch in file.iter_batches(rows, use_threads=False):
             arrow = pa.Table.from_batches([batch], schema)
@@ -77,9 +79,12 @@ def _typed(batches: Iterable[tuple[Table, Mapping[str, pl.Series]]]) -> Iterator
     with tempfile.TemporaryFile() as waiting:
         for table, new in batches:
             own = [*map(table.column, range(len(table.names)))]
-            numbers = [with_number_type(table, index) for index in range(len(own))]
+            numbers = typed_columns(table)
+            texts = [index for index, column in enumerate(numbers) if column.dtype == pl.String]
+            parts = stacks(table, texts, table.height)
+            empty = {index for it in parts for index in compress(it.indices, it.present == 0)}
             for index, column in enumerate(numbers):
-                if column.dtype == pl.String and not present_cells(table, index).count():
+                if index in empty:
                     numbers[index] = column.clear(len(column))
                 else:
                     seen[index].add(column.dtype)

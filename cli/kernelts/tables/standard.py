@@ -1,5 +1,6 @@
 """A text file's columns of numbers, in the standard form that output gives them."""
 
+from collections import Counter
 from decimal import Decimal
 
 import polars as pl
@@ -16,6 +17,7 @@ from kernelts.tables.marks import (
     shown_styles,
 )
 from kernelts.tables.numbers import as_plain_numbers
+from kernelts.tables.plain import plain_columns
 from kernelts.tables.table import Table
 
 _BYTE = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9])"
@@ -43,14 +45,20 @@ def _is_in_keeping(table: Table, index: int, cells: pl.Series, style: Style) -> 
     if cells.str.contains(_IP_ADDRESS).all():
         return False
     given = given_style(table)
-    shown = [given] if given else shown_styles(table, but=index)
+    shown = Counter([given]) if given else shown_styles(table, but=index)
     has_decimals = count_with(cells, style.decimal) > 0
     if not has_decimals and not count_with(cells, style.thousands):
         # Spaces group thousands where the decimal mark is a comma.
         return not cells.str.contains(r"\s").any() or set(shown) == {COMMA}
     if shown:
-        return shown.count(style) > shown.count(style.other)
+        return shown[style] > shown[style.other]
     return style == POINT or (table.separator != "," and has_decimals) or table.separator == ";"
+
+
+def text_columns(table: Table) -> list[pl.Series]:
+    """A text file's columns for CSV output."""
+    plain, indices = plain_columns(table), range(len(table.names))
+    return [table.column(at) if at in plain else with_decimal_points(table, at) for at in indices]
 
 
 def with_decimal_points(table: Table, index: int) -> pl.Series:
@@ -66,8 +74,9 @@ def with_decimal_points(table: Table, index: int) -> pl.Series:
 
 def typed_columns(table: Table) -> list[pl.Series]:
     """For an output that has types."""
-    indices = range(len(table.names))
-    return [with_number_type(table, i) if table.separator else table.column(i) for i in indices]
+    plain = plain_columns(table)
+    read = with_number_type if table.separator else lambda own, index: own.column(index)
+    return [plain[at] if at in plain else read(table, at) for at in range(len(table.names))]
 
 
 def with_number_type(table: Table, index: int) -> pl.Series:

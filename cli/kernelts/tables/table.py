@@ -65,8 +65,8 @@ class Findings:
     numbers: set[int] = field(default_factory=set)
     # Those that were read as labels.
     labels: set[int] = field(default_factory=set)
-    # For each column, the decimal mark that it shows.
-    shown_marks: list[str | None] = field(default_factory=list)
+    # For each decimal mark, the columns that show it.
+    shown_marks: dict[str, set[int]] = field(default_factory=dict)
     used_date_format: bool = False
 
 

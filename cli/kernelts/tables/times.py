@@ -1,7 +1,8 @@
 """Finds out whether a column holds times, and refuses those that can be read in two ways."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NoReturn
 
 import polars as pl
@@ -9,7 +10,13 @@ import polars as pl
 from kernelts.base.errors import DataError, quoted
 from kernelts.tables.cells import is_text, looks_like_number, present_cells
 from kernelts.tables.date_formats import letters_of, with_format
-from kernelts.tables.packed import PACKED, packed_spelling, read_packed, six_digit_spelling
+from kernelts.tables.packed import (
+    PACKED,
+    SELF_EVIDENT,
+    packed_spelling,
+    read_packed,
+    six_digit_spelling,
+)
 from kernelts.tables.spellings import (
     ANY_SPELLING,
     DAY_FIRST,
@@ -25,8 +32,10 @@ from kernelts.tables.spellings import (
     with_spellings,
 )
 from kernelts.tables.table import Table
+from kernelts.tables.wide import stacks
 
 _PROBED_ROWS = 200
+_FIRST_CELLS = (10, 2_000)
 
 
 def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | None:
@@ -162,6 +171,24 @@ def possible_readings(
         orders = [DAY_FIRST, MONTH_FIRST] if fits(cells, DAY_FIRST).any() else [DAY_FIRST]
         for order in [trained] if trained in orders else orders:
             yield with_spellings(cells, (*UNAMBIGUOUS, order), table, index)
+
+
+def may_hold_times(table: Table, indices: Sequence[int]) -> set[int]:
+    """Those of these columns that deserve a closer look, told from their first cells."""
+    found = {index for index in indices if table.column(index).dtype.is_temporal()}
+    spellings = "|".join((ANY_SPELLING, *SELF_EVIDENT))
+    unsettled = [index for index in indices if index not in found]
+    for rows in _FIRST_CELLS:
+        parts, unsettled = list(stacks(table, unsettled, rows, without_empty=True)), []
+        for stack in parts:
+            words = stack.cells.cast(pl.Float64, strict=False).is_null() & stack.cells.is_not_null()
+            # Plain numbers are spared the compiling of every spelling.
+            is_date = fits(stack.cells, spellings if words.any() else "|".join(SELF_EVIDENT))
+            if given := table.conventions.date_format:
+                is_date |= words & with_format(stack.cells, given).on_the_clock.is_not_null()
+            found.update(compress(stack.indices, stack.count(is_date)))
+            unsettled += compress(stack.indices, (stack.present == 0) & (stack.lengths == rows))
+    return found | set(unsettled)
 
 
 def _are_mostly_dates(probe: pl.Series) -> bool:

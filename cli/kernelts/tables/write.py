@@ -7,18 +7,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from itertools import chain, islice
 from typing import BinaryIO, cast
 
 import polars as pl
 
 from kernelts.base.errors import DataError, listed, quoted
 from kernelts.tables.formats import Format
-from kernelts.tables.standard import typed_columns, with_decimal_points
+from kernelts.tables.standard import text_columns, typed_columns
 from kernelts.tables.stored import Stored
 from kernelts.tables.table import Table
 
+# Some rows of a table, with the new columns for them.
+Batch = tuple[Table, Mapping[str, pl.Series]]
 # Signals are handled between slices.
-_CELLS_PER_SLICE = 1_000_000
+_CELLS_PER_SLICE, _FEWEST_ROWS = 1_000_000, 500
 
 
 def check_names(label: str, own: Sequence[str], new_names: Sequence[str], is_typed: bool) -> None:
@@ -38,14 +41,10 @@ def check_names(label: str, own: Sequence[str], new_names: Sequence[str], is_typ
             )
 
 
-def write_batches(
-    stream: BinaryIO, batches: Iterator[tuple[Table, Mapping[str, pl.Series]]], table_format: Format
-) -> None:
+def write_batches(stream: BinaryIO, batches: Iterator[Batch], table_format: Format) -> None:
     """Writes a long table from its parts, each of which has the same columns."""
     if table_format.name == "parquet":
-        from kernelts.tables.parquet_batches import write_parquet_batches
-
-        write_parquet_batches(stream, batches)
+        _write_parquet(stream, batches)
         return
     if table_format.name == "dta":
         _write_stata(stream, list(batches))
@@ -61,19 +60,23 @@ def write_batches(
 def write_table(
     stream: BinaryIO, table: Table, new: Mapping[str, pl.Series], table_format: Format
 ) -> None:
-    if table_format.name != "parquet":
-        write_batches(stream, iter([(table, new)]), table_format)
-        return
+    write_batches(stream, iter([(table, new)]), table_format)
+
+
+def _write_parquet(stream: BinaryIO, batches: Iterator[Batch]) -> None:
     from kernelts.tables.parquet import write_parquet
+    from kernelts.tables.parquet_batches import write_parquet_batches
 
-    if table.arrow is not None:
+    (table, new), *second = islice(batches, 2)
+    if second:
+        write_parquet_batches(stream, chain([(table, new)], second, batches))
+    elif table.arrow is not None:
         write_parquet(stream, table.arrow, list(new), list(new.values()))
-        return
-    own = typed_columns(table)
-    write_parquet(stream, None, [*table.names, *new], [*own, *new.values()])
+    else:
+        write_parquet(stream, None, [*table.names, *new], [*typed_columns(table), *new.values()])
 
 
-def _write_stata(stream: BinaryIO, batches: list[tuple[Table, Mapping[str, pl.Series]]]) -> None:
+def _write_stata(stream: BinaryIO, batches: list[Batch]) -> None:
     """The format states its rows and widths first, so the batches are put together."""
     from kernelts.tables.stata_output import write_stata
 
@@ -103,10 +106,7 @@ def _write_text(
     has_header: bool,
 ) -> None:
     indices = range(len(table.names))
-    own = [
-        with_decimal_points(table, i) if table.separator else _flat(_shown(table, i))
-        for i in indices
-    ]
+    own = text_columns(table) if table.separator else [_flat(_shown(table, i)) for i in indices]
     if rewritten := [
         table.names[i] for i in indices if table.separator and own[i] is not table.column(i)
     ]:
@@ -118,9 +118,9 @@ def _write_text(
     columns[copied:] = map(_inert, columns[copied:])
     frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
     # The names are written as a row, because a header of polars' cannot repeat one.
-    header = [pl.DataFrame([names], orient="row")] * has_header
+    header = [pl.DataFrame([names], orient="row")] if has_header else []
     separator = "\t" if text_format.name == "tsv" else ","
-    for part in (*header, *frame.iter_slices(max(1, _CELLS_PER_SLICE // frame.width))):
+    for part in (*header, *frame.iter_slices(max(_FEWEST_ROWS, _CELLS_PER_SLICE // frame.width))):
         out.write(part.write_csv(include_header=False, separator=separator).encode())
 
 
