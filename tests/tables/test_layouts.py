@@ -1,5 +1,6 @@
 """What stands around a table, and what stands around its numbers."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -127,3 +128,9 @@ def test_amounts_are_no_categories(run, cells, affix):
 def test_unseen_characters_make_no_new_level(run):
     cells = ["New York", "New\N{NO-BREAK SPACE}York", "Ohio", "Ohio\0", "Utah"] * 6
     assert "3 levels" in run("smooth", saved(x=cells), *XY[:4]).stderr
+
+
+def test_the_empty_rows_that_a_spreadsheet_saves_take_no_time(run):
+    start = time.process_time()
+    close(run("smooth", saved(below=",,\n" * 100_000), *XY).numbers("fitted"), FITTED)
+    assert time.process_time() - start < 10

@@ -184,6 +184,16 @@ def test_a_truncated_file_is_refused(run, kept):
         run("smooth", name, *XY).refused(1, "damaged or truncated")
 
 
+def test_damage_that_crashes_the_library_is_a_plain_error(run):
+    labels = {"x": {1: "one"}}
+    pyreadstat.write_sav(pl.DataFrame({"x": X, "y": Y}), "data.sav", variable_value_labels=labels)
+    content, users = Path("data.sav").read_bytes(), struct.pack("<2i", 4, 1)
+    # The labels now belong to a variable that is not there.
+    wrong = content.replace(users + struct.pack("<i", 1), users + struct.pack("<i", 999))
+    Path("data.sav").write_bytes(wrong)
+    run("smooth", "data.sav", *XY).refused(1, "damaged")
+
+
 def test_the_limit_on_cells_holds_before_any_is_read(run):
     content = Path(stata()).read_bytes()
     stated = content.replace(b"<N>" + struct.pack("<Q", N), b"<N>" + struct.pack("<Q", 10**9))

@@ -82,7 +82,7 @@ def _last_rows(data: Bytes, header: Header, conventions: Conventions) -> list[Ro
 def second_table_start(data: Bytes, header: Header, conventions: Conventions) -> int:
     """The offset of an empty line that a title or none, and then a header, follow."""
     blank = rb"[ \t" + re.escape(header.separator.encode()) + rb"]*+(?:\r\n|\r|\n)"
-    gaps = re.compile(rb"(?<![^\r\n])([^\r\n]++(?:\r\n|\r|\n))(?:" + blank + rb")++(?=.)")
+    gaps = re.compile(rb"(?<![^\r\n])([^\r\n]++(?:\r\n|\r|\n))(?:" + blank + rb")++")
     names = next(rows_from(data, header.start, header, conventions), Row([], 0, 0))
     for gap in gaps.finditer(data, header.end):
         above = next(rows_from(gap[1], 0, header, conventions), None)

@@ -1,9 +1,11 @@
 """Stata and SPSS files, through ReadStat. Imported only when needed."""
 
 import io
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -11,7 +13,7 @@ import pyarrow as pa
 import pyreadstat
 
 from kernelts.base.errors import DataError
-from kernelts.tables.source import Bytes
+from kernelts.tables.source import Bytes, has_prefix
 from kernelts.tables.stored import Stored
 from kernelts.tables.stored_dates import from_spss, from_stata
 from kernelts.tables.table import Conventions, Table, check_size
@@ -19,61 +21,85 @@ from kernelts.tables.table import Conventions, Table, check_size
 # The library gives a Python object for each cell.
 _CELLS_AT_ONCE = 10_000_000
 _TYPES = {"string": pl.String, "float": pl.Float32, "double": pl.Float64}
-_DAMAGE = (ValueError, LookupError, OverflowError, OSError)
+_DAMAGE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, LookupError)
+_TRIAL = (
+    "import io, sys, pyreadstat; pyreadstat.read_sav("
+    "io.BytesIO(sys.stdin.buffer.read()), metadataonly=True, output_format='dict')"
+)
+_TRIED_BYTES = 1 << 26
 
 
 def read_stata_or_spss(data: Bytes, label: str, conventions: Conventions, program: str) -> Table:
-    is_stata, stream = program == "Stata", io.BytesIO(data)
-
-    def read(**options: Any) -> tuple[Any, Any]:
-        stream.seek(0)
-        reader: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
-        # Stata's .a to .z come as letters, and the codes that SPSS declares missing as None.
-        options.update(user_missing=is_stata, encoding=conventions.encoding, output_format="dict")
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                columns, about = reader(stream, disable_datetime_conversion=True, **options)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, *_DAMAGE) as error:
-            if (
-                isinstance(error, UnicodeError)
-                or "encod" in str(error)
-                or "character" in str(error)
-            ):
-                fix = "Name its encoding with --encoding, such as --encoding=latin1"
-                raise DataError(f"{label} has text that cannot be decoded. {fix}.") from None
-            raise damaged from None
-        return columns, about
-
-    damaged = DataError(
-        f"{label} is a damaged or truncated {program} file. Save or fetch it again."
-    )
-    _, about = read(metadataonly=True)
-    names = about.column_names
-    if not names or not all(names) or (data[:1] == b"<" and b"</stata_dta>" not in data[-64:]):
-        raise damaged
+    file = _File(io.BytesIO(data), label, program, conventions.encoding)
+    is_cut = has_prefix(data, b"<") and b"</stata_dta>" not in data[-64:]
+    if is_cut or (not file.is_stata and _crashes_the_library(data)):
+        raise file.damaged()
+    _, about = file.read(metadataonly=True)
+    if not (names := about.column_names) or not all(names):
+        raise file.damaged()
     check_size(label, about.number_rows or 0, len(names))
-    parts = list(_parts(read, about, label))
-    stored = [_variable(about, name, [part[name] for part in parts], is_stata) for name in names]
+    parts = list(_parts(file, about))
+    stored = [_variable(about, name, [own[name] for own in parts], file.is_stata) for name in names]
     if len({len(own.values) for own in stored}) > 1:
-        raise damaged
-    table = _table(label, about, stored, conventions, is_stata)
+        raise file.damaged()
+    table = _table(label, about, stored, conventions, file.is_stata)
     encoding = conventions.encoding or about.file_encoding or "utf-8"
     if encoding.lower().replace("-", "") != "utf8":
         table.note(f"read {label} as {encoding} text")
     return table
 
 
-def _parts(read: Any, about: Any, label: str) -> Iterator[dict[str, Stored]]:
+def _crashes_the_library(data: Bytes) -> bool:
+    """Some damage to an SPSS file's list of variables does, so another process tries it first."""
+    trial = [sys.executable, "-P", "-c", _TRIAL]
+    return subprocess.run(trial, input=data[:_TRIED_BYTES], capture_output=True).returncode < 0
+
+
+@dataclass(frozen=True)
+class _File:
+    stream: io.BytesIO
+    label: str
+    program: str
+    encoding: str | None
+
+    @property
+    def is_stata(self) -> bool:
+        return self.program == "Stata"
+
+    def damaged(self) -> DataError:
+        return DataError(
+            f"{self.label} is a damaged or truncated {self.program} file. Save or fetch it again."
+        )
+
+    def read(self, **options: Any) -> Any:
+        """The columns, and all else that the file says."""
+        self.stream.seek(0)
+        reader: Any = pyreadstat.read_dta if self.is_stata else pyreadstat.read_sav
+        # Stata's .a to .z come as letters, and the codes that SPSS declares missing as None.
+        options.update(user_missing=self.is_stata, encoding=self.encoding, output_format="dict")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return reader(self.stream, disable_datetime_conversion=True, **options)
+        except (*_DAMAGE, OverflowError, OSError) as error:
+            if "encod" in str(error) or "character" in str(error) or "decode" in str(error):
+                raise DataError(
+                    f"{self.label} has text that cannot be decoded. Name its encoding with "
+                    "--encoding, such as --encoding=latin1."
+                ) from None
+            raise self.damaged() from None
+
+
+def _parts(file: _File, about: Any) -> Iterator[dict[str, Stored]]:
     """An SPSS file need not say how many rows it has."""
     names, passed = about.column_names, 0
     step = _CELLS_AT_ONCE // len(names)
     while True:
-        columns, own = read(row_offset=passed, row_limit=step)
+        columns, own = file.read(row_offset=passed, row_limit=step)
         kinds, lettered = about.readstat_variable_types, own.missing_user_values
         yield {name: _cells(columns[name], kinds[name], name in lettered) for name in names}
         count = len(columns[names[0]])
         passed += count
-        check_size(label, passed, len(names))
+        check_size(file.label, passed, len(names))
         if count < step or passed == about.number_rows:
             return
 

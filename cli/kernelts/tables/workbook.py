@@ -31,7 +31,7 @@ from kernelts.tables.table import Conventions, Table
 # Stands for a line break within a cell, so that each row is one line.
 _BREAK = "\N{LINE SEPARATOR}"
 _CHUNK = 1 << 22
-_FILLED_CELL = r"""<(?:\w+:)?c\s(?:[^>]*\s)?r=["']([A-Za-z]+)([0-9]+)["'](?:[^>]*[^/>])?>"""
+_FILLED_CELL = r"""<(?:\w+:)?c\s(?:[^>]*\s)?r=["']([A-Za-z]+)([0-9]+)["'](?:[^>]*[^/>])?>\s*<\w"""
 
 
 def read_workbook(
@@ -160,6 +160,8 @@ def _as_text(sheet: Any, mark: str) -> bytes:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row):
                 row[left] = rows[top][left]
+    while rows and not any(str(cell).strip() for cell in rows[-1]):
+        rows.pop()
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [_spelled(cell, mark) for cell in row] for row in rows
