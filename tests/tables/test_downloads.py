@@ -173,3 +173,7 @@ def test_distinct_codes_stay_distinct(case, run):
     table = pq.read_table("fit.parquet").slice(0, 4).to_pydict()
     assert table["ver"] == ["1.1", "1.10", "1.2", "1.20"]
     assert table["well"] == ["1E3", "2E5", "3E1", "4E2"]
+
+
+def test_the_last_row_of_a_header_may_name_the_dates(case):
+    check_fit(case("three-header-rows.csv", "--time", "Date"), "three-header-rows.csv")

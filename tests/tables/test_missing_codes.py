@@ -88,3 +88,12 @@ def test_a_spelling_of_missing_is_no_cluster_among_names():
     data = {"x": X, "y": Y, "g": ["NA", ".", "Acme", "Bolt", "Cork"] * 8}
     fit = kernelts.kernel_regression(data=data, y="y", x="x", cluster="g", bandwidth=2)
     assert (fit["n_used"], fit["n_clusters"]) == (24, 3)
+
+
+def test_a_code_in_a_later_file_of_a_folder(run, tmp_path):
+    (tmp_path / "parts").mkdir()
+    pd.DataFrame({"x": X, "y": Y}).to_parquet("parts/a.parquet")
+    pd.DataFrame({"x": X, "y": [-999, *Y[1:]]}).to_parquet("parts/b.parquet")
+    job = ("ridge", "parts", *XY[:4], "--landmarks", 5, "--alpha", 1)
+    run(*job).refused(1, "b.parquet", "row 1", "--missing -999")
+    assert "79 of 80" in run(*job, "--missing", -999).stderr

@@ -83,6 +83,19 @@ def test_a_labelled_response_is_its_codes(run):
     close(outcome.numbers("fitted"), plain_local_linear(X, CODES, 2))
 
 
+def test_a_condition_takes_a_label_or_its_code(run):
+    west = CODES == 1
+    for condition in ("region=='west'", "region==1"):
+        outcome = run("smooth", stata(), *XY, "--where", condition)
+        close(outcome.numbers("fitted")[west], plain_local_linear(X[west], Y[west], 2))
+
+
+def test_the_encoding_of_an_old_file_is_named_and_can_be_given(run):
+    name = stata(version=114, city=["Zürich".encode().decode("latin1")] * N)
+    assert "as Windows-1252 text" in run("smooth", name, *XY).stderr
+    assert run("smooth", name, *XY, "--encoding", "utf-8").cells("city")[0] == "Zürich"
+
+
 def test_variable_labels_name_the_axes():
     axes = kernelts.kernel_regression(data=stata(), y="log(y)", x="x", bandwidth=2).plot().axes[0]
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Years of tenure", "log(Hourly wage, in $)")

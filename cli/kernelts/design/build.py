@@ -72,7 +72,8 @@ def build_design(
         design, is_ordered = _evaluated(evaluator, model, roles, are_numbers)
     finally:
         # Such a code is also the true cause of a fault like the log of a negative number.
-        check_codes(evaluator, roles, model.every_term, conditions)
+        others_read = [roles.weights, roles.panel, *roles.cluster]
+        check_codes(evaluator, model.every_term, conditions, others_read)
     design = replace(design, recipe=replace(design.recipe, groups=groups, time_unit=unit))
     if roles.time_unit and not any(
         evaluator.times(Term(name))

@@ -10,7 +10,6 @@ from kernelts.base.errors import DataError
 from kernelts.base.types import Floats
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.groups import listed_columns
-from kernelts.design.roles import Roles
 from kernelts.design.terms import Term
 from kernelts.tables.labels import holds_categories
 from kernelts.tables.missing_codes import check_missing_codes
@@ -19,13 +18,17 @@ from kernelts.tables.table import Findings, Table
 
 
 def check_codes(
-    evaluator: Evaluator, roles: Roles, terms: Sequence[Term], conditions: Sequence[Term]
+    evaluator: Evaluator,
+    terms: Sequence[Term],
+    conditions: Sequence[Term],
+    columns: Sequence[str | None],
 ) -> None:
+    """`columns` has what the options for weights, units and clusters were given."""
     table = evaluator.table
     in_terms = {table.find(name) for term in terms for name in term.columns}
     names = [name for term in conditions for name in term.columns]
-    names += filter(None, (roles.weights, roles.panel))
-    others = {*map(table.find, names), *listed_columns(table, roles.cluster, "--cluster")}
+    others = set(map(table.find, names))
+    others.update(at for own in columns if own for at in listed_columns(table, [own], "--cluster"))
     parts = [part for term in (*terms, *conditions) for part in term.parts()]
     # Whoever writes status==99 knows what it means.
     known = [own.name for part in parts if part.kind in ("==", "!=") for own in part.arguments]

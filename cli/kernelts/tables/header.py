@@ -22,6 +22,7 @@ RECORD = re.compile(rb'((?:(?<![^,;\t|\r\n\xbf])"(?:[^"]++|"")*+"|[^\r\n"]++|")*
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 _PUNCTUATION = re.compile(r"[(),]")
 _COMMENT = re.compile(r"\s*(?:#+|%+|//)\s*")
+_COMMENT_LINES = re.compile(rb"\A(?:\s*(?:#|%|//).*\n)+")
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
 # The rows of numbers that confirm a header with several wanted names, and with one.
@@ -131,22 +132,12 @@ def _lines(
     """Each line that is not empty, read as if it were the header."""
     is_below_comment = False
     for record in RECORD.finditer(data, start):
-        whole = record[1].decode(errors="replace")
-        following, texts = data[record.end() : record.end() + 4096], [whole]
-        if mark := _COMMENT.match(whole):
-            # By itself, the mark may be part of a name, as in "# of children".
-            texts.insert(not is_below_comment, whole[mark.end() :])
-            following = re.sub(rb"\A(?:\s*(?:#|%|//).*\n)+", b"", following)
-        is_below_comment = bool(mark)
-        ways = [
-            (text, separator)
-            for text in texts
-            if text.strip(' \t,;|"\x1a')
-            for separator in _separators(text, following, conventions)
-            if not (mark and separator == " " and text is whole and mark[0].endswith(" "))
-        ]
-        if mark and whole[mark.end() :].startswith(tuple(_SEPARATORS)):
-            ways = [way for way in ways if way[0] is whole]
+        whole, following = (
+            record[1].decode(errors="replace"),
+            data[record.end() : record.end() + 4096],
+        )
+        ways = list(_ways_to_split(whole, following, conventions, is_below_comment))
+        is_below_comment = bool(_COMMENT.match(whole))
         readings = []
         for text, separator in ways:
             if separator != " ":
@@ -161,6 +152,21 @@ def _lines(
             readings.append(_Line(Header(names, separator, *record.span()), count_named(names)))
         if readings:
             yield max(readings, key=lambda reading: reading.named)
+
+
+def _ways_to_split(
+    line: str, following: bytes, conventions: Conventions, is_below_comment: bool
+) -> Iterator[tuple[str, str]]:
+    """The text and a separator, from the likeliest. The last of some comments may be the header,
+    but a lone mark may be part of a name, as in "# of children"."""
+    texts, mark = [line], _COMMENT.match(line)
+    if mark and not line[mark.end() :].startswith(tuple(_SEPARATORS)):
+        texts.insert(not is_below_comment, line[mark.end() :])
+        following = _COMMENT_LINES.sub(b"", following)
+    for text in (own for own in texts if own.strip(' \t,;|"\x1a')):
+        for separator in _separators(text, following, conventions):
+            if not (separator == " " and text == line and mark and mark[0].endswith(" ")):
+                yield text, separator
 
 
 def split_cells(text: str, separator: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Stata and SPSS files, through ReadStat. Imported only when needed."""
 
 import io
+import re
 import subprocess
 import sys
 import warnings
@@ -26,6 +27,7 @@ _TRIAL = (
     "import io, sys, pyreadstat; pyreadstat.read_sav("
     "io.BytesIO(sys.stdin.buffer.read()), metadataonly=True, output_format='dict')"
 )
+_UNICODE_STATA = re.compile(rb"<stata_dta><header><release>(?!117)")
 _TRIED_BYTES = 1 << 26
 
 
@@ -43,10 +45,18 @@ def read_stata_or_spss(data: Bytes, label: str, conventions: Conventions, progra
     if len({len(own.values) for own in stored}) > 1:
         raise file.damaged()
     table = _table(label, about, stored, conventions, file.is_stata)
-    encoding = conventions.encoding or about.file_encoding or "utf-8"
-    if encoding.lower().replace("-", "") != "utf8":
+    # Before version 14, Stata names no encoding, and the library assumes this one.
+    assumed = "Windows-1252" if file.is_stata and not _UNICODE_STATA.match(data) else "UTF-8"
+    encoding = conventions.encoding or about.file_encoding or assumed
+    if encoding.lower().replace("-", "") != "utf8" and any(map(_has_accents, stored)):
         table.note(f"read {label} as {encoding} text")
     return table
+
+
+def _has_accents(variable: Stored) -> bool:
+    is_text = variable.values.dtype == pl.String
+    words = "".join([variable.label or "", *variable.value_labels.values()])
+    return not words.isascii() or (is_text and variable.values.str.contains("[^[:ascii:]]").any())
 
 
 def _crashes_the_library(data: Bytes) -> bool:

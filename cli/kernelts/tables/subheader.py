@@ -7,12 +7,12 @@ from itertools import islice
 
 from kernelts.base.limits import MAX_LINES_ABOVE_HEADER
 from kernelts.tables.footer import second_table_start
-from kernelts.tables.header import RECORD, Header, count_named
+from kernelts.tables.header import RECORD, Header, count_named, split_cells
 from kernelts.tables.sketch import Row, columns_of_values, holds_dates, is_word, rows_from
 from kernelts.tables.source import Bytes
 from kernelts.tables.table import Conventions
 
-_ROWS_SEEN = (20, 2 * MAX_LINES_ABOVE_HEADER)
+_FEW_ROWS = 20
 
 
 def with_remarks(
@@ -23,32 +23,44 @@ def with_remarks(
         records = islice(RECORD.finditer(data, header.end), min(stated, len(data)))
         ends = [header.end, *(record.end() for record in records)]
         return replace(header, end=ends[-1], rows_below=stated)
-    for count in _ROWS_SEEN:
-        rows = _first_rows(data, header, conventions, count)
-        filled = [row for row in rows if row.filled]
-        body = filled[len(filled) // 2 :][-_ROWS_SEEN[0] :]
-        if (
-            len(rows) < count
-            or columns_of_values(body) >= {at for own in body for at in own.values} != set()
-        ):
-            break
+    rows = _first_rows(data, header, conventions, _FEW_ROWS)
+    if len(rows) == _FEW_ROWS and not _is_regular(_body(rows)):
+        rows = _first_rows(data, header, conventions, 2 * MAX_LINES_ABOVE_HEADER)
+    body, last = _body(rows), None
     typed = columns_of_values(body)
-    end = header.end
-    for row in filled[:-1]:
+    for row in [row for row in rows if row.filled][:-1]:
         is_remark = _is_remark(row, body, typed)
         # Figures like the others beside a word: as a model's date, that is for the user to settle.
         name = header.names[row.filled[0] : row.filled[0] + 1]
         if is_remark is False or (_has_decimals(row, typed) and count_named(name, wanted)):
             break
-        end = row.end if is_remark else end
-    return replace(header, end=end, rows_below=sum(row.end <= end for row in rows))
+        last = row if is_remark else last
+    if last is None:
+        return header
+    names = header.names
+    # Below a header of several rows, pandas names the first column in a row of its own.
+    if last.filled == [0] and count_named([last[0]], wanted) > count_named(names[:1], wanted):
+        text = data[last.start : last.end].decode(errors="replace")
+        names = [split_cells(text, header.separator)[0], *names[1:]]
+    return replace(header, names=names, end=last.end, rows_below=rows.index(last) + 1)
 
 
 def _first_rows(data: Bytes, header: Header, conventions: Conventions, count: int) -> list[Row]:
     rows = list(islice(rows_from(data, header.end, header, conventions), count))
-    top = data[: rows[-1].end] if rows else b""
-    end = second_table_start(top, header, conventions)
+    end = second_table_start(data[: rows[-1].end] if rows else b"", header, conventions)
     return [row for row in rows if row.start < end]
+
+
+def _body(rows: list[Row]) -> list[Row]:
+    """The last of these rows, which show what data look like."""
+    filled = [row for row in rows if row.filled]
+    return filled[len(filled) // 2 :][-_FEW_ROWS:]
+
+
+def _is_regular(body: list[Row]) -> bool:
+    """If not, the remarks may go on."""
+    with_values = {column for row in body for column in row.values}
+    return bool(with_values) and with_values == columns_of_values(body)
 
 
 def _is_remark(row: Row, body: list[Row], typed: set[int]) -> bool | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kernelts.base.errors import DataError
+from kernelts.base.names import with_labels
 from kernelts.render.plots.figure import ACCENT, DATA, INK, Layout, Panel, literal, wrapped
 from kernelts.render.plots.fits import profile_panels
 from kernelts.render.plots.marks import level_of
@@ -48,7 +49,10 @@ def draw_estimates(rows: Sequence[Mapping[str, Any]], fit: Fit, axes: Axes) -> N
     if "debiased" in rows[0]:
         axes.plot(column("debiased"), places, "o", color=INK, ms=5, label="debiased effect")
     axes.plot(column("estimate"), places, "D", color=ACCENT, ms=4, label="estimate")
-    axes.set_yticks(places, [literal(fit.design.shown(row["term"]), 24) for row in rows])
+    # A long label gives way, so that the level after it shows.
+    labels = {name: literal(own, 30) for name, own in fit.design.variable_labels.items()}
+    names = [literal(with_labels(row["term"], labels), 48 if labels else 24) for row in rows]
+    axes.set_yticks(places, names)
     axes.set_ylim(len(rows) - 0.5, -0.5)
 
 

@@ -15,6 +15,7 @@ from kernelts import _core
 from kernelts.base.execution import Execution
 from kernelts.base.types import Floats, Record, Rows
 from kernelts.design.build import read_weights
+from kernelts.design.codes import check_codes
 from kernelts.design.comparisons import absent_levels, comparisons_with_text
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Variable
@@ -129,6 +130,8 @@ class Reader:
         absent = set(comparisons_with_text([self.response, *self.recipe.terms, *self.conditions]))
         for table in part.tables(self.conventions):
             arrays, without = self._used(evaluator := self.evaluator(table))
+            terms = [self.response, *self.recipe.terms]
+            check_codes(evaluator, terms, self.conditions, [self.weights])
             excluded += 0 if evaluator.selected is None else int((~evaluator.selected).sum())
             absent = set(absent_levels(evaluator, table, absent))
             rows, weightless, schema = rows + table.height, weightless + without, table.arrow.schema
