@@ -20,7 +20,7 @@ NOTES = {
     "three-header-rows.csv": "skipped 2 rows",
     "survey-export.csv": "skipped 2 rows",
     "metadata-rows.csv": "notes below the table, from line 54",
-    "second-table.csv": "a second table, from line 42",
+    "second-table.csv": "a second table or footnotes, from line 42",
     "commented-header.txt": "took line 3",
     "percent.csv": "read '8.7%' in column 'share' as 8.7",
     "currency.csv": "read '$8.70' in column 'share' as 8.70",

@@ -60,6 +60,8 @@ def test_an_odd_first_or_last_row_is_still_data(run, key, row):
         ("years", "Average,5.1,4.9\nTotal,153,147\n\nSource: made up\n"),
         ("names", "Total,153,147\n"),
         ("years", "Copyright 2020\n"),
+        ("years", "Table 2\nkey,x,y\n1980,1,2\n"),
+        ("years", "\nFootnotes:\n1,Seasonally adjusted.\n2,Chained dollars.\n"),
         ("names", "\nkey,x,y\nChad,1,2\n"),
         ("years", "\n\nTable 2\nIn percent\n\nregion,a,b,c\nnorth,1,2,3\n"),
     ],
@@ -134,3 +136,8 @@ def test_the_empty_rows_that_a_spreadsheet_saves_take_no_time(run):
     start = time.process_time()
     close(run("smooth", saved(below=",,\n" * 100_000), *XY).numbers("fitted"), FITTED)
     assert time.process_time() - start < 10
+
+
+def test_a_row_of_codes_is_found_wherever_the_dates_are(run):
+    write_csv("data.csv", x=[5, *X], y=[2, *Y], year=["tcode", *KEYS["years"]])
+    close(run("smooth", "data.csv", *XY).numbers("fitted"), FITTED)

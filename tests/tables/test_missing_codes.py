@@ -43,6 +43,7 @@ def test_a_code_counts_only_far_from_the_other_values(run, y, codes):
     [
         ("--cluster", "g"),
         ("--weights", "g"),
+        ("--by", "g"),
         ("--panel", "g"),
         ("-x", "g", "--categorical", "g"),
         ("-x", "log(g)"),

@@ -72,7 +72,7 @@ def build_design(
         design, is_ordered = _evaluated(evaluator, model, roles, are_numbers)
     finally:
         # Such a code is also the true cause of a fault like the log of a negative number.
-        others_read = [roles.weights, roles.panel, *roles.cluster]
+        others_read = [roles.weights, roles.panel, *roles.cluster, *roles.by]
         check_codes(evaluator, model.every_term, conditions, others_read)
     design = replace(design, recipe=replace(design.recipe, groups=groups, time_unit=unit))
     if roles.time_unit and not any(

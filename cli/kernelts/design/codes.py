@@ -23,7 +23,7 @@ def check_codes(
     conditions: Sequence[Term],
     columns: Sequence[str | None],
 ) -> None:
-    """`columns` has what the options for weights, units and clusters were given."""
+    """`columns` has what the options for weights, units, clusters and groups were given."""
     table = evaluator.table
     in_terms = {table.find(name) for term in terms for name in term.columns}
     names = [name for term in conditions for name in term.columns]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from kernelts.base.errors import DataError, UsageError, quoted
+from kernelts.base.limits import MAX_LEVELS
 from kernelts.base.types import Floats
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.levels import Labels, Regressors, check_level_count, numbers_as_labels
@@ -53,10 +54,11 @@ def _check_labels_repeat(table: Table, index: int) -> None:
     """Text that never repeats is an identifier, or a date in an unknown spelling."""
     cells = present_cells(table, index).drop_nulls()
     if index not in table.categories and len(cells) > _FEW_ROWS and cells.n_unique() == len(cells):
+        otherwise = "if they are categories, name the column with --categorical"
         raise DataError(
             f"{table.label}: column {quoted(table.names[index])} holds text such as "
             f"{quoted(cells[0])}, which differs in every row. If these are dates, give "
-            "--date-format; if they are categories, name the column with --categorical."
+            f"--date-format; {otherwise if len(cells) <= MAX_LEVELS else 'if not, leave it out'}."
         )
 
 

@@ -68,7 +68,7 @@ def read_rows(
     frame = read_regular_rows(data, header)
     if frame is None and second_table_start(data, header, conventions) < len(data):
         del notes[count:]
-        data, is_last = trimmed(cut(whole, second_table_start, "a second table")), True
+        data, is_last = trimmed(cut(whole, second_table_start, "a second table or footnotes")), True
         frame = read_regular_rows(data, header)
     if frame is None:
         empty_lines: list[int] = []
@@ -219,10 +219,10 @@ def _records(
                 yield line, (cells + [""] * width)[:width]
             else:
                 fix = "Mend or delete the line; a cell that holds the separator needs double quotes"
-                if line - first_line - len(empty_lines) < _NEAR_THE_HEADER:
+                if line - first_line - len(empty_lines) < _NEAR_THE_HEADER or width == 1:
                     above = line_number(data, header.start)
                     fix += f". If line {above} is not the header, give --skip-rows"
-                    fix += "; if this line is no data, give --skip-after-header"
+                    fix += "; if this line is no data, give --skip-after-header" * (width > 1)
                 raise DataError(
                     f"{label}, line {line}: {counted(len(cells), 'cell')} where the header has "
                     f"{width}. {fix}."

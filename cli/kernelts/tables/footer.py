@@ -1,6 +1,7 @@
 """Finds what downloads and spreadsheets put below a table: notes, totals, and further tables."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 from kernelts.tables.header import RECORD, Header
@@ -9,13 +10,15 @@ from kernelts.tables.source import Bytes
 from kernelts.tables.table import Conventions
 
 _LONGEST = 1 << 14
-_NOTE = re.compile(r"""["']?(?:(?:data )?(?:sources?|notes?|quelle|fuente) ?:|[#*©]|```)""", re.I)
+_NOTE = re.compile(
+    r"""["']?(?:(?:data )?(?:sources?|(?:foot)?notes?|legend|quelle|fuente) ?:|[#*©]|```)""", re.I
+)
 _SENTENCE = re.compile(r"[^\W\d_]: +\w|[^\W\d_]{2}(?:,? +\S+){4}")
 _TOTAL = re.compile(r"(?:grand )?totals?:?")
 _STATISTIC = re.compile(
     r"\b(?:totale?s?|sum|summe|(?:ins)?gesamt|mean|average|avg|median|min|max|m(?:in|ax)imum|count|ytd)\b"
 )
-_FEWEST_ROWS = 3
+_FEWEST_ROWS, _MOST_NOTES = 3, 1000
 _MOST_TITLES, _MOST_TOTALS, _ROWS_ABOVE = 10, 5, 10
 
 
@@ -80,23 +83,43 @@ def _last_rows(data: Bytes, header: Header, conventions: Conventions) -> list[Ro
 
 
 def second_table_start(data: Bytes, header: Header, conventions: Conventions) -> int:
-    """The offset of an empty line that a title or none, and then a header, follow."""
-    blank = rb"[ \t" + re.escape(header.separator.encode()) + rb"]*+(?:\r\n|\r|\n)"
-    gaps = re.compile(rb"(?<![^\r\n])([^\r\n]++(?:\r\n|\r|\n))(?:" + blank + rb")++")
+    """The offset of an empty line or a title after which the table does not go on."""
+    mark, end = re.escape(header.separator.encode()), rb"(?:\r\n|\r|\n)"
+    blank = rb"[ \t%b]*+%b" % (mark, end)
+    title = rb"(?=[ \t\"]*[A-Za-z][^%b\r\n]*+%b)" % (mark, blank)
+    after = rb"(?:%b)++" % blank + (b"|" + title) * (len(header.names) > 1)
+    gaps = re.compile(rb"(?<![^\r\n])([^\r\n]++%b)(?:%b)" % (end, after))
     names = next(rows_from(data, header.start, header, conventions), Row([], 0, 0))
+    has_figure = re.compile(rb"[^\r\n]*%b[ \"]*-?\d[\d.]*[ \"]*(?:%b|%b)" % (mark, mark, end))
     for gap in gaps.finditer(data, header.end):
-        above = next(rows_from(gap[1], 0, header, conventions), None)
-        below = (row for row in rows_from(data, gap.end(), header, conventions) if row.filled)
-        least = min(2, len(header.names))
-        lines = islice(below, _MOST_TITLES)
-        heading = next((row for row in lines if len(row.filled) >= least), None)
-        rows_above = islice(RECORD.finditer(data, header.end, gap.start()), _FEWEST_ROWS)
-        if not (above and above.values and heading and len([*rows_above]) == _FEWEST_ROWS):
+        # This spares a file with an empty line after each row the closer look.
+        if not names.values and has_figure.match(data, gap.end()):
             continue
-        are_words = not heading.values and any(is_word(heading[at]) for at in above.values)
-        if (are_words or heading.cells[1:] == names.cells[1:] != []) and (
-            any(row.values for row in islice(below, _MOST_TITLES))
+        above = next(rows_from(gap[1], 0, header, conventions), None)
+        rows_above = islice(RECORD.finditer(data, header.end, gap.start()), _FEWEST_ROWS)
+        below = (row for row in rows_from(data, gap.end(), header, conventions) if row.filled)
+        if (
+            above
+            and above.values
+            and len([*rows_above]) == _FEWEST_ROWS
+            and _is_another_table(below, above, names)
             and data[header.end : gap.end()].count(b'"') % 2 == 0
         ):
             return gap.end(1)
     return len(data)
+
+
+def _is_another_table(below: Iterator[Row], above: Row, names: Row) -> bool:
+    """One with a header, or a list of notes. `above` is the first table's last row."""
+    least, titles = min(2, len(names.cells)), []
+    for heading in islice(below, _MOST_TITLES):
+        if len(heading.filled) >= least:
+            break
+        titles.append(heading[heading.filled[0]])
+    else:
+        return False
+    if titles and _NOTE.match(titles[0]) and len(heading.values) < len(above.values):
+        return not any(row.values >= above.values for row in islice(below, _MOST_NOTES))
+    are_words = not heading.values and any(is_word(heading[at]) for at in above.values)
+    is_header = are_words or heading.cells[1:] == names.cells[1:] != []
+    return is_header and any(row.values for row in islice(below, _MOST_TITLES))

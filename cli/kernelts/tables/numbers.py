@@ -133,7 +133,9 @@ def _fault(table: Table, index: int, cells: pl.Series, row: int, style: Style) -
     if cell.lower().lstrip("+-") in ("inf", "infinity"):
         return f"is infinite. {fix}"
     if name_key(cell) == name_key(table.names[index]):
-        return "is not a number, but the header again. Delete the line"
+        return (
+            "is not a number, but the header again. Delete the line, and any other table below it"
+        )
     if style.other.fits(pl.Series([cell])).all():
         return f"is not a number with the decimal mark {quoted(style.decimal)}. {fix}"
     if re.fullmatch(r"\(.*\d\)|.*\d-", cell):

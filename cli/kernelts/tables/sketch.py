@@ -16,7 +16,7 @@ from kernelts.tables.table import Conventions
 
 _MOST_COLUMNS = 100
 _PARTS_OF_DATES = "|".join([*MONTH_NUMBERS, "mon|tue|wed|thu|fri|sat|sun|utc|gmt|[ap]m|[ehmqstwz]"])
-_VALUE = re.compile(rf"(?=.*\d)(?:[\W\d_]|(?:{_PARTS_OF_DATES})(?![a-z]))+|true|false|-?inf")
+_VALUE = re.compile(rf"(?=.*\d)(?!.*=)(?:[\W\d_]|(?:{_PARTS_OF_DATES})(?![a-z]))+|true|false|-?inf")
 _DATE = re.compile(
     r"(?:1[6-9]|20)\d\d(?:\d\d){0,2}|.*\d[-/.]\d+[-/.]\d.*|(?=.*[a-z/:-].).*(?<![\d.,])(?:1[6-9]|20)\d\d(?!\d).*"
     r"|(?:\d\d?\W?)?[a-z]{3}\W?\d\d|(?:1[6-9]|20)\d\d\.\d\d?"

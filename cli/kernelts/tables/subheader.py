@@ -76,13 +76,14 @@ def _is_remark(row: Row, body: list[Row], typed: set[int]) -> bool | None:
         if words:
             return True
         return False if typed & set(row.filled) else None
-    lacks_key = 0 in words or (not row[0] and holds_dates(body, 0))
+    is_undated = any(holds_dates(body, at) for at in words)
+    lacks_key = is_undated or 0 in words or (not row[0] and holds_dates(body, 0))
     return lacks_key and _are_codes(row, body)
 
 
 def _are_codes(row: Row, body: list[Row]) -> bool:
     """Whether it has only small whole numbers, above columns that have decimals."""
-    are_small = all(re.fullmatch(r"\d\d?", row[column]) for column in row.filled if column)
+    are_small = all(re.fullmatch(r"\d\d?", row[column]) for column in row.values)
     counts = (sum(_has_decimals(own, {column}) for own in body) for column in row.values)
     return are_small and sum(2 * count > len(body) for count in counts) >= 2
 

@@ -163,7 +163,8 @@ class Table:
             hint = f"Its columns are {listed(self.names, most=12)}."
         if "separator" in self.takes and len(self.names) == 1:
             verb = "correct" if self.conventions.separator else "give"
-            hint += f" If that is several columns, {verb} --separator."
+            hint += f" If that is several columns, {verb} --separator;"
+            hint += " if it is not the header, give --skip-rows."
         elif self.separator and all(own.strip()[-1:].isdigit() for own in self.names):
             hint += " If those are values, add a header line that names the columns."
         elif self.separator and not nearest:
