@@ -32,6 +32,7 @@ def saved(key="years", above="key,x,y\n", below="", x=X):
     [
         ("years", "tcode,5,1\n"),
         ("years", ",5,1\n"),
+        ("years", ",-,-\n"),
         ("years", "Scale,0.001,1\n\nUnit,%,\n"),
         ("years", "".join(f"Remark {chr(65 + n)},text,\n" for n in range(26)) * 2),
         ("quarters", "Decimals,2,2\nSource\n"),

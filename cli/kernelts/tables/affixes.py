@@ -16,7 +16,7 @@ _WITH_WORDS = (
     rf"^(?<before>[<>~≈≤≥]=?\s*|[A-Z]{{3}}\s)?{_SIGN}?\p{{Sc}}?(?<number>{_DIGITS})\s*"
     r"(?<after>[^0-9]{1,12}|[^0-9]{0,11}m[23])?$"
 )
-_ORDINALS = ("st", "nd", "rd", "th", "e", "º", "ª")
+_NO_UNITS = ("st", "nd", "rd", "th", "e", "º", "ª", "am", "pm")
 _MAGNITUDES = ("k", "m", "mm", "mn", "b", "bn", "t", "tn", "thousand", "million", "billion")
 _FEWEST_AMOUNTS = 3
 
@@ -45,7 +45,7 @@ def affix_of(cell: str) -> str | None:
 def are_amounts(distinct: pl.Series) -> bool:
     """Whether most are numbers with a unit, as `8.7K` and `12 kg` are, and `2nd` is not."""
     parts = distinct.str.extract_groups(_WITH_WORDS).struct.unnest().drop_nulls("number")
-    parts = parts.filter(~pl.col("after").is_in(_ORDINALS).fill_null(False))
+    parts = parts.filter(~pl.col("after").is_in(_NO_UNITS).fill_null(False))
     if 2 * parts.height <= len(distinct) or parts.height < _FEWEST_AMOUNTS:
         return False
     most = parts.group_by("before", "after").len().select(pl.max("len")).item()

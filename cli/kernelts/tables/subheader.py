@@ -13,6 +13,7 @@ from kernelts.tables.source import Bytes
 from kernelts.tables.table import Conventions
 
 _FEW_ROWS = 20
+_DASHES = re.compile(rb"[^\w-]*+-\W*+")
 
 
 def with_remarks(
@@ -28,7 +29,11 @@ def with_remarks(
         rows = _first_rows(data, header, conventions, 2 * MAX_LINES_ABOVE_HEADER)
     body, last = _body(rows), None
     typed = columns_of_values(body)
-    for row in [row for row in rows if row.filled][:-1]:
+    for row in rows[:-1]:
+        if not row.filled:
+            # Dashes stand for the units of columns that have none.
+            last = row if _DASHES.fullmatch(data, row.start, row.end) else last
+            continue
         is_remark = _is_remark(row, body, typed)
         # Figures like the others beside a word: as a model's date, that is for the user to settle.
         name = header.names[row.filled[0] : row.filled[0] + 1]
