@@ -83,6 +83,19 @@ def test_a_labelled_response_is_its_codes(run):
     close(outcome.numbers("fitted"), plain_local_linear(X, CODES, 2))
 
 
+def test_a_condition_takes_a_label_or_its_code(run):
+    west = CODES == 1
+    for condition in ("region=='west'", "region==1"):
+        outcome = run("smooth", stata(), *XY, "--where", condition)
+        close(outcome.numbers("fitted")[west], plain_local_linear(X[west], Y[west], 2))
+
+
+def test_the_encoding_of_an_old_file_is_named_and_can_be_given(run):
+    name = stata(version=114, city=["Zürich".encode().decode("latin1")] * N)
+    assert "as Windows-1252 text" in run("smooth", name, *XY).stderr
+    assert run("smooth", name, *XY, "--encoding", "utf-8").cells("city")[0] == "Zürich"
+
+
 def test_variable_labels_name_the_axes():
     axes = kernelts.kernel_regression(data=stata(), y="log(y)", x="x", bandwidth=2).plot().axes[0]
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Years of tenure", "log(Hourly wage, in $)")
@@ -182,6 +195,16 @@ def test_a_truncated_file_is_refused(run, kept):
         content = Path(name).read_bytes()
         Path(name).write_bytes(content[: int(kept * len(content))])
         run("smooth", name, *XY).refused(1, "damaged or truncated")
+
+
+def test_damage_that_crashes_the_library_is_a_plain_error(run):
+    labels = {"x": {1: "one"}}
+    pyreadstat.write_sav(pl.DataFrame({"x": X, "y": Y}), "data.sav", variable_value_labels=labels)
+    content, users = Path("data.sav").read_bytes(), struct.pack("<2i", 4, 1)
+    # The labels now belong to a variable that is not there.
+    wrong = content.replace(users + struct.pack("<i", 1), users + struct.pack("<i", 999))
+    Path("data.sav").write_bytes(wrong)
+    run("smooth", "data.sav", *XY).refused(1, "damaged")
 
 
 def test_the_limit_on_cells_holds_before_any_is_read(run):

@@ -65,8 +65,8 @@ class Findings:
     numbers: set[int] = field(default_factory=set)
     # Those that were read as labels.
     labels: set[int] = field(default_factory=set)
-    # For each column, the decimal mark that it shows.
-    shown_marks: list[str | None] = field(default_factory=list)
+    # For each decimal mark, the columns that show it.
+    shown_marks: dict[str, set[int]] = field(default_factory=dict)
     used_date_format: bool = False
 
 
@@ -163,7 +163,8 @@ class Table:
             hint = f"Its columns are {listed(self.names, most=12)}."
         if "separator" in self.takes and len(self.names) == 1:
             verb = "correct" if self.conventions.separator else "give"
-            hint += f" If that is several columns, {verb} --separator."
+            hint += f" If that is several columns, {verb} --separator;"
+            hint += " if it is not the header, give --skip-rows."
         elif self.separator and all(own.strip()[-1:].isdigit() for own in self.names):
             hint += " If those are values, add a header line that names the columns."
         elif self.separator and not nearest:

@@ -1,6 +1,8 @@
 """Finds out whether a column holds times, and refuses those that can be read in two ways."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NoReturn
 
 import polars as pl
@@ -8,7 +10,13 @@ import polars as pl
 from kernelts.base.errors import DataError, quoted
 from kernelts.tables.cells import is_text, looks_like_number, present_cells
 from kernelts.tables.date_formats import letters_of, with_format
-from kernelts.tables.packed import PACKED, packed_spelling, read_packed, six_digit_spelling
+from kernelts.tables.packed import (
+    PACKED,
+    SELF_EVIDENT,
+    packed_spelling,
+    read_packed,
+    six_digit_spelling,
+)
 from kernelts.tables.spellings import (
     ANY_SPELLING,
     DAY_FIRST,
@@ -24,8 +32,10 @@ from kernelts.tables.spellings import (
     with_spellings,
 )
 from kernelts.tables.table import Table
+from kernelts.tables.wide import stacks
 
 _PROBED_ROWS = 200
+_FIRST_CELLS = (10, 2_000)
 
 
 def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | None:
@@ -43,10 +53,7 @@ def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | No
     for row in (best.instants.is_null() & cells.is_not_null()).arg_true().head(1):
         if given and best.spelling == given:
             _refuse_unmatched(table, index, row, given)
-        problem = "is not a date like the others. Correct it, or name it with --missing."
-        if best.spelling not in PACKED:
-            problem += " If the others are misread too, give --date-format."
-        table.reject_cell(index, row, problem)
+        refuse_odd_date(table, index, row)
     if (best.spelling == given and given) or _as_trained(table, index, is_time):
         return best
     if given and "Y" in letters_of(given) and is_fresh:
@@ -65,6 +72,18 @@ def read_times(table: Table, index: int, *, is_time: bool = False) -> Times | No
                 )
     _check_short_years(table, index, cells, best)
     return best
+
+
+def refuse_odd_date(table: Table, index: int, row: int) -> NoReturn:
+    name, cell = f"`{table.names[index].strip()}`", present_cells(table, index)[row]
+    name = name[1:-1] if name[1:-1].isidentifier() else name
+    if re.fullmatch(r"\d{4}(?:13|00)", cell):
+        problem = "has no month, and may mark a year's total. Leave such rows out with --where "
+        problem += f"'mod({name},100)!={int(cell[4:])}' and, for lags, give --time."
+    else:
+        problem = "is not a date like the others. Correct it, or name it with --missing; "
+        problem += "for another spelling of dates, give --date-format."
+    table.reject_cell(index, row, problem)
 
 
 def _check_one_frequency(table: Table, index: int) -> None:
@@ -152,6 +171,24 @@ def possible_readings(
         orders = [DAY_FIRST, MONTH_FIRST] if fits(cells, DAY_FIRST).any() else [DAY_FIRST]
         for order in [trained] if trained in orders else orders:
             yield with_spellings(cells, (*UNAMBIGUOUS, order), table, index)
+
+
+def may_hold_times(table: Table, indices: Sequence[int]) -> set[int]:
+    """Those of these columns that deserve a closer look, told from their first cells."""
+    found = {index for index in indices if table.column(index).dtype.is_temporal()}
+    spellings = "|".join((ANY_SPELLING, *SELF_EVIDENT))
+    unsettled = [index for index in indices if index not in found]
+    for rows in _FIRST_CELLS:
+        parts, unsettled = list(stacks(table, unsettled, rows, without_empty=True)), []
+        for stack in parts:
+            words = stack.cells.cast(pl.Float64, strict=False).is_null() & stack.cells.is_not_null()
+            # Plain numbers are spared the compiling of every spelling.
+            is_date = fits(stack.cells, spellings if words.any() else "|".join(SELF_EVIDENT))
+            if given := table.conventions.date_format:
+                is_date |= words & with_format(stack.cells, given).on_the_clock.is_not_null()
+            found.update(compress(stack.indices, stack.count(is_date)))
+            unsettled += compress(stack.indices, (stack.present == 0) & (stack.lengths == rows))
+    return found | set(unsettled)
 
 
 def _are_mostly_dates(probe: pl.Series) -> bool:
