@@ -5,12 +5,14 @@ Usage: bandwidths.py [replications] [main|other|sharp]
 """
 
 import sys
+import warnings
 from itertools import product
 
 import numpy as np
 
-from kernelts import kernel_regression
+from kernelts import KerneltsWarning, kernel_regression
 
+warnings.simplefilter("ignore", KerneltsWarning)
 SD = 0.5
 SELECTORS = {
     "auto": {},

@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 
-use super::dependence::persistent_columns;
 use super::ordinary::ordinary_among;
 use super::prudence::{Measure, prudent};
 use super::rules::pilot_bandwidth;
@@ -12,15 +11,16 @@ use crate::base::job;
 use crate::inference::{FEWEST_ROWS, order};
 use crate::local::smooth::adaptation::{self, Adaptation, Adaptations};
 use crate::local::smooth::{LeftOut, Smoother};
+use crate::selection::likelihood;
 use crate::selection::sharing::FEWEST_VALUES;
-use crate::selection::{default_block, likelihood};
 
 /// The choice is made on at most this many rows, evenly spread.
 const MOST_ROWS: usize = 4096;
 /// A width that varies by less than this factor is not worth a trial.
 const NOTABLE: f64 = 3.0;
-/// A varying width must lower the criterion as much as this many useless coefficients raise it.
-const COST: f64 = 4.0;
+/// A varying width must lower the criterion as much as this many useless coefficients raise it,
+/// since the noise in the comparison is that of several.
+const COST: f64 = 10.0;
 /// Multiples of Scott's rule are tried in these powers of 2.
 const POWERS: std::ops::RangeInclusive<i32> = -3..=4;
 
@@ -103,15 +103,10 @@ fn candidates(x: &[f64]) -> Option<[Option<Adaptation>; KINDS]> {
     Some([uniform, mild, normal].map(|own| Some(own).filter(is_notable)))
 }
 
-/// The rows that a quick comparison of fits leaves out.
+/// The rows that a quick comparison of fits leaves out. Blocks of a series would favour any fit that
+/// is flat in the tails, which a persistent regressor visits in runs.
 pub(crate) fn roughly_dependent(data: &Observations) -> LeftOut {
-    match data.arrangement {
-        Arrangement::Clustered => LeftOut::Unit,
-        _ if data.is_in_time_order() && !persistent_columns(data).is_empty() => {
-            LeftOut::Block(default_block(data.rows()))
-        }
-        _ => LeftOut::OWN_ROW,
-    }
+    if data.arrangement == Arrangement::Clustered { LeftOut::Unit } else { LeftOut::OWN_ROW }
 }
 
 /// Roughly, the least prudent criterion over multiples of Scott's rule.

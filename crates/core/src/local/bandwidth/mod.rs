@@ -161,10 +161,12 @@ fn resolve_block(
 fn automatically(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
     let Some((data, spec)) = ordinary_part(smoother) else { return on_all_rows(smoother, range) };
     match Smoother::new(&data, spec) {
-        Ok(ordinary) => Ok(Selection {
-            set_aside: smoother.data().rows() - data.rows(),
-            ..on_all_rows(&ordinary, range)?
-        }),
+        Ok(mut ordinary) => {
+            // Its rows have been transformed already.
+            ordinary.adaptations.clone_from(&smoother.adaptations);
+            let set_aside = smoother.data().rows() - data.rows();
+            Ok(Selection { set_aside, ..on_all_rows(&ordinary, range)? })
+        }
         // Without those rows a regressor is constant, or too little is left.
         Err(_) => on_all_rows(smoother, range),
     }
