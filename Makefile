@@ -22,10 +22,10 @@ $(INSTALLED): $(SOURCES) | $(BIN)/python
 	touch $@
 
 quick: $(INSTALLED)
-	$(BIN)/python -m pytest --quiet -m 'not slow'
+	$(BIN)/python -m pytest --quiet --numprocesses 2 -m 'not slow'
 
 test: quick
-	$(BIN)/python -m pytest --quiet -m slow
+	$(BIN)/python -m pytest --quiet --numprocesses 2 -m slow
 	cargo test --release --locked --features emulated-widths
 
 lint: $(INSTALLED)

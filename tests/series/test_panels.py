@@ -37,7 +37,7 @@ def test_two_way_clusters_match_the_plain_sandwich():
         (kernelts.kernel_ridge, {"x": "x", "landmarks": 20}, "se"),
         (kernelts.krls, {"x": "x,z"}, "se"),
         (kernelts.partial_linear, {"x": "z", "linear": "x"}, "se"),
-        (kernelts.varying_coef, {"x": "z", "linear": "x"}, "coef_x_se"),
+        (kernelts.varying_coef, {"x": "z", "linear": "x", "bandwidth": 2}, "coef_x_se"),
         (kernelts.single_index, {"x": "x,z"}, "se"),
     ],
 )

@@ -127,6 +127,8 @@ pub struct Observations {
     pub(crate) cycles: Arc<[Cycle]>,
     /// Whether an earlier y is among the model's regressors, be they these or others.
     pub(crate) lags_response: bool,
+    /// Whether x is a function of other regressors that was chosen to fit these rows.
+    pub(crate) is_x_fitted: bool,
     /// The first row of each unit, then the number of rows.
     unit_bounds: Arc<[usize]>,
 }
@@ -144,6 +146,7 @@ impl Observations {
             crossed: None,
             cycles: Arc::default(),
             lags_response: false,
+            is_x_fitted: false,
             x,
             y: Arc::new(y),
         })
@@ -307,6 +310,7 @@ impl Observations {
                 .map(|own| Cycle { clock: pick(&own.clock), ..*own })
                 .collect(),
             lags_response: self.lags_response,
+            is_x_fitted: self.is_x_fitted,
             x: self.x.select(rows),
             y: Arc::new(pick(&self.y)),
             regressors: self.regressors.clone(),

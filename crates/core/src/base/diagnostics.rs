@@ -68,7 +68,9 @@ impl Predicted {
 
     /// `extrapolated` is 0 or 1, and `reach` counts from 0 in the order of its variants.
     pub(crate) fn followed_by(self, further: NamedColumns) -> NamedColumns {
-        let flags = self.reach.iter().map(|&own| f64::from(own > Reach::Inside)).collect();
+        let each = self.reach.iter().zip(&self.values);
+        let flags =
+            each.map(|(&own, value)| f64::from(own > Reach::Inside || value.is_nan())).collect();
         let reach = self.reach.iter().map(|&own| f64::from(own as u8)).collect();
         let own = [("predicted", self.values), ("extrapolated", flags), ("reach", reach)];
         own.into_iter().map(|(name, values)| (name.to_owned(), values)).chain(further).collect()

@@ -297,10 +297,10 @@ impl Problem<'_> {
     }
 
     pub fn along(&self, slopes: &[f64]) -> Result<Observations> {
-        self.data.with_x(
-            Columns::new(vec![index_of(&self.terms.each, self.values, slopes)])?,
-            vec![Regressor::Continuous],
-        )
+        let index = Columns::new(vec![index_of(&self.terms.each, self.values, slopes)])?;
+        let mut along = self.data.with_x(index, vec![Regressor::Continuous])?;
+        along.is_x_fitted = true;
+        Ok(along)
     }
 
     fn mean_square(&self, residuals: &[f64]) -> f64 {

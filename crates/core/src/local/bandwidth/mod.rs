@@ -161,9 +161,7 @@ fn resolve_block(
 fn automatically(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
     let Some((data, spec)) = ordinary_part(smoother) else { return on_all_rows(smoother, range) };
     match Smoother::new(&data, spec) {
-        Ok(mut ordinary) => {
-            // Its rows have been transformed already.
-            ordinary.adaptations.clone_from(&smoother.adaptations);
+        Ok(ordinary) => {
             let set_aside = smoother.data().rows() - data.rows();
             Ok(Selection { set_aside, ..on_all_rows(&ordinary, range)? })
         }

@@ -15,8 +15,8 @@ const SURCHARGE: f64 = 2.0;
 /// A fit with so few is no rough one, and a stiffer one would risk a bias that no band corrects.
 const FREE_DF: f64 = 5.0;
 /// The first step passes over the bowl of a clear minimum, which it thus leaves alone. It is shorter
-/// for an adaptive width, where a few rows in the tails make the criterion noisier. From a sweep over
-/// `benchmarks/bandwidths.py` and `real_pairs.py`.
+/// if the regressor was itself fitted to the rows, by adaptation or as an index, which flatters a
+/// narrow window. From a sweep over `benchmarks/bandwidths.py` and `real_pairs.py`.
 const FIRST_STEPS: [f64; 2] = [2.4, 1.6];
 const STEP: f64 = 1.4;
 /// A fit that is worse than the best by this share of the error ends the widening.
@@ -46,7 +46,7 @@ pub(crate) fn preferring_smooth(
     let mut best = (prudent(data, error, df), selection.clone());
     let hopeless = 1.0 + HOPELESS.min(HOPELESS * 1000.0 / data.rows() as f64);
     let (mut bandwidth, mut step) =
-        (selection.bandwidth.clone(), FIRST_STEPS[usize::from(!smoother.adaptations.is_empty())]);
+        (selection.bandwidth.clone(), FIRST_STEPS[usize::from(data.is_x_fitted)]);
     while columns.iter().any(|&column| bandwidth[column] < ends[column] * (1.0 - 1e-9)) {
         columns.iter().for_each(|&own| bandwidth[own] = ends[own].min(step * bandwidth[own]));
         step = STEP;

@@ -62,5 +62,7 @@ pub(crate) fn of_rows(adaptations: &Adaptations, data: &Observations) -> Result<
     )?;
     let x = of_columns(adaptations, &data.x);
     x.iter().filter(|_| !adaptations.is_empty()).try_for_each(crate::base::data::check_values)?;
-    data.with_x(x, data.regressors.clone())
+    let mut adapted = data.with_x(x, data.regressors.clone())?;
+    adapted.is_x_fitted |= !adaptations.is_empty();
+    Ok(adapted)
 }
