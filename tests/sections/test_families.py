@@ -184,3 +184,10 @@ def test_arrays_stay_least_squares_and_a_sidecar_passes_its_family_on():
 def test_what_a_family_refuses(run, options, code, words):
     sample("poisson").to_csv("d.csv", index=False)
     run(*options.split(), "d.csv", "-x", "a").refused(code, words)
+
+
+def test_a_common_bandwidth_reports_a_mean_deviance():
+    data = sample("binomial", 600)
+    fit = kernelts.kernel_regression(data=data, y="y", x="a", by="d", common_bandwidth=True)
+    in_sample = -2 * np.log(np.where(data.y, fit["fitted"], 1 - fit["fitted"])).mean()
+    assert in_sample < fit["cv_criterion"] < 1.05 * in_sample

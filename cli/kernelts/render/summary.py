@@ -1,16 +1,15 @@
 """The summary of any report. Each section speaks if the report has its entries."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import median
-from typing import Any
 
 from kernelts.base.errors import counted, printable, quoted
-from kernelts.base.names import with_labels
 from kernelts.base.report import Report
 from kernelts.base.spelling import Spell, in_shell
 from kernelts.base.types import Record
-from kernelts.render.text import aligned, figure
+from kernelts.render.summary_tables import coefficients_table, effects_table, scores_table
+from kernelts.render.text import figure
 from kernelts.workflows.group_report import group_columns
 
 Lines = Iterator[tuple[str, str]]
@@ -36,7 +35,6 @@ _MEASURES = {
     "r_squared": "R-squared",
     "residual_autocorrelation": "residual AC(1)",
 }
-_EFFECTS = ("estimate", "se", "q25", "q50", "q75", "debiased", "lower", "upper", "p_value")
 _UNSAID_OF_GROUPS = ("se_", "dm_", "mae_")
 _MOST_LINES_OF_GROUPS = 20
 _WITH_OPTIONS = ("rows taken as", "trend", "errors")
@@ -47,13 +45,13 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
     if report.groups:
         lines, table = [*_rows(facts), *_groups(report, facts)], []
     elif "benchmarks" in facts:
-        lines, table = list(_backtest(facts)), _scores(facts)
+        lines, table = list(_backtest(facts)), scores_table(facts)
     elif "saved_groups" in facts:
         lines, table = list(_saved_model(facts)), []
     else:
         sections = (_rows, _sample, _smoother, _ridge, _krls, _solver, _intervals, _measures)
         lines = [line for section in sections for line in section(facts)]
-        table = _effects(facts.get("effects"), facts) + _coefficients(facts)
+        table = effects_table(facts.get("effects"), facts) + coefficients_table(facts)
     lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
     lines += [(spell(label), text) for label, text in _run(facts)]
     lines += [("note", spell(note)) for note in facts.get("notes", ())]
@@ -298,39 +296,3 @@ def _backtest(facts: Record) -> Lines:
     yield "forecasts", f"{facts['n_forecasts']:,} from {first}, {scored:,} of them scored"
     yield "horizon", counted(facts["horizon"], "period")
     yield "fits", f"{facts['n_fits']:,}, window {facts['window']}"
-
-
-def _scores(facts: Record) -> list[str]:
-    keys = list(next(iter(facts["benchmarks"].values())))
-    rows = [["", *keys], ["predicted", figure(facts["rmse"]), figure(facts["mae"]), *[""] * 4]]
-    rows += [[name, *map(figure, own.values())] for name, own in facts["benchmarks"].items()]
-    note = "  A ratio below 1, or a negative Diebold-Mariano statistic, favours the model."
-    return [*aligned(rows), note]
-
-
-def _row_name(row: Record, facts: Record) -> str:
-    return printable(with_labels(row["term"], facts.get("variable_labels", {})))
-
-
-def _effects(effects: Sequence[Any] | None, facts: Record) -> list[str]:
-    if not effects:
-        return []
-    rows = [["", *_EFFECTS]]
-    for effect in effects:
-        term = _row_name(effect, facts) + " *" * (effect["type"] == "difference")
-        rows.append([term, *(figure(effect[key]) for key in _EFFECTS)])
-    note = "  Average marginal effects. The interval and p-value belong to debiased."
-    if any(effect["type"] == "difference" for effect in effects):
-        note += " * is a difference."
-    return [*aligned(rows), note]
-
-
-def _coefficients(facts: Record) -> list[str]:
-    if not (rows := facts.get("coefficients")):
-        return []
-    keys = list(rows[0])[1:]
-    cells = [[_row_name(row, facts), *(figure(row[key]) for key in keys)] for row in rows]
-    if "converged" in facts:
-        cells[0][2:6] = ["fixed", "", "", ""]
-    note = "  average_effect is on the scale of y, and the other columns are not."
-    return aligned([["", *keys], *cells]) + [note] * ("average_effect" in keys)

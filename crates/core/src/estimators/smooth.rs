@@ -10,9 +10,10 @@ use super::seasonal::{Adjusted, add_seasonal};
 use crate::base::data::Observations;
 use crate::base::diagnostics::{Fitted, NamedColumns};
 use crate::base::error::Result;
-use crate::inference::{Autoregression, Seasons};
-use crate::local::bandwidth::{self, Selection};
+use crate::inference::{Autoregression, Family, Seasons};
+use crate::local::bandwidth::{self, Method, Selection};
 use crate::local::regression::{KernelRegression, Regression, Summary};
+use crate::selection::scoring::Working;
 
 #[derive(Deserialize)]
 pub struct Smooth(KernelRegression);
@@ -34,14 +35,22 @@ impl Smooth {
             let adjusted = Adjusted::new(&self.0, &data)?;
             let (rows, ranks) = (&adjusted.observations, data.time_ranks.as_deref());
             let working = self.0.working_at_pilot(rows, ranks)?;
-            Ok((self.0.smoother(&working.data, ranks)?, weight * working.information))
+            Ok((self.0.smoother(&working.data, ranks)?, weight, working))
         });
-        let smoothers = bandwidth::those_able(smoothers.collect())?;
-        Ok(about_search(&bandwidth::select_common(
-            &smoothers,
-            &self.0.method,
-            self.0.search_range,
-        )?))
+        let all = bandwidth::those_able(smoothers.collect())?;
+        let voters =
+            all.iter().map(|(own, weight, working)| (own.clone(), weight * working.information));
+        let selection =
+            bandwidth::select_common(&Vec::from_iter(voters), &self.0.method, self.0.search_range)?;
+        if self.0.family == Family::Gaussian || matches!(self.0.method, Method::CorrectedAic) {
+            return Ok(about_search(&selection));
+        }
+        let total: f64 = all.iter().map(|own| own.1).sum();
+        let pooled = |part: fn(&Working) -> f64| {
+            all.iter().map(|own| own.1 * part(&own.2)).sum::<f64>() / total
+        };
+        let (offset, information) = (pooled(|own| own.offset), pooled(|own| own.information));
+        Ok(about_search(&selection.map_criterion(|error| (offset + information * error).max(0.0))))
     }
 }
 

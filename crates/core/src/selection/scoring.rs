@@ -26,7 +26,7 @@ pub struct Working {
     pub data: Observations,
     /// The mean of the weights, before they were rescaled.
     pub information: f64,
-    offset: f64,
+    pub offset: f64,
 }
 
 impl Working {

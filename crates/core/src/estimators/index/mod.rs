@@ -1,12 +1,14 @@
 //! `y = g(x'β) + error` with the first coefficient 1.
 
+mod descent;
 mod sandwich;
 mod scoring;
 mod search;
 mod starts;
 
+use descent::Point;
 use scoring::Scoring;
-use search::{Point, Problem, index_of, is_continuous, narrowest_bandwidth};
+use search::{Problem, index_of, is_continuous, narrowest_bandwidth};
 use serde::Deserialize;
 use serde_json::json;
 

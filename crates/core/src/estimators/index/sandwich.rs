@@ -1,6 +1,7 @@
 //! How the fit depends on the index's coefficients, and the standard errors of those.
 
-use super::search::{Point, Problem};
+use super::descent::Point;
+use super::search::Problem;
 use crate::base::error::{Result, require};
 use crate::base::job;
 use crate::estimators::linear::Sandwich;

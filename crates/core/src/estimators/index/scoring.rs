@@ -3,7 +3,7 @@
 //! It solves the equations that Ichimura's minimum solves in a large sample. It has no term for how
 //! the coefficients move the link's own noise, and so cannot chase that.
 
-use super::search::{Problem, pivot_of};
+use super::search::{Problem, SCREENING_MULTIPLE, pivot_of};
 use crate::base::data::Observations;
 use crate::base::error::Result;
 use crate::estimators::linear::terms::{combine, difference, weights_of};
@@ -84,7 +84,7 @@ impl Scored for Scoring<'_> {
         let smoother = model.smoother(&self.problem.along(&self.start).ok()?, None).ok()?;
         let bandwidth = match &model.method {
             Method::Fixed(bandwidth) => bandwidth[0],
-            _ => pilot_bandwidth(&smoother, 0.6, 0.0)[0].max(narrowest),
+            _ => pilot_bandwidth(&smoother, SCREENING_MULTIPLE, 0.0)[0].max(narrowest),
         };
         Some(Choice::new(self.start.clone(), Selection::given(vec![bandwidth])))
     }
