@@ -107,7 +107,13 @@ impl<'a> Plain<'a> {
         (values, leverages.iter().sum())
     }
 
+    /// NaN if a compact window holds no row.
     pub fn predict(&self, point: &[f64]) -> f64 {
+        let is_inside =
+            |row| self.offset(row, point).iter().all(|u| profile(self.kernel, u.0) != 0.0);
+        if self.kernel != Kernel::Gaussian && !(0..self.design.y.len()).any(is_inside) {
+            return f64::NAN;
+        }
         let weight =
             |row| (-0.5 * self.offset(row, point).iter().map(|u| u.0 * u.0).sum::<f64>()).exp();
         if self.kernel == Kernel::Gaussian && (0..self.design.y.len()).all(|row| weight(row) == 0.0)
