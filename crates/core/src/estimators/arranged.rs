@@ -21,8 +21,9 @@ impl Estimator for Arranged {
             return self.fit_as(data.observations.arrangement, data, wanted);
         }
         // In a file that is listed by groups, they are why neighbours are alike.
-        let shared = self.0.shared_column(&data.observations);
-        let is_grouped = shared.is_some_and(|own| sharing::is_listed_by(&data.observations, own));
+        let rows = &data.observations;
+        let is_grouped = sharing::has_runs(rows)
+            && self.0.shared_column(rows).is_some_and(|own| sharing::is_listed_by(rows, own));
         let Some(file) = FileOrder::of(&data.observations).filter(|_| !is_grouped) else {
             return self.fit_as(Arrangement::Independent, data, wanted);
         };

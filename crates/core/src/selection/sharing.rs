@@ -85,3 +85,8 @@ pub fn is_listed_by(data: &Observations, column: usize) -> bool {
     let runs = data.x.column(column).chunk_by(|a, b| a == b).count();
     2 * (data.rows() - runs) > data.rows() - groups(data, column).1.len()
 }
+
+/// Whether any regressor repeats from row to row, as it must for that. This needs no sort.
+pub fn has_runs(data: &Observations) -> bool {
+    data.x.iter().any(|x| x.windows(2).any(|pair| pair[0] == pair[1]))
+}

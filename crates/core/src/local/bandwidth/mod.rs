@@ -207,7 +207,9 @@ fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selecti
 /// Rows in time order, in clusters by a regressor that groups of them share, if they have one.
 fn by_shared_values(smoother: &Smoother) -> Result<Option<Smoother>> {
     let data = smoother.data();
+    let has_ties = |axis| smoother.sample.sorted(axis).windows(2).any(|pair| pair[0] == pair[1]);
     let is_open = data.is_in_time_order()
+        && (0..smoother.basis.axes).any(has_ties)
         && !(smoother.is_one_sided() || order::is_trend(data) || likelihood::is_needed(data));
     let column = is_open.then(|| sharing::shared_column(data, data.x.width())).flatten();
     let (whitening, spec) =
