@@ -82,7 +82,6 @@ def test_a_fit_makes_sense(seed):
     shuffled, tolerance = data.sample(frac=1, random_state=0), 1e-3 * (high - low)
     again = model(data=shuffled, **options)["fitted"]
     assert abs(again - fit["fitted"][shuffled.index]).max() <= 1e-3 * tolerance
-    # With 15 rows a surface's criterion has cliffs, at which rounding decides.
-    if len(options["x"]) > 1 and model is not kernelts.single_index and len(data) > 15:
+    if len(options["x"]) > 1 and model is not kernelts.single_index:
         swapped = model(data=data, **options | {"x": ["b", "a"]})
         assert abs(swapped["fitted"] - fit["fitted"]).max() <= tolerance

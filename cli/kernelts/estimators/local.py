@@ -278,6 +278,7 @@ class Local(Regression):
             "bandwidth": record["bandwidth"],
             "search_range": searched and [float(f"{end:.12g}") for end in searched],
             **{key: record[key] for key in ("whitening", "n_widened", "block", "n_set_aside")},
+            "n_binned_evaluations": record["n_binned_evaluations"],
             **{key: record[key] for key in ("adaptation", "bias_bandwidth", "shared_regressor")},
             "boundary_sides": record["boundary_sides"],
             "bandwidth_method": self.bandwidth_method,

@@ -235,10 +235,12 @@ class Smooth(Local):
         return super().band_columns(prefix) + uniform
 
     def table(self, name: str, record: Record, variables: Sequence[Variable]) -> TidyTable:
-        tried = sorted(record["curve"])
+        binned = record["n_binned_evaluations"]
+        tried = sorted((*own, place >= binned) for place, own in enumerate(record["curve"]))
         each = enumerate(variables)
-        curve = {f"bandwidth_{own.name}": [h[at] for h, _ in tried] for at, own in each}
-        return curve | {"cv_criterion": [value for _, value in tried]}
+        curve = {f"bandwidth_{own.name}": [h[at] for h, *_ in tried] for at, own in each}
+        values, are_exact = [own[1] for own in tried], [own[2] for own in tried]
+        return curve | {"cv_criterion": values, "exact": are_exact}
 
     def remedy(self, code: str) -> str:
         if code == "invalid_argument" and self.whiten:

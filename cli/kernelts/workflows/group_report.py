@@ -17,6 +17,7 @@ _ADDED = (
     "n_zero_weight",
     "effective_df",
     "n_criterion_evaluations",
+    "n_binned_evaluations",
     "n_fits",
     "n_forecasts",
     "n_scored",

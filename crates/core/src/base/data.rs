@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, LARGEST_VALUE, Result, is_positive, require};
+use super::sort::gather;
 
 pub(crate) fn check_values(values: &[f64]) -> Result<()> {
     let in_range = values.iter().all(|value| value.abs() <= LARGEST_VALUE);
@@ -63,11 +64,22 @@ impl Columns {
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
-        self.map(|_, column| rows.iter().map(|&row| column[row]).collect())
+        self.map(|_, column| gather(column, rows))
     }
 
     pub(crate) fn check_width(&self, new_rows: &Columns) -> Result<()> {
         require(new_rows.width() == self.width(), "new rows must have the same columns as x")
+    }
+
+    /// These columns in an order that depends on their values alone, so that rounding error is the
+    /// same however the user lists them.
+    pub(crate) fn in_own_order(&self, mut columns: Vec<usize>) -> Vec<usize> {
+        let signature = |values: &[f64]| {
+            let mixed = |value: &f64| value.to_bits().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 11;
+            values.iter().map(mixed).fold(0, u64::wrapping_add)
+        };
+        columns.sort_by_cached_key(|&column| signature(self.column(column)));
+        columns
     }
 
     /// Two rows: the least and the greatest value of each column.
@@ -289,7 +301,7 @@ impl Observations {
 
     /// These rows alone. They must keep the order of the units.
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
-        let pick = |values: &[f64]| -> Vec<f64> { rows.iter().map(|&row| values[row]).collect() };
+        let pick = |values: &[f64]| gather(values, rows);
         let mut unit_bounds: Vec<usize> = self
             .unit_bounds
             .iter()

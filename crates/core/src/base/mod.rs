@@ -8,4 +8,5 @@ pub(crate) mod memory;
 pub mod option;
 pub(crate) mod random;
 pub mod simd;
+pub(crate) mod sort;
 pub mod support;

@@ -1,6 +1,8 @@
 //! Settles, for every estimator alike, whether a file's order is that of time. The rows of a
 //! cross-section are fitted in an order of their own, so that shuffling them changes no result.
 
+use std::cmp::Ordering;
+
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -10,6 +12,7 @@ use super::protocol::{Estimator, Fit, Model, Saved, Wanted};
 use crate::base::data::{Arrangement, Observations};
 use crate::base::diagnostics::{column_of, residual_autocorrelation};
 use crate::base::error::Result;
+use crate::base::sort::ascending;
 use crate::inference::{FEWEST_ROWS, order};
 use crate::selection::sharing;
 
@@ -98,18 +101,24 @@ pub(super) fn arranged(
     if arrangement != Arrangement::Clustered {
         data = data.as_one_unit();
     }
-    let (first, label) = (data.x.column(0), |row: usize| data.crossed.as_ref().map(|own| own[row]));
-    let values =
-        |row: usize| data.x.iter().map(move |x| x[row]).chain([data.y[row], data.weight(row)]);
-    let mut keyed: Vec<(f64, usize)> = first.iter().copied().zip(0..).collect();
-    for unit in data.units() {
-        keyed[unit].par_sort_unstable_by(|a, b| {
-            let by_rest =
-                || values(a.1).partial_cmp(values(b.1)).unwrap_or(std::cmp::Ordering::Equal);
-            label(a.1).cmp(&label(b.1)).then(a.0.total_cmp(&b.0)).then_with(by_rest)
-        });
-    }
-    let places: Vec<usize> = keyed.into_iter().map(|(_, row)| row).collect();
+    let columns = data.x.in_own_order((0..data.x.width()).collect());
+    let x: Vec<&[f64]> = columns.into_iter().map(|column| data.x.column(column)).collect();
+    let (first, label) = (x[0], |row: usize| data.crossed.as_ref().map(|own| own[row]));
+    let values = |row: usize| x.iter().map(move |x| x[row]).chain([data.y[row], data.weight(row)]);
+    let by_values =
+        |a: usize, b: usize| values(a).partial_cmp(values(b)).unwrap_or(Ordering::Equal);
+    let places = match arrangement {
+        Arrangement::Clustered => {
+            let mut places = Vec::from_iter(0..data.rows());
+            for unit in data.units() {
+                places[unit].sort_unstable_by(|&a, &b| {
+                    label(a).cmp(&label(b)).then_with(|| by_values(a, b))
+                });
+            }
+            places
+        }
+        _ => ascending(first, by_values),
+    };
     (data.select(&places), Some(places))
 }
 

@@ -37,9 +37,8 @@ impl Estimator for OfResponse {
             let constant = vec![family.link(rows.mean(&rows.y)); eta.len()];
             let (deviance, null) = (family.deviance(rows, eta), family.deviance(rows, &constant));
             let fitted = Fitted::new(rows, eta.iter().map(|&eta| family.mean(eta)).collect());
-            let is_binary = family == Family::Binomial && rows.y.iter().all(|y| y.fract() == 0.0);
             fit.record["deviance"] = json!(deviance * rows.rows() as f64);
-            if is_binary && deviance < SEPARATED * null {
+            if family.is_binary(&rows.y) && deviance < SEPARATED * null {
                 fit.record["is_separated"] = json!(true);
             }
             fit.record["r_squared"] = json!(fitted.r_squared);

@@ -191,7 +191,8 @@ fn adaptation_of(summary: &Summary) -> Value {
 }
 
 fn about_search(selection: &Selection) -> Value {
-    let curve: Vec<_> = selection.evaluations.iter().map(|own| (&own.point, own.value)).collect();
+    let tried = selection.scanned.iter().chain(&selection.evaluations);
+    let curve: Vec<_> = tried.map(|own| (&own.point, own.value)).collect();
     json!({
         "bandwidth": selection.bandwidth,
         "block": selection.block,
@@ -200,6 +201,7 @@ fn about_search(selection: &Selection) -> Value {
         "boundary_sides": selection.walls,
         "bandwidth_at_boundary": selection.walls.iter().any(Option::is_some),
         "n_criterion_evaluations": curve.len(),
+        "n_binned_evaluations": selection.scanned.len(),
         "curve": curve,
     })
 }

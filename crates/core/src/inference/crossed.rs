@@ -13,10 +13,10 @@ use crate::linalg::matrix::dot;
 
 #[derive(Debug, Clone)]
 pub struct Crossing {
-    labels: Arc<Vec<usize>>,
-    count: usize,
+    pub(super) labels: Arc<Vec<usize>>,
+    pub(super) count: usize,
     /// Without their period's common shock, in a panel.
-    residuals: Vec<f64>,
+    pub(super) residuals: Vec<f64>,
     /// Of the common shocks, with a row for each period.
     common: Option<ErrorModel>,
     /// Of the rows that are in the same group both ways.
@@ -64,8 +64,7 @@ impl Crossing {
     /// Replaces totals by scores.
     pub fn score(&self, totals: &mut [f64]) {
         let (own, weights) = totals.split_at_mut(self.count);
-        let few_groups = (self.count as f64 / (self.count as f64 - 1.0).max(1.0)).sqrt();
-        own.iter_mut().for_each(|score| *score *= few_groups);
+        own.iter_mut().for_each(|score| *score *= self.for_few_groups());
         match &self.common {
             Some(common) => common.score(0, weights, &mut Carry::default()),
             None => weights.fill(0.0),
@@ -82,25 +81,47 @@ impl Crossing {
         let (mut totals, mut loads) = (self.totals(), vec![0.0; self.count]);
         self.add(0, weights, &mut totals);
         weights.iter().zip(self.labels.iter()).for_each(|(l, &label)| loads[label] += l * l);
-        let common = self.common.as_ref().map(|own| own.standard_error(&totals[self.count..]));
-        self.score(&mut totals);
         let of =
             |scores: &[f64], freedom| StandardError { value: dot(scores, scores).sqrt(), freedom };
-        let within = of(&totals[..self.count], (effective_count(loads.into_iter()) - 1.0).max(1.0));
-        let parts = [Some(of(scores, freedom)), Some(within), common];
-
-        let (by_units, across) = (dot(scores, scores), dot(&totals, &totals));
-        let whole =
-            Self::combined(by_units, across, self.overlap.standard_error(weights).value.powi(2));
-        let factor = (whole / (by_units + across).max(f64::MIN_POSITIVE)).sqrt();
+        let whole = self.whole(
+            of(scores, freedom),
+            of(&totals[..self.count], effective_count(loads.into_iter())),
+            || totals[self.count..].to_vec(),
+            self.overlap.standard_error(weights).value,
+        );
+        self.score(&mut totals);
         scores.extend(totals);
+        let factor = whole.value / dot(scores, scores).max(f64::MIN_POSITIVE).sqrt();
         scores.iter_mut().for_each(|score| *score *= factor);
+        whole.freedom
+    }
+
+    /// From the errors by units, by groups and of their overlap, and the weight of each group.
+    pub(super) fn whole(
+        &self,
+        by_units: StandardError,
+        by_groups: StandardError,
+        weights: impl FnOnce() -> Vec<f64>,
+        overlap: f64,
+    ) -> StandardError {
+        let by_groups = StandardError {
+            value: by_groups.value * self.for_few_groups(),
+            freedom: (by_groups.freedom - 1.0).max(1.0),
+        };
+        let common = self.common.as_ref().map(|own| own.standard_error(&weights()));
+        let across = by_groups.value.powi(2) + common.map_or(0.0, |own| own.value.powi(2));
+        let total = (by_units.value.powi(2) + across).max(f64::MIN_POSITIVE);
         // Satterthwaite's count.
-        let share =
-            |part: &StandardError| (factor * part.value).powi(2) / whole.max(f64::MIN_POSITIVE);
-        let doubt: f64 =
-            parts.iter().flatten().map(|part| share(part).powi(2) / part.freedom).sum();
-        doubt.recip().min(weights.len() as f64)
+        let parts = [by_units, by_groups].into_iter().chain(common);
+        let doubt: f64 = parts.map(|own| (own.value.powi(2) / total).powi(2) / own.freedom).sum();
+        StandardError {
+            value: Self::combined(by_units.value.powi(2), across, overlap * overlap).sqrt(),
+            freedom: doubt.recip().clamp(1.0, self.labels.len() as f64),
+        }
+    }
+
+    fn for_few_groups(&self) -> f64 {
+        (self.count as f64 / (self.count as f64 - 1.0).max(1.0)).sqrt()
     }
 
     /// For a sum that spreads its weight evenly.

@@ -89,7 +89,7 @@ pub struct ErrorModel {
     pub least: Option<Box<ErrorModel>>,
     /// The degrees of freedom of a sum that spreads its weight evenly over the rows.
     pub freedom: f64,
-    units: Vec<Range<usize>>,
+    pub(super) units: Vec<Range<usize>>,
 }
 
 /// What later rows add to the scores of earlier ones.
@@ -192,6 +192,21 @@ impl ErrorModel {
         Self { kind: ErrorKind::Hac, freedom, process: Some(process), ..standardized }
     }
 
+    /// Under `Hac`, what a row's error was multiplied by.
+    #[inline(always)]
+    pub(super) fn root(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |own| own[row].sqrt())
+    }
+
+    #[inline]
+    pub(super) fn start_of_unit(&self, row: usize) -> usize {
+        // Most often each row is a unit, or there are few.
+        match self.units.get(row) {
+            Some(own) if own.start == row => row,
+            _ => self.units[self.units.partition_point(|unit| unit.start <= row) - 1].start,
+        }
+    }
+
     /// The degrees of freedom of an even sum, in whichever grouping has fewer.
     pub fn least_freedom(&self) -> f64 {
         self.crossing.as_ref().map_or(self.freedom, |own| own.freedom().min(self.freedom))
@@ -250,8 +265,7 @@ impl ErrorModel {
             *weight = match autoregression {
                 // An innovation moves its own row, and every later one through the recursion.
                 Some(autoregression) => {
-                    let root = self.weights.as_ref().map_or(1.0, |own| own[row].sqrt());
-                    let reach = *weight / root + std::mem::take(&mut pending[0]);
+                    let reach = *weight / self.root(row) + std::mem::take(&mut pending[0]);
                     pending.rotate_left(1);
                     for (sum, a) in pending.iter_mut().zip(autoregression.predictor(earlier)) {
                         *sum += a * reach;

@@ -22,6 +22,11 @@ impl Family {
         self == Self::Gaussian || (y >= 0.0 && (self == Self::Poisson || y <= 1.0))
     }
 
+    /// Whether these are outcomes of 0 and 1, and not shares.
+    pub fn is_binary(self, y: &[f64]) -> bool {
+        self == Self::Binomial && y.iter().all(|y| y.fract() == 0.0)
+    }
+
     pub fn link(self, mean: f64) -> f64 {
         match self {
             Self::Gaussian => mean,

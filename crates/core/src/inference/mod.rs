@@ -7,6 +7,7 @@ mod family;
 pub mod order;
 mod serial;
 mod student;
+pub(crate) mod tally;
 
 pub use conformal::conformal_quantile;
 pub use crossed::Crossing;

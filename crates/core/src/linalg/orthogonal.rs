@@ -20,11 +20,17 @@ impl Orthogonal {
             let column = &mut rest[0];
             column.extend((0..width).map(|original| f64::from(original == index)));
             let second_moment = dot(&weights, column, column).abs();
-            // Twice, because once leaves rounding error in the heavy rows that swamps faint ones.
-            for (basis, &norm) in earlier.iter().zip(&norms).cycle().take(2 * index) {
-                project_out(&weights, basis, norm, column);
+            let mut orthogonalize = || {
+                for (basis, &norm) in earlier.iter().zip(&norms) {
+                    project_out(&weights, basis, norm, column);
+                }
+                dot(&weights, column, column)
+            };
+            // If much was taken out, its rounding error in the heavy rows would swamp faint ones.
+            let mut norm = orthogonalize();
+            if norm.abs() < 0.5 * second_moment {
+                norm = orthogonalize();
             }
-            let norm = dot(&weights, column, column);
             norms.push(if norm.abs() > DEPENDENT_SHARE * second_moment { norm } else { 0.0 });
         }
         Self { weights, columns, norms }
@@ -102,7 +108,17 @@ impl Orthogonal {
 }
 
 pub(crate) fn dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
-    weights.iter().zip(a).zip(b).map(|((weight, a), b)| weight * a * b).sum()
+    // Several running sums, so that none waits for its own last addition.
+    const SUMS: usize = 8;
+    let (count, mut sums) = (weights.len().min(a.len()).min(b.len()), [0.0; SUMS]);
+    let [weights, a, b] = [weights, a, b].map(|own| own[..count].as_chunks::<SUMS>());
+    for ((weights, a), b) in weights.0.iter().zip(a.0).zip(b.0) {
+        for lane in 0..SUMS {
+            sums[lane] += weights[lane] * a[lane] * b[lane];
+        }
+    }
+    let rest = weights.1.iter().zip(a.1).zip(b.1).map(|((weight, a), b)| weight * a * b);
+    sums.into_iter().chain(rest).sum()
 }
 
 /// Removes from `column` its projection on `basis`, and returns the coefficient.

@@ -72,7 +72,7 @@ impl KernelRegression {
         let smoother = self.smoother(data, None).ok()?;
         let bandwidth = match &self.method {
             Method::Fixed(bandwidth) => bandwidth.clone(),
-            _ => bandwidth::pilot_bandwidth(&smoother, 1.0, 0.1),
+            _ => bandwidth::pilot_bandwidth(&smoother, 1.0, bandwidth::SOME_BORROWING),
         };
         Some(Chosen { smoother, selection: Selection::given(bandwidth) })
     }

@@ -1,5 +1,6 @@
 //! Deterministic minimisation of a criterion over a box, with a record of every evaluation.
 
+mod follow;
 mod line;
 mod newton;
 
@@ -10,6 +11,7 @@ use crate::base::error::Result;
 
 /// Values closer than this, relatively, differ by rounding error alone.
 const ROUNDING: f64 = 1e-13;
+const DIFFERENCE_STEP: f64 = 1e-3;
 /// A point within this distance of a wall is at the wall. Coordinates are logarithms, so it is 1%.
 const AT_WALL: f64 = 0.01;
 
@@ -33,6 +35,9 @@ pub(crate) struct Search<'a> {
     high: f64,
     /// Differences in the criterion below this mean nothing, however small the criterion is.
     noise: f64,
+    /// Nor do those below this share of it. Derivatives come from steps of the given length.
+    blur: f64,
+    difference_step: f64,
     pub evaluations: Vec<Evaluation>,
 }
 
@@ -43,7 +48,13 @@ impl<'a> Search<'a> {
         high: f64,
         noise: f64,
     ) -> Self {
-        Self { criterion, low, high, noise, evaluations: Vec::new() }
+        let (blur, difference_step) = (ROUNDING, DIFFERENCE_STEP);
+        Self { criterion, low, high, noise, blur, difference_step, evaluations: Vec::new() }
+    }
+
+    /// For a criterion that is only approximate.
+    pub fn blurred(self, (blur, difference_step): (f64, f64)) -> Self {
+        Self { blur, difference_step, ..self }
     }
 
     /// Even steps from wall to wall.
@@ -87,7 +98,7 @@ impl<'a> Search<'a> {
 
     /// Whether `value` is lower than `incumbent` by more than rounding error.
     pub fn improves(&self, value: f64, incumbent: f64) -> bool {
-        value < incumbent - ROUNDING * incumbent - self.noise
+        value < incumbent - self.blur * incumbent - self.noise
     }
 
     /// The last of the lowest. Grids ascend, so a flat criterion gives the smoothest fit.

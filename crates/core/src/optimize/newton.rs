@@ -3,14 +3,14 @@
 use super::{Evaluation, Search};
 use crate::base::error::Result;
 
-const DIFFERENCE_STEP: f64 = 1e-3;
 const MAX_STEPS: usize = 40;
 const SMALLEST_RADIUS: f64 = 1e-6;
 
-struct Quadratic {
-    centre: Vec<f64>,
-    gradient: Vec<f64>,
-    hessian: Vec<Vec<f64>>,
+#[derive(Clone)]
+pub(super) struct Quadratic {
+    pub centre: Vec<f64>,
+    pub gradient: Vec<f64>,
+    pub hessian: Vec<Vec<f64>>,
 }
 
 impl Quadratic {
@@ -47,10 +47,7 @@ impl Search<'_> {
         for _ in 0..MAX_STEPS {
             let model = self.quadratic_near(&best.point)?;
             loop {
-                let bounds = |axis: usize| {
-                    (self.clamp(best.point[axis] - radius), self.clamp(best.point[axis] + radius))
-                };
-                let (point, change) = model.descend(&best.point, bounds);
+                let (point, change) = self.step_within(&model, &best.point, radius);
                 if radius < SMALLEST_RADIUS || !self.improves(best.value + change, best.value) {
                     return Ok(best);
                 }
@@ -66,7 +63,7 @@ impl Search<'_> {
                     radius = if as_predicted { radius.max(2.0 * length) } else { 0.5 * length };
                     // The next step would be about the square of this one, and gain nothing.
                     let error = (tried.value - best.value - change).abs();
-                    if length < DIFFERENCE_STEP && error < -0.01 * change && is_inside {
+                    if length < self.difference_step && error < -0.01 * change && is_inside {
                         return Ok(tried);
                     }
                     best = tried;
@@ -78,8 +75,20 @@ impl Search<'_> {
         Ok(best)
     }
 
-    fn quadratic_near(&mut self, point: &[f64]) -> Result<Quadratic> {
-        let step = DIFFERENCE_STEP.min(0.25 * (self.high - self.low));
+    /// The model's lowest point within `radius` of `from` on each axis, and the change to it.
+    pub(super) fn step_within(
+        &self,
+        model: &Quadratic,
+        from: &[f64],
+        radius: f64,
+    ) -> (Vec<f64>, f64) {
+        model.descend(from, |axis| {
+            (self.clamp(from[axis] - radius), self.clamp(from[axis] + radius))
+        })
+    }
+
+    pub(super) fn quadratic_near(&mut self, point: &[f64]) -> Result<Quadratic> {
+        let step = self.difference_step.min(0.25 * (self.high - self.low));
         let centre: Vec<f64> =
             point.iter().map(|at| at.clamp(self.low + step, self.high - step)).collect();
         let axes = centre.len();

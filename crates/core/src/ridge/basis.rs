@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use faer::{Mat, MatMut, MatRef};
+use rayon::prelude::*;
 
 use super::kernel::Kernel;
 use super::points::Points;
@@ -13,7 +14,7 @@ use super::tile::{Shape, Tile};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::random::Random;
-use crate::linalg::matrix::{entries, in_order, pieces};
+use crate::linalg::matrix::{Dense, entries, in_order, pieces};
 use crate::linalg::thin::{add_product, add_transposed};
 
 /// A tile stays in the second-level cache between being filled and being multiplied.
@@ -125,15 +126,34 @@ impl Basis {
         right: MatRef<f64>,
         left: MatRef<f64>,
     ) -> Result<(Mat<f64>, Mat<f64>)> {
-        Sweep { basis: self, x, right, left, is_symmetric: false }.run()
+        Sweep { basis: self, x, right, left, is_symmetric: false, stored: None }.run()
     }
 
     /// `B vectors` for a kernel whose centres are `x` itself, from one triangle of `B`.
-    pub fn symmetric_times(&self, x: &Points, vectors: MatRef<f64>) -> Result<Mat<f64>> {
-        let sweep = Sweep { basis: self, x, right: vectors, left: vectors, is_symmetric: true };
+    pub fn symmetric_times(
+        &self,
+        x: &Points,
+        stored: Option<&Triangle>,
+        vectors: MatRef<f64>,
+    ) -> Result<Mat<f64>> {
+        let sweep =
+            Sweep { basis: self, x, right: vectors, left: vectors, is_symmetric: true, stored };
         sweep.run().map(|(lower, upper)| lower + upper)
     }
+
+    pub fn triangle(&self, x: &Points) -> Result<Triangle> {
+        let strip = |rows: Range<usize>| {
+            let mut values = Dense::zeros(rows.len(), rows.end);
+            self.fill(x, rows, 0, values.view_mut());
+            job::checkpoint().map(|()| values)
+        };
+        let strips: Vec<_> = pieces(0..x.rows(), TILE_ROWS).collect();
+        strips.into_par_iter().with_max_len(1).map(strip).collect::<Result<_>>().map(Triangle)
+    }
 }
+
+/// A kernel matrix in strips of rows, each up to its diagonal block.
+pub(crate) struct Triangle(Vec<Dense>);
 
 struct Sweep<'a> {
     basis: &'a Basis,
@@ -142,6 +162,7 @@ struct Sweep<'a> {
     left: MatRef<'a, f64>,
     /// Stops each strip at its diagonal block, and leaves that block out of `Bᵀ left`.
     is_symmetric: bool,
+    stored: Option<&'a Triangle>,
 }
 
 /// Some strips of `B right`, and their share of `Bᵀ left`.
@@ -182,13 +203,21 @@ impl Sweep<'_> {
                 if self.is_symmetric { (rows.start, rows.end) } else { (share.nrows(), 0) };
             for columns in pieces(0..shared, TILE_COLUMNS).chain(pieces(shared..end, TILE_COLUMNS))
             {
-                let mut tile = buffer.get_mut(..rows.len(), ..columns.len());
-                self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut());
+                let tile = match self.stored {
+                    Some(Triangle(strips)) => {
+                        strips[rows.start / TILE_ROWS].view().get(.., columns.clone())
+                    }
+                    None => {
+                        let tile = buffer.get_mut(..rows.len(), ..columns.len());
+                        self.basis.fill(self.x, rows.clone(), columns.start, tile);
+                        buffer.get(..rows.len(), ..columns.len())
+                    }
+                };
                 let right = self.right.get(columns.clone(), ..);
-                add_product(result.as_mut(), tile.as_ref(), right);
+                add_product(result.as_mut(), tile, right);
                 if columns.start < shared {
                     let (out, left) = (share.get_mut(columns, ..), self.left.get(rows.clone(), ..));
-                    add_transposed(out, tile.as_ref(), left);
+                    add_transposed(out, tile, left);
                 }
             }
             results.push((rows.start, result));

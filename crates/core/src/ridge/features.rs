@@ -9,12 +9,13 @@ use faer::{Mat, MatRef, Par};
 use super::basis::Basis;
 use super::factor::{EXHAUSTED, Factor};
 use super::kernel::Kernel;
+use super::lattice::Lattice;
 use super::sample::Sample;
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::random::drawn_rows;
 use crate::linalg::matrix::{
-    Dense, STRIP, dot, in_order, pieces, product, scale_rows, threads, times,
+    Dense, STRIP, column, dot, in_order, pieces, product, scale_rows, threads, times,
 };
 
 /// Landmarks are chosen among this many times their number of rows.
@@ -94,6 +95,8 @@ pub(super) struct Features {
     transforms_sums: bool,
     /// The rows at which a kernel basis is centred.
     pub landmarks: Option<Vec<usize>>,
+    /// If the basis is its bumps. The transform then keeps what the rows can tell of them.
+    pub lattice: Option<Lattice>,
 }
 
 impl Features {
@@ -103,7 +106,25 @@ impl Features {
             let values = basis.values(&sample.x, 0..sample.rows());
             values.transpose().qr().compute_thin_Q()
         });
-        Self { sample, basis, transform, transforms_sums: false, landmarks: None }
+        Self { sample, basis, transform, transforms_sums: false, landmarks: None, lattice: None }
+    }
+
+    /// The rbf kernel itself, unless its lattice would be too large.
+    pub fn on_lattice(sample: &Arc<Sample>, gamma: f64) -> Result<Option<Self>> {
+        let Some(lattice) = Lattice::new(gamma, &sample.x) else { return Ok(None) };
+        if !sample.budget.allows(lattice.doubles()) {
+            return Ok(None);
+        }
+        sample.budget.claim(lattice.doubles())?;
+        let range = lattice.products(sample, &sample.strips())?.range()?;
+        Ok(range.map(|range| Self {
+            sample: Arc::clone(sample),
+            basis: lattice.basis(),
+            transform: Some(range * lattice.amplitude()),
+            transforms_sums: true,
+            landmarks: None,
+            lattice: Some(lattice),
+        }))
     }
 
     /// Nyström's approximation, on at most `count` rows that randomly pivoted Cholesky picks.
@@ -163,6 +184,7 @@ impl Features {
             transform: Some(transform),
             transforms_sums,
             sample,
+            lattice: None,
         })
     }
 
@@ -176,7 +198,7 @@ impl Features {
         // Landmarks that are still costly have been thinned out to distinct ones.
         let count = basis.len();
         let transforms_sums = is_costly(rows, count) && rows > Self::candidates(rows, count);
-        Self { sample, basis, transform, transforms_sums, landmarks: None }
+        Self { sample, basis, transform, transforms_sums, landmarks: None, lattice: None }
     }
 
     pub fn width(&self) -> usize {
@@ -217,6 +239,16 @@ impl Features {
         }
     }
 
+    /// What these coefficients of the basis leave of `S y`.
+    pub fn residuals(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
+        let Sample { x, y, roots, .. } = &*self.sample;
+        let fitted = match &self.lattice {
+            Some(lattice) => lattice.values(x, coefficients)?,
+            None => self.basis.times(x, column(coefficients))?.col_as_slice(0).to_vec(),
+        };
+        Ok(y.iter().zip(roots).zip(fitted).map(|((y, root), fit)| y - root * fit).collect())
+    }
+
     /// `Z weights`
     pub fn times(&self, weights: MatRef<f64>) -> Result<Mat<f64>> {
         let Sample { x, roots, .. } = &*self.sample;
@@ -226,11 +258,20 @@ impl Features {
     }
 
     pub fn all_sums(&self) -> Result<Sums> {
-        self.sums(&pieces(0..self.sample.rows(), STRIP).collect::<Vec<_>>())
+        self.sums(&self.sample.strips())
     }
 
     pub fn sums(&self, ranges: &[Range<usize>]) -> Result<Sums> {
-        let Sample { y, .. } = &*self.sample;
+        let Sample { x, y, .. } = &*self.sample;
+        if let Some((lattice, transform)) = self.lattice.as_ref().zip(self.transform.as_ref()) {
+            let gram = lattice.products(&self.sample, ranges)?.between(transform.as_ref())?;
+            let moments = lattice.sums(x, ranges, &self.sample.rooted(y))?;
+            return Ok(Sums {
+                gram: Dense::copy_of(gram.as_ref()),
+                moments: product(transform.transpose(), &moments),
+                squares: ranges.iter().map(|rows| dot(&y[rows.clone()], &y[rows.clone()])).sum(),
+            });
+        }
         let Some(transform) = self.transform.as_ref().filter(|_| self.transforms_sums) else {
             return Sums::over(ranges, self.width(), |rows| self.at(rows), y);
         };

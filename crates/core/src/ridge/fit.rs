@@ -22,22 +22,35 @@ pub(super) struct Solved {
     pub solver: AnySolver,
     pub solution: Solution,
     pub criterion: f64,
+    /// The held-out errors behind it, if it came from this solve.
+    errors: Option<(Holdout, Vec<f64>)>,
 }
 
 impl Solved {
     pub fn new(solver: AnySolver, holdout: Holdout) -> Result<Self> {
         let solution = solver.fit()?;
-        let criterion = mean_square(&solver.held_out(&solution, holdout)?);
-        Ok(Self { solver, solution, criterion })
+        let errors = solver.held_out(&solution, holdout)?;
+        Ok(Self {
+            solver,
+            solution,
+            criterion: mean_square(&errors),
+            errors: Some((holdout, errors)),
+        })
     }
 
     /// The solve at the tuned penalty, which moves if the tuning was on a surrogate.
     fn of_tuned(solver: AnySolver, tuned: &mut Tuned) -> Result<Self> {
-        if tuned.path.fidelity != Fidelity::Surrogate {
-            return Ok(Self { solution: solver.fit()?, solver, criterion: tuned.criterion });
+        if matches!(tuned.path.fidelity, Fidelity::Exact | Fidelity::StandIn) {
+            return Ok(Self {
+                solution: solver.fit()?,
+                solver,
+                criterion: tuned.criterion,
+                errors: None,
+            });
         }
         let solved = Self::new(solver, tuned.path.holdout)?;
-        if tuned.is_searched { polish(tuned, solved) } else { Ok(solved) }
+        let is_open = tuned.is_searched && tuned.path.fidelity == Fidelity::Surrogate;
+        if is_open { polish(tuned, solved) } else { Ok(solved) }
     }
 }
 
@@ -92,6 +105,7 @@ pub struct RidgeFit {
     pub(super) solver: AnySolver,
     pub(super) solution: Solution,
     row_holdout: Holdout,
+    errors: Option<(Holdout, Vec<f64>)>,
 }
 
 impl RidgeFit {
@@ -109,7 +123,7 @@ impl RidgeFit {
         let row_holdout = problem.row_holdout();
         let measured = if holdout == Holdout::Row { row_holdout } else { holdout };
         let given = ridge.alpha.unwrap_or_default();
-        let Solved { solver, solution, criterion } =
+        let Solved { solver, solution, criterion, errors } =
             solve(problem, tuned.as_mut(), given, measured)?;
 
         let residuals = sample.unweighted(&solution.residuals);
@@ -126,6 +140,7 @@ impl RidgeFit {
                 level: sample.level,
                 range: data.x.range(),
                 gaps: Function::gaps_of(tuner.kernel, data),
+                masses: solver.masses()?,
             },
             fitted: Fitted::new(data, fitted),
             tuning: Tuning {
@@ -149,6 +164,7 @@ impl RidgeFit {
             solver,
             solution,
             row_holdout,
+            errors,
         })
     }
 
@@ -189,7 +205,7 @@ impl RidgeFit {
 
     /// One for each random feature, or else the `a_i` of `Σ a_i k(x, x_i)`, one for each row.
     pub fn coefficients(&self) -> Vec<f64> {
-        if let Basis::Monomials(_) = self.function.basis {
+        if matches!(self.function.basis, Basis::Monomials(_)) || self.function.masses.is_some() {
             let weighted = self.solution.residuals.iter().zip(&self.sample.roots);
             return weighted.map(|(residual, root)| residual * root / self.tuning.alpha).collect();
         }
@@ -240,7 +256,10 @@ impl RidgeFit {
         // In a series that long, a block has too little leverage to matter.
         let is_needless = kind == ErrorKind::Hac && holdout.is_costly(&self.sample, 0);
         let holdout = if is_needless { self.row_holdout } else { holdout };
-        Ok(self.sample.unweighted(&self.solver.held_out(&self.solution, holdout)?))
+        match &self.errors {
+            Some((known, errors)) if *known == holdout => Ok(self.sample.unweighted(errors)),
+            _ => Ok(self.sample.unweighted(&self.solver.held_out(&self.solution, holdout)?)),
+        }
     }
 }
 

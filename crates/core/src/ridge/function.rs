@@ -6,7 +6,8 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::basis::{Basis, MOST_MONOMIALS};
-use super::points::{Axis, Scaling};
+use super::lattice::bumps;
+use super::points::{Axis, Points, Scaling};
 use super::{Approximation, Kernel, Ridge};
 use crate::base::data::{Columns, Observations};
 use crate::base::diagnostics::Predicted;
@@ -24,6 +25,8 @@ pub struct Function {
     /// Two rows: the least and the greatest training value of each regressor.
     pub(crate) range: Columns,
     pub(crate) gaps: Gaps,
+    /// On a lattice, the coefficients of the training rows' own kernels, which say where those are.
+    pub(crate) masses: Option<Vec<f64>>,
 }
 
 /// A function as a model file holds it. The options give its kernel and its random features.
@@ -34,8 +37,11 @@ pub(crate) struct Stored {
     range: Columns,
     #[serde(default)]
     gaps: Gaps,
-    /// Of the random features or the monomials. Empty if the function rests on rows.
+    /// Of the random features, monomials or nodes. Empty if the function rests on rows.
     coefficients: Vec<f64>,
+    /// The nodes of a lattice along each axis, and their masses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lattice: Option<(Columns, Vec<f64>)>,
 }
 
 /// The regressors of the rows at which a kernel is centred, and the coefficient of each.
@@ -50,15 +56,19 @@ impl Function {
             None => (Vec::new(), centres.map(|x| (x, self.coefficients.clone()))),
         };
         let (axes, range) = (self.scaling.axes.clone(), self.range.clone());
-        Ok((
-            Stored { axes, level: self.level, range, gaps: self.gaps.clone(), coefficients },
-            centres,
-        ))
+        let lattice = match (&self.basis, &self.masses) {
+            (Basis::Kernel { centres, .. }, Some(own)) => {
+                Some((Columns::new(centres.0.clone())?, own.clone()))
+            }
+            _ => None,
+        };
+        let (level, gaps) = (self.level, self.gaps.clone());
+        Ok((Stored { axes, level, range, gaps, coefficients, lattice }, centres))
     }
 
     /// The coefficients of features that do not depend on the data, if the kernel has few enough.
     fn on_features(&self) -> Result<Option<Vec<f64>>> {
-        let Basis::Kernel { kernel, centres } = &self.basis else {
+        let (Basis::Kernel { kernel, centres }, None) = (&self.basis, &self.masses) else {
             return Ok(Some(self.coefficients.clone()));
         };
         let Some(monomials) = Basis::monomials(*kernel, centres.width(), MOST_MONOMIALS) else {
@@ -72,7 +82,7 @@ impl Function {
     /// From what `stored` gave, and the fit's tuned settings.
     pub(crate) fn restore(ridge: &Ridge, stored: Stored, centres: Option<Centres>) -> Result<Self> {
         ridge.check_settings()?;
-        let Stored { axes, level, range, gaps, coefficients } = stored;
+        let Stored { axes, level, range, gaps, coefficients, lattice } = stored;
         let fits = |axis: &Axis| axis.regressor < range.width();
         require(
             gaps.fit_width(range.width()) && !axes.is_empty() && axes.iter().all(fits),
@@ -88,11 +98,18 @@ impl Function {
                 let gamma = kernel.gamma().unwrap_or(1.0);
                 (Some(Basis::waves(coefficients.len(), count, gamma, seed)), coefficients)
             }
+            (None, _)
+                if let Some(((nodes, masses), gamma)) = lattice.as_ref().zip(kernel.gamma()) =>
+            {
+                let fits = nodes.width() == count && nodes.rows() == masses.len();
+                (fits.then(|| bumps(gamma, Points(nodes.clone().into()))), coefficients)
+            }
             (None, _) => (Basis::monomials(kernel, count, MOST_MONOMIALS), coefficients),
         };
         let basis = basis.filter(|basis| basis.len() == coefficients.len());
         let basis = basis.ok_or(Error::InvalidArgument("each feature needs a coefficient"))?;
-        Ok(Self { scaling, basis, coefficients, level, range, gaps })
+        let masses = lattice.map(|own| own.1).filter(|own| own.len() == coefficients.len());
+        Ok(Self { scaling, basis, coefficients, level, range, gaps, masses })
     }
 
     /// From the rows of an earlier fit, its `RidgeFit::coefficients` and its tuned settings.
@@ -104,6 +121,7 @@ impl Function {
             range: data.x.range(),
             gaps: Self::gaps_of(ridge.kernel, data),
             coefficients: coefficients.to_vec(),
+            lattice: None,
         };
         if let Some(Approximation::Fourier { .. }) = ridge.approximation {
             return Self::restore(ridge, stored, None);
@@ -133,8 +151,9 @@ impl Function {
             Basis::Kernel { kernel: Kernel::Rbf { .. } | Kernel::Laplacian { .. }, .. }
         );
         let columns = 1 + usize::from(is_local);
+        let mass = |j: usize| self.masses.as_ref().map_or(1.0, |own| own[j]);
         let factors =
-            Mat::from_fn(self.basis.len(), columns, |j, own| [self.coefficients[j], 1.0][own]);
+            Mat::from_fn(self.basis.len(), columns, |j, own| [self.coefficients[j], mass(j)][own]);
         let sums = self.basis.times(&self.scaling.apply(new_rows), factors.as_ref())?;
         if !sums.is_all_finite() {
             return Err(Error::KernelOverflow);

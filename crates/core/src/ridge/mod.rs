@@ -7,6 +7,7 @@ mod fit;
 mod function;
 mod holdout;
 mod kernel;
+mod lattice;
 mod likelihood;
 pub mod parts;
 pub(crate) mod points;

@@ -181,8 +181,15 @@ impl Frame {
         let (basis, regressors) = (self.basis()?, &self.moments.2[..self.scaling.axes.len()]);
         let range = Columns::new(regressors.iter().map(|own| own[2..].to_vec()).collect())?;
         let (scaling, level) = (self.scaling.clone(), self.level);
-        let function =
-            Function { scaling, basis, coefficients, level, range, gaps: Default::default() };
+        let function = Function {
+            scaling,
+            basis,
+            coefficients,
+            level,
+            range,
+            gaps: Default::default(),
+            masses: None,
+        };
         function.stored(self.landmarks.as_ref().map(|own| own.x.clone()))
     }
 

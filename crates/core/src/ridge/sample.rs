@@ -3,11 +3,13 @@
 //! Weights enter once, here: with `S` the diagonal matrix of their square roots, every solver
 //! works on `S K S` and `S y`, and its residuals are `S` times the user's.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::points::{Points, Scaling, weighted_mean};
 use crate::base::data::Observations;
 use crate::base::memory::Budget;
+use crate::linalg::matrix::{STRIP, pieces};
 
 pub(crate) struct Sample {
     pub data: Observations,
@@ -51,6 +53,15 @@ impl Sample {
 
     pub fn is_weighted(&self) -> bool {
         self.data.weights.is_some()
+    }
+
+    pub fn strips(&self) -> Vec<Range<usize>> {
+        pieces(0..self.rows(), STRIP).collect()
+    }
+
+    /// `S values`
+    pub fn rooted(&self, values: &[f64]) -> Vec<f64> {
+        values.iter().zip(&self.roots).map(|(value, root)| value * root).collect()
     }
 
     /// From a solver's residuals to the user's.

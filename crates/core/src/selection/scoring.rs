@@ -130,7 +130,7 @@ impl<'a> Scoring<'a> {
         let counts = data.y.iter().copied().filter(|&y| family == Family::Poisson && y > 0.0);
         Self {
             least_weight: LEAST_WEIGHT * counts.fold(family.slope(start), f64::min),
-            is_binary: family == Family::Binomial && data.y.iter().all(|y| y.fract() == 0.0),
+            is_binary: family.is_binary(&data.y),
             eta: vec![start; data.rows()],
             family,
             data,

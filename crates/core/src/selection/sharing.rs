@@ -3,9 +3,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::base::data::{Arrangement, Observations, mean, variation};
+use crate::base::sort::ascending;
 
 /// With fewer values a regressor is a scale, such as years of schooling, and its steps are the mean.
 pub const FEWEST_VALUES: usize = 30;
@@ -18,8 +17,8 @@ const OVERLAP: f64 = 35.0 / 18.0;
 
 /// The rows in the order of one column, and the places there of each of its values.
 fn groups(data: &Observations, column: usize) -> (Vec<usize>, Vec<Range<usize>>) {
-    let (x, mut rows, mut end) = (data.x.column(column), Vec::from_iter(0..data.rows()), 0);
-    rows.par_sort_by(|&a, &b| x[a].total_cmp(&x[b]));
+    let (x, mut end) = (data.x.column(column), 0);
+    let rows = ascending(x, |a, b| a.cmp(&b));
     let runs = rows.chunk_by(|&a, &b| x[a] == x[b]);
     let places = runs.map(|run| end..(end += run.len(), end).1).collect();
     (rows, places)

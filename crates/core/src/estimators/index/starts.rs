@@ -4,7 +4,7 @@
 use faer::{Mat, Side};
 
 use crate::base::random::Random;
-use crate::linalg::orthogonal::Orthogonal;
+use crate::linalg::orthogonal::{Orthogonal, dot};
 
 /// In three regressors, so many directions leave none farther than about 15 degrees from the truth.
 const SCATTERED: usize = 128;
@@ -46,9 +46,8 @@ impl Starts {
 fn principal_axes(weights: &[f64], terms: &[Vec<f64>], residuals: &[f64]) -> Option<Mat<f64>> {
     let width = terms.len();
     let moments = |factor: &dyn Fn(usize) -> f64| {
-        Mat::from_fn(width, width, |a, b| {
-            (0..weights.len()).map(|row| factor(row) * terms[a][row] * terms[b][row]).sum::<f64>()
-        })
+        let factors: Vec<f64> = (0..weights.len()).map(factor).collect();
+        Mat::from_fn(width, width, |a, b| dot(&factors, &terms[a], &terms[b]))
     };
     let spread = moments(&|row| weights[row]).self_adjoint_eigen(Side::Lower).ok()?;
     let whiten = Mat::from_fn(width, width, |a, k| spread.U()[(a, k)] / spread.S()[k].sqrt());

@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::job;
 use crate::estimators::linear::terms::{Terms, difference};
 use crate::inference::{ErrorKind, ErrorProcess, FEWEST_ROWS, Level};
-use crate::local::bands::{Band, Critical, Noise, PredictionIntervals, along_curve};
+use crate::local::bands::{Band, Critical, Noise, PredictionIntervals, Windows};
 use crate::local::bandwidth::{self, Block, Method, Selection, pilot_bandwidth};
 use crate::local::regression::{KernelRegression, errors_for};
 use crate::local::smooth::neighbours::Neighbours;
@@ -229,9 +229,11 @@ impl Curves {
         let Some((_, noise)) = &errors.bands else { return Ok(Vec::new()) };
         let (raised, count) = (self.smoother.one_degree_more(), self.local.reported.len());
         let spread = |smoother: &Smoother, bandwidth: &[f64]| {
-            along_curve(smoother, bandwidth, noise, at.points, 2 * count, |points| {
-                self.variances(smoother, bandwidth, points, noise, errors.unit)
-            })
+            let (Local { design, reported: combinations }, unit) = (&self.local, errors.unit);
+            Windows { smoother, bandwidth, design, combinations, noise, unit }
+                .spreads(at.points, |points| {
+                    self.variances(smoother, bandwidth, points, noise, unit)
+                })
         };
         let (plain, corrected) =
             (spread(&self.smoother, bandwidth)?, spread(&raised, &errors.bias_bandwidth)?);

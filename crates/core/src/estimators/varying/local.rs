@@ -5,9 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::memory::Budget;
+use crate::base::simd::{Simd, WithSimd};
 use crate::linalg::orthogonal::{Orthogonal, dot};
+use crate::linalg::several::{SEVERAL, Several};
 use crate::local::smooth::basis::{MAX_TERMS, Monomial};
 use crate::local::smooth::columns::Visited;
+use crate::local::smooth::expanded::{Equations, Expanded};
 use crate::local::smooth::neighbours::Neighbours;
 use crate::local::smooth::points::Points;
 use crate::local::smooth::query::Query;
@@ -19,10 +22,7 @@ const MIN_PIVOT: f64 = 1e-5;
 
 /// All in standard units, and in the order of the sample's points.
 pub(super) struct Local {
-    /// The constant, then the linear terms.
-    terms: Vec<Vec<f64>>,
-    /// Of each term with itself and the earlier ones, but for the constant's square, then of each with y.
-    products: Vec<Vec<f64>>,
+    pub design: Expanded,
     /// The combinations of the terms' coefficients that are reported.
     pub reported: Vec<Vec<f64>>,
 }
@@ -48,53 +48,51 @@ impl Local {
     pub fn new(smoother: &Smoother, values: &[Vec<f64>], reported: Vec<Vec<f64>>) -> Result<Self> {
         let (sample, count) = (&smoother.sample, values.len() + 1);
         Budget::new(None, 0.0).claim((sample.y.len() * count * (count + 3)) as f64)?;
-        let terms = Self::arrange(&sample.points, values);
-        let times = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).collect();
-        let pairs = (1..count).flat_map(|a| (0..=a).map(move |b| (a, b)));
-        let with_y = terms.iter().map(|term| times(term, &sample.y));
         Ok(Self {
-            products: pairs.map(|(a, b)| times(&terms[a], &terms[b])).chain(with_y).collect(),
-            terms,
+            design: Expanded::new(smoother, Self::arrange(&sample.points, values)),
             reported,
         })
     }
 
     pub fn arrange(points: &Points, values: &[Vec<f64>]) -> Vec<Vec<f64>> {
-        [vec![1.0; points.len()]]
-            .into_iter()
-            .chain(values.iter().map(|term| points.sort(term)))
-            .collect()
+        values.iter().map(|term| points.sort(term)).collect()
     }
 
     pub fn at_sample<'a>(&'a self, smoother: &'a Smoother, left_out: LeftOut) -> At<'a> {
-        At { points: &smoother.sample.points, terms: &self.terms, left_out }
+        At { points: &smoother.sample.points, terms: &self.design.terms, left_out }
     }
 
     pub fn fits(&self, smoother: &Smoother, bandwidth: &[f64], at: At) -> Result<LocalFits> {
-        let (window, products) = (
-            smoother.window(bandwidth)?,
-            self.products.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-        );
-        let pass = smoother.pass(&window, at.points, at.left_out, &products, &[]);
-        let query = Query { response_order: 2 * smoother.basis.degree, ..pass.query };
         let (width, widened) = (2 + self.reported.len(), AtomicUsize::new(0));
-        let take = |neighbours: &mut Neighbours, part: &mut Visited, moments: &Moments| {
-            let (mut results, accurate) = self.solve_block(&query, at, moments);
-            for (column, &target) in
-                moments.targets.iter().enumerate().filter(|&(column, _)| !accurate[column])
-            {
-                job::checkpoint()?;
-                let refitted = self.refit(&query, at, neighbours, target);
-                widened.fetch_add(usize::from(neighbours.widened), Relaxed);
-                results.iter_mut().zip(refitted).for_each(|(result, value)| result[column] = value);
-            }
-            part.add(&moments.targets, width)
-                .iter_mut()
-                .zip(results)
-                .for_each(|(all, block)| all.extend(block));
-            Ok(())
-        };
-        let parts = sums::fold(&query, pass.engine, Neighbours::default, take)?;
+        let asked = (&smoother.window(bandwidth)?, at.points, at.left_out);
+        let parts = self.design.with_query(smoother, asked, |query| {
+            let size = self.design.count() * query.basis.terms();
+            let take = |(equations, neighbours): &mut (Equations, Neighbours),
+                        part: &mut Visited,
+                        moments: &Moments| {
+                let columns = part.add(&moments.targets, width);
+                let first = columns[0].len();
+                let block =
+                    Block { reported: &self.reported, query, at, moments, equations, columns };
+                let doubtful = job::width().run(block);
+                for place in doubtful {
+                    job::checkpoint()?;
+                    let refitted = self.refit(query, at, neighbours, moments.targets[place]);
+                    widened.fetch_add(usize::from(neighbours.widened), Relaxed);
+                    columns
+                        .iter_mut()
+                        .zip(refitted)
+                        .for_each(|(own, value)| own[first + place] = value);
+                }
+                Ok(())
+            };
+            sums::fold(
+                query,
+                smoother.engine,
+                || (Equations::new(size), Neighbours::default()),
+                take,
+            )
+        })?;
         let mut reported = Visited::merge(parts, width);
         Ok(LocalFits {
             values: reported.remove(0),
@@ -111,24 +109,26 @@ impl Local {
         neighbours: &mut Neighbours,
         target: usize,
     ) -> (Orthogonal, Vec<f64>, Vec<f64>) {
-        neighbours.find_for(query, target, self.terms.len() * query.basis.terms());
+        neighbours.find_for(query, target, self.design.count() * query.basis.terms());
         let (at, mut monomials) = (query.targets.point(target), [0.0; MAX_TERMS]);
         let mut columns = vec![
             Vec::with_capacity(neighbours.sources.len());
-            self.terms.len() * query.basis.terms()
+            self.design.count() * query.basis.terms()
         ];
         for &source in &neighbours.sources {
             query.basis.expand(&query.offset(&at, source), &mut monomials);
-            for (same_monomial, monomial) in columns.chunks_mut(self.terms.len()).zip(monomials) {
-                same_monomial
+            for (same_monomial, monomial) in columns.chunks_mut(self.design.count()).zip(monomials)
+            {
+                same_monomial[0].push(monomial);
+                same_monomial[1..]
                     .iter_mut()
-                    .zip(&self.terms)
+                    .zip(&self.design.terms)
                     .for_each(|(column, term)| column.push(monomial * term[source]));
             }
         }
         // Too few rows drop the last columns, which must not be those of the user's last regressor.
         let blocks = std::iter::from_fn(|| {
-            (!columns.is_empty()).then(|| columns.drain(..self.terms.len()).collect())
+            (!columns.is_empty()).then(|| columns.drain(..self.design.count()).collect())
         });
         let key = |(block, monomial): (Vec<Vec<f64>>, &Monomial)| {
             let size = dot(&neighbours.weights, &block[0], &block[0]);
@@ -149,7 +149,8 @@ impl Local {
         if neighbours.out_of_reach && at.left_out == LeftOut::Nothing {
             return vec![f64::NAN; 2 + self.reported.len()];
         }
-        let row: Vec<f64> = at.terms.iter().map(|term| term[target]).collect();
+        let row: Vec<f64> =
+            [1.0].into_iter().chain(at.terms.iter().map(|term| term[target])).collect();
         let value =
             |combination: &[f64]| combination.iter().zip(&coefficients).map(|(a, b)| a * b).sum();
         let reported = self
@@ -158,73 +159,47 @@ impl Local {
             .map(|wanted| if design.determines(wanted) { value(wanted) } else { f64::NAN });
         [value(&row), design.leverage(&row)].into_iter().chain(reported).collect()
     }
-
-    /// Gaussian elimination for all the targets of a block side by side. The normal matrix is
-    /// bordered by the response and by the target's own terms.
-    fn solve_block(&self, query: &Query, at: At, moments: &Moments) -> (Vec<Vec<f64>>, Vec<bool>) {
-        let (count, targets) = (self.terms.len(), moments.targets.len());
-        let size = count * query.basis.terms();
-        let sums = |product: usize, moment: usize| {
-            let first =
-                product.checked_sub(1).map_or(0, |response| query.response_sums(response).start);
-            moments.sums[first + moment][..targets].to_vec()
-        };
-        let entry = |row: usize, column: usize| match row.checked_sub(size) {
-            None => {
-                let (high, low) =
-                    ((row % count).max(column % count), (row % count).min(column % count));
-                sums(high * (high + 1) / 2 + low, query.basis.product(row / count, column / count))
-            }
-            Some(0) => sums(count * (count + 1) / 2 + column % count, column / count),
-            Some(_) => moments
-                .targets
-                .iter()
-                .map(|&t| at.terms.get(column).map_or(0.0, |term| term[t]))
-                .collect(),
-        };
-        let mut matrix: Vec<Vec<Vec<f64>>> = (0..size + 2)
-            .map(|row| (0..size.min(row + 1)).map(|column| entry(row, column)).collect())
-            .collect();
-        let diagonal: Vec<Vec<f64>> = (0..size).map(|index| matrix[index][index].clone()).collect();
-        let (mut accurate, mut own_weights) = (vec![true; targets], vec![0.0; targets]);
-        for index in 0..size {
-            let below: Vec<Vec<f64>> =
-                matrix[index..].iter().map(|row| row[index].clone()).collect();
-            for t in 0..targets {
-                accurate[t] &= below[0][t]
-                    > MIN_PIVOT * (diagonal[index][t] + moments.error_scale[index / count][t]);
-                own_weights[t] += below[size + 1 - index][t].powi(2) / below[0][t];
-            }
-            for row in &mut matrix[index + 1..] {
-                let Some((factors, rest)) = row[index..].split_first_mut() else { continue };
-                factors.iter_mut().zip(&below[0]).for_each(|(factor, pivot)| *factor /= pivot);
-                rest.iter_mut()
-                    .zip(&below[1..])
-                    .for_each(|(entries, above)| subtract(entries, factors, above));
-            }
-        }
-        let mut coefficients = std::mem::take(&mut matrix[size]);
-        for index in (1..size).rev() {
-            let (earlier, known) = coefficients.split_at_mut(index);
-            earlier
-                .iter_mut()
-                .zip(&matrix[index])
-                .for_each(|(entries, factors)| subtract(entries, factors, &known[0]));
-        }
-        let combine = |factor: &dyn Fn(usize, usize) -> f64| -> Vec<f64> {
-            (0..targets)
-                .map(|t| (0..count).map(|term| factor(term, t) * coefficients[term][t]).sum())
-                .collect()
-        };
-        let reported = self.reported.iter().map(|wanted| combine(&|term, _| wanted[term]));
-        let values = combine(&|term, t| at.terms[term][moments.targets[t]]);
-        ([values, own_weights].into_iter().chain(reported).collect(), accurate)
-    }
 }
 
-fn subtract(entries: &mut [f64], factors: &[f64], values: &[f64]) {
-    entries
-        .iter_mut()
-        .zip(factors.iter().zip(values))
-        .for_each(|(entry, (factor, value))| *entry -= factor * value);
+/// Appends the results of a block, and returns the places in it of those that need a refit.
+struct Block<'a> {
+    reported: &'a [Vec<f64>],
+    query: &'a Query<'a>,
+    at: At<'a>,
+    moments: &'a Moments,
+    equations: &'a mut Equations,
+    columns: &'a mut [Vec<f64>],
+}
+
+impl WithSimd for Block<'_> {
+    type Output = Vec<usize>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Vec<usize> {
+        let Self { reported, query, at, moments, equations, columns } = self;
+        let (mut own, mut doubtful) = (equations.right.clone(), Vec::new());
+        for (index, targets) in moments.targets.chunks(SEVERAL).enumerate() {
+            let (start, count) = (index * SEVERAL, targets.len());
+            equations.set(query, moments, start);
+            let Equations { systems, right: coefficients, least_pivot } = equations;
+            systems.solve(coefficients);
+            own.fill(Several::ZERO);
+            own[0] = Several::all(1.0);
+            for (own, term) in own[1..].iter_mut().zip(at.terms) {
+                *own = Several::gather(term, targets);
+            }
+            columns[0].extend(&Several::dot(&own, coefficients).0[..count]);
+            columns[1].extend(&systems.forward(&mut own).0[..count]);
+            for (column, factors) in columns[2..].iter_mut().zip(reported) {
+                let mut value = Several::ZERO;
+                for (coefficient, &factor) in coefficients.iter().zip(factors) {
+                    value += *coefficient * factor;
+                }
+                column.extend(&value.0[..count]);
+            }
+            let lanes = (0..count).filter(|&lane| least_pivot.0[lane] <= MIN_PIVOT);
+            doubtful.extend(lanes.map(|lane| start + lane));
+        }
+        doubtful
+    }
 }

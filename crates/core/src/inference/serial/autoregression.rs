@@ -28,6 +28,7 @@ impl Autoregression {
         model
     }
 
+    #[inline]
     pub fn order(&self) -> usize {
         self.predictors.len() - 1
     }
@@ -38,6 +39,7 @@ impl Autoregression {
     }
 
     /// The coefficients for a row with `earlier` rows before it in its unit.
+    #[inline]
     pub fn predictor(&self, earlier: usize) -> &[f64] {
         &self.predictors[earlier.min(self.order())]
     }

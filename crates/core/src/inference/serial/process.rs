@@ -125,22 +125,29 @@ impl ErrorProcess {
     /// The degrees of freedom of the variance of a sum with these weights on the rows from `first`
     /// on. Haar's wavelets say how slow the waves are that it rests on.
     pub fn freedom(&self, first: usize, weights: &[f64]) -> f64 {
-        let (mut sums, mut first, mut waves) =
-            (weights.to_vec(), first, 0.75 * self.bands.length as f64);
-        let mut octaves = Vec::new();
-        while waves > 0.75 {
-            let (mut energy, mut halved) = (0.0, Vec::with_capacity(sums.len() / 2 + 1));
+        let (mut sums, mut first, mut squares) = (weights.to_vec(), first, Vec::new());
+        for _ in 0..=self.octaves() {
+            squares.push(sums.iter().map(|sum| sum * sum).sum());
             let (lone, rest) = sums.split_at((first % 2).min(sums.len()));
-            for pair in lone.chunks(1).chain(rest.chunks(2)) {
-                let (a, b) = (pair[0], pair.get(1).copied().unwrap_or(0.0));
-                energy += (a - b).powi(2) / 2.0;
-                halved.push((a + b) / std::f64::consts::SQRT_2);
-            }
-            octaves.push((waves, energy));
-            (sums, first, waves) = (halved, first / 2, waves / 2.0);
+            sums = lone.chunks(1).chain(rest.chunks(2)).map(|pair| pair.iter().sum()).collect();
+            first /= 2;
         }
-        octaves.push((waves, sums.iter().map(|sum| sum * sum).sum()));
-        self.freedom_of(&octaves)
+        self.freedom_by_blocks(&squares)
+    }
+
+    /// The doublings after which a block holds all the rows.
+    pub(in crate::inference) fn octaves(&self) -> usize {
+        self.bands.length.next_power_of_two().ilog2() as usize
+    }
+
+    /// The same from the squared sums of the weights, in blocks of 1, 2, 4 and more rows.
+    pub(in crate::inference) fn freedom_by_blocks(&self, squares: &[f64]) -> f64 {
+        let kept = |level: usize| squares.get(level).map_or(0.0, |own| own / (level as f64).exp2());
+        let octave = |level: usize| {
+            let waves = 0.75 * self.bands.length as f64 / (level as f64).exp2();
+            (waves, (kept(level) - kept(level + 1)).max(0.0))
+        };
+        self.freedom_of(&Vec::from_iter((0..squares.len()).map(octave)))
     }
 
     /// The same for a sum that weights all the rows nearly alike.

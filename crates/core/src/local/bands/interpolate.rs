@@ -1,128 +1,219 @@
-//! Functions of one regressor that are dear to evaluate but smooth, at very many targets.
+//! Positive functions that are dear to evaluate but smooth, at very many targets.
+//!
+//! Their logarithms are interpolated in boxes, from Chebyshev's points along each regressor. A box
+//! whose series has not converged is halved, until it holds too few targets for that to pay.
 
 use std::f64::consts::PI;
-use std::ops::Range;
 
-use super::noise::Noise;
+use rayon::prelude::*;
+
+use super::windows::Spreads;
 use crate::base::error::Result;
-use crate::local::smooth::Smoother;
+use crate::base::job;
+use crate::base::simd::{Simd, WithSimd};
+use crate::linalg::several::{SEVERAL, Several};
+use crate::local::smooth::basis::{MAX_REGRESSORS, Point};
 use crate::local::smooth::points::Points;
+use crate::local::smooth::tree::Bounds;
 
-/// The `functions` positive results of `evaluate` at the targets. Along a Gaussian curve, variances
-/// are so smooth that a few points for each bandwidth give all the rest.
-pub(crate) fn along_curve(
-    smoother: &Smoother,
-    bandwidth: &[f64],
-    noise: &Noise,
+/// In bandwidths.
+const WIDEST: f64 = 4.3;
+/// The nodes along an axis: so many, and as many more for each bandwidth.
+const NODES: f64 = 3.0;
+/// A box needs this many targets for each node.
+const WORTHWHILE: usize = 2;
+/// For the last two orders along each axis: of a variance, and of its degrees of freedom.
+const TOLERANCES: [f64; 2] = [4e-4, 1e-2];
+
+struct Panel {
+    /// Targets, all in one cell of the discrete regressors.
+    members: Vec<usize>,
+    bounds: Bounds,
+    counts: [usize; MAX_REGRESSORS],
+}
+
+/// Writes the `spreads` of the targets that it can, and returns the others in ascending order.
+pub(super) fn fill(
     targets: &Points,
-    functions: usize,
-    evaluate: impl Fn(&Points) -> Result<Vec<Vec<f64>>>,
-) -> Result<Vec<Vec<f64>>> {
-    if !smoother.is_one_curve() || smoother.kernel.is_compact() {
-        return evaluate(targets);
+    inverse_bandwidth: Point,
+    spreads: &mut Spreads,
+    evaluate: impl Fn(&Points) -> Result<Spreads>,
+) -> Result<Vec<usize>> {
+    let all = || vec![(0..targets.len()).collect()];
+    let mut pending = if targets.discrete.is_empty() { all() } else { targets.cells() };
+    let mut left = Vec::new();
+    loop {
+        let (panels, sparse): (Vec<Panel>, Vec<Panel>) = std::mem::take(&mut pending)
+            .into_par_iter()
+            .flat_map(|members| Panel::around(targets, members, inverse_bandwidth))
+            .partition(|own| own.members.len() >= WORTHWHILE * own.nodes());
+        left.extend(sparse.into_iter().flat_map(|own| own.members));
+        if panels.is_empty() {
+            left.par_sort_unstable();
+            return Ok(left);
+        }
+        let nodes = nodes_of(&panels, targets);
+        let values: Spreads = evaluate(&nodes)?.into_iter().map(|own| nodes.unsort(own)).collect();
+        let first = |end: &mut usize, own: &Panel| Some(std::mem::replace(end, *end + own.nodes()));
+        let firsts: Vec<usize> = panels.iter().scan(0, first).collect();
+        let each = panels.par_iter().zip(firsts);
+        let found: Vec<_> =
+            each.map(|(own, first)| own.interpolate(targets, &values, first)).collect();
+        for (panel, found) in panels.into_iter().zip(found) {
+            let Some(found) = found else {
+                match panel.nodes() {
+                    1 => left.extend(panel.members),
+                    _ => pending.extend(panel.halves(targets, inverse_bandwidth)),
+                }
+                continue;
+            };
+            for (column, values) in spreads.iter_mut().zip(found) {
+                panel
+                    .members
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&target, value)| column[target] = value);
+            }
+        }
     }
-    // An autoregression's variance is a rough estimate, whose last digits mean nothing.
-    let (nodes, tolerance) = if matches!(noise, Noise::Serial { .. } | Noise::Crossed(..)) {
-        (12, 1e-4)
-    } else {
-        (24, 1e-10)
+}
+
+/// Those of one panel after another, with the first axis changing fastest.
+fn nodes_of(panels: &[Panel], targets: &Points) -> Points {
+    let along = |axis: usize| -> Vec<f64> {
+        panels
+            .iter()
+            .flat_map(|own| (0..own.nodes()).map(move |node| own.node(axis, node)))
+            .collect()
     };
-    let panels = Panels { width: 2.0 * bandwidth[0], nodes, tolerance };
-    panels.interpolate(&targets.x[0], functions, |x| evaluate(&Points::sorted(&[x], &[], &[])))
+    let levels = |column: &Vec<f64>| -> Vec<f64> {
+        panels.iter().flat_map(|own| vec![column[own.members[0]]; own.nodes()]).collect()
+    };
+    let x: Vec<Vec<f64>> = (0..targets.x.len()).map(along).collect();
+    let discrete: Vec<Vec<f64>> = targets.discrete.iter().map(levels).collect();
+    let [x, discrete] = [&x, &discrete].map(|own| Vec::from_iter(own.iter().map(Vec::as_slice)));
+    Points::sorted(&x, &discrete, &[])
 }
 
-/// Chebyshev interpolation in panels. A panel is halved until its series converges, and one with
-/// few targets is evaluated at those.
-struct Panels {
-    width: f64,
-    nodes: usize,
-    /// For the last coefficients, as a share of the least value in the panel.
-    tolerance: f64,
+fn angle(node: usize, count: usize) -> f64 {
+    PI * (node as f64 + 0.5) / count as f64
 }
 
-impl Panels {
-    /// `x` ascends. `evaluate` takes ascending points, and returns `functions` values for each.
-    fn interpolate(
-        &self,
-        x: &[f64],
-        functions: usize,
-        evaluate: impl Fn(&[f64]) -> Result<Vec<Vec<f64>>>,
-    ) -> Result<Vec<Vec<f64>>> {
-        let mut results = vec![vec![0.0; x.len()]; functions];
-        let mut pending = self.first_panels(x);
-        while !pending.is_empty() {
-            let points: Vec<Vec<f64>> =
-                pending.iter().map(|panel| self.points(&x[panel.clone()])).collect();
-            let (values, mut done) = (evaluate(&points.concat())?, 0);
-            for (panel, points) in std::mem::take(&mut pending).into_iter().zip(points) {
-                let known = done..done + points.len();
-                done = known.end;
-                let mut each = values.iter().zip(&mut results);
-                let targets = &x[panel.clone()];
-                if !each.all(|(values, all)| {
-                    self.fill(targets, &points, &values[known.clone()], &mut all[panel.clone()])
-                }) {
-                    let middle = targets[0].midpoint(targets[targets.len() - 1]);
-                    let split = panel.start
-                        + targets.partition_point(|&x| x <= middle).clamp(1, targets.len() - 1);
-                    pending.extend([panel.start..split, split..panel.end]);
+impl Panel {
+    /// As many as keep within the widest size.
+    fn around(targets: &Points, members: Vec<usize>, scale: Point) -> Vec<Self> {
+        let mut bounds = Bounds::at(targets.point(members[0]));
+        for (axis, x) in targets.x.iter().enumerate() {
+            for &member in &members {
+                let (low, high, x) = (bounds.low[axis], bounds.high[axis], x[member]);
+                (bounds.low[axis], bounds.high[axis]) =
+                    (if x < low { x } else { low }, if x > high { x } else { high });
+            }
+        }
+        let widths: Point = std::array::from_fn(|a| (bounds.high[a] - bounds.low[a]) * scale[a]);
+        let counts = widths.map(|own| {
+            if own > 0.0 { (NODES * (1.0 + own.min(WIDEST))).ceil() as usize } else { 1 }
+        });
+        let panel = Self { members, bounds, counts };
+        if widths.iter().all(|&own| own <= WIDEST) || panel.members.len() < panel.nodes() {
+            return vec![panel];
+        }
+        let halves = panel.halves(targets, scale).into_par_iter();
+        halves.flat_map(|members| Self::around(targets, members, scale)).collect()
+    }
+
+    /// Along its widest axis. A box that is too wide is cut so that its parts can all be the widest.
+    fn halves(self, targets: &Points, scale: Point) -> [Vec<usize>; 2] {
+        let Bounds { low, high } = self.bounds;
+        let width = |axis: usize| (high[axis] - low[axis]) * scale[axis];
+        let axis = (1..MAX_REGRESSORS).fold(0, |a, b| if width(b) > width(a) { b } else { a });
+        let parts = (width(axis) / WIDEST).ceil().max(2.0);
+        let cut = low[axis] + (high[axis] - low[axis]) * (parts / 2.0).floor() / parts;
+        let (x, cut) = (&targets.x[axis], cut.min(high[axis].next_down()));
+        <(Vec<usize>, Vec<usize>)>::into(self.members.into_iter().partition(|&own| x[own] <= cut))
+    }
+
+    fn nodes(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    fn stride(&self, axis: usize) -> usize {
+        self.counts[..axis].iter().product()
+    }
+
+    fn node(&self, axis: usize, node: usize) -> f64 {
+        let (Bounds { low, high }, count) = (self.bounds, self.counts[axis]);
+        let share = (1.0 + angle(node / self.stride(axis) % count, count).cos()) / 2.0;
+        low[axis] + (high[axis] - low[axis]) * share
+    }
+
+    /// From the `values` at its nodes, which begin at `first`. `None` if a series has not converged.
+    fn interpolate(&self, targets: &Points, values: &Spreads, first: usize) -> Option<Spreads> {
+        let series = |(index, own): (usize, &Vec<f64>)| {
+            self.series(&own[first..][..self.nodes()], TOLERANCES[2 * index / values.len()])
+        };
+        let series = values.iter().enumerate().map(series).collect::<Option<Vec<_>>>()?;
+        Some(job::width().run(Sum { panel: self, targets, series }))
+    }
+
+    fn series(&self, values: &[f64], tolerance: f64) -> Option<Vec<f64>> {
+        let mut series: Vec<f64> = values.iter().map(|value| value.ln()).collect();
+        for (axis, &count) in self.counts.iter().enumerate() {
+            let (stride, before) = (self.stride(axis), series.clone());
+            let cosine = |pair: usize| ((pair / count) as f64 * angle(pair % count, count)).cos();
+            let cosines: Vec<f64> = (0..count * count).map(cosine).collect();
+            for (place, coefficient) in series.iter_mut().enumerate() {
+                let order = place / stride % count;
+                let line = before[place - order * stride..].iter().step_by(stride);
+                let sum: f64 =
+                    line.zip(&cosines[order * count..][..count]).map(|(a, b)| a * b).sum();
+                *coefficient = sum * if order == 0 { 1.0 } else { 2.0 } / count as f64;
+            }
+        }
+        let is_last = |place: &usize| {
+            let mut axes = self.counts.iter().enumerate().filter(|own| *own.1 > 1);
+            axes.any(|(axis, count)| place / self.stride(axis) % count + 2 >= *count)
+        };
+        let tail: f64 = (0..series.len()).filter(is_last).map(|place| series[place].powi(2)).sum();
+        (tail.sqrt() <= tolerance && series[0].is_finite()).then_some(series)
+    }
+}
+
+struct Sum<'a> {
+    panel: &'a Panel,
+    targets: &'a Points,
+    series: Vec<Vec<f64>>,
+}
+
+impl WithSimd for Sum<'_> {
+    type Output = Spreads;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Spreads {
+        let Self { panel: Panel { members, bounds, counts }, targets, series } = self;
+        let mut results = vec![Vec::with_capacity(members.len()); series.len()];
+        let mut polynomials = counts.map(|count| vec![Several::all(1.0); count]);
+        for members in members.chunks(SEVERAL) {
+            for (axis, own) in polynomials.iter_mut().enumerate().filter(|own| own.1.len() > 1) {
+                let x = Several::gather(&targets.x[axis], members) - bounds.low[axis];
+                own[1] = x * (2.0 / (bounds.high[axis] - bounds.low[axis])) - 1.0;
+                for order in 2..own.len() {
+                    own[order] = own[1] * own[order - 1] * 2.0 - own[order - 2];
                 }
             }
-        }
-        Ok(results)
-    }
-
-    fn first_panels(&self, x: &[f64]) -> Vec<Range<usize>> {
-        let from = |start: usize| {
-            let first = x.get(start)?;
-            Some(start..start + x[start..].partition_point(|x| x - first <= self.width))
-        };
-        std::iter::successors(from(0), |panel| from(panel.end)).collect()
-    }
-
-    fn is_sparse(&self, targets: &[f64]) -> bool {
-        targets.chunk_by(|a, b| a == b).nth(2 * self.nodes).is_none()
-    }
-
-    fn points(&self, targets: &[f64]) -> Vec<f64> {
-        if self.is_sparse(targets) {
-            return targets.chunk_by(|a, b| a == b).map(|run| run[0]).collect();
-        }
-        let (low, high) = (targets[0], targets[targets.len() - 1]);
-        (0..self.nodes)
-            .map(|node| low + (high - low) * (1.0 - self.angle(node).cos()) / 2.0)
-            .collect()
-    }
-
-    fn angle(&self, node: usize) -> f64 {
-        PI * (node as f64 + 0.5) / self.nodes as f64
-    }
-
-    /// False if the series has not converged.
-    fn fill(&self, targets: &[f64], points: &[f64], values: &[f64], results: &mut [f64]) -> bool {
-        if self.is_sparse(targets) {
-            for (result, x) in results.iter_mut().zip(targets) {
-                *result = values[points.partition_point(|point| point < x)];
+            for (series, results) in series.iter().zip(&mut results) {
+                let mut total = Several::ZERO;
+                for (line, coefficients) in series.chunks_exact(counts[0]).enumerate() {
+                    let mut sum = Several::ZERO;
+                    for (polynomial, &coefficient) in polynomials[0].iter().zip(coefficients) {
+                        sum += *polynomial * coefficient;
+                    }
+                    total +=
+                        sum * polynomials[1][line % counts[1]] * polynomials[2][line / counts[1]];
+                }
+                results.extend(&total.exp(simd).0[..members.len()]);
             }
-            return true;
         }
-        let coefficient = |order: usize| {
-            let terms = values
-                .iter()
-                .enumerate()
-                .map(|(node, v)| v * (order as f64 * self.angle(node)).cos());
-            terms.sum::<f64>() * 2.0 / self.nodes as f64
-        };
-        let series: Vec<f64> = (0..self.nodes).map(coefficient).collect();
-        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
-        let (low, high) = (targets[0], targets[targets.len() - 1]);
-        for (result, x) in results.iter_mut().zip(targets) {
-            let t = 1.0 - 2.0 * (x - low) / (high - low);
-            let (next, after) = series[1..]
-                .iter()
-                .rfold((0.0, 0.0), |(next, after), c| (c + 2.0 * t * next - after, next));
-            *result = series[0] / 2.0 + t * next - after;
-        }
-        series[self.nodes - 2..].iter().all(|c| c.abs() <= self.tolerance * least)
+        results
     }
 }

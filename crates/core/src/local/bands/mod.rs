@@ -11,14 +11,16 @@ mod matching;
 mod noise;
 mod prediction;
 mod spread;
+mod tally;
 mod uniform;
+mod windows;
 
 pub use band::Band;
 pub(crate) use critical::Critical;
-pub(crate) use interpolate::along_curve;
 pub(crate) use noise::Noise;
 pub use prediction::PredictionIntervals;
 use spread::Estimator;
+pub(crate) use windows::Windows;
 
 use crate::base::data::Regressor;
 use crate::base::error::{Result, require_rows};
@@ -92,8 +94,8 @@ impl Bands {
     pub fn at(&self, rows: Option<&NewRows>) -> Result<Vec<Band>> {
         let targets = self.fit.smoother.targets(rows);
         job::plan(4 * targets.len());
-        let plain = self.fit.spread(&self.noise, targets)?.standard_errors;
-        let spread = self.debiased.spread(&self.noise, targets)?;
+        let plain = self.fit.spread(&self.noise, targets, false)?.standard_errors;
+        let spread = self.debiased.spread(&self.noise, targets, true)?;
         let each = plain.into_iter().zip(spread.values).zip(spread.standard_errors).enumerate();
         let band = |(index, ((se, debiased), debiased_se)): (usize, _)| {
             let freedoms = &spread.freedoms[index];

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::matching::Matching;
 use crate::base::error::{Error, Result};
+use crate::inference::tally::Decay;
 use crate::inference::{Carry, Crossing, ErrorKind, ErrorModel, ErrorProcess, effective_count};
 use crate::local::bandwidth::Trend;
 use crate::local::smooth::refit::Refit;
@@ -23,6 +24,7 @@ pub(crate) enum Noise {
         model: ErrorModel,
         /// The rows after which an innovation has no effect left.
         memory: usize,
+        decay: Option<Decay>,
     },
     Clustered {
         labels: Vec<usize>,
@@ -120,12 +122,11 @@ impl Noise {
                 let residuals =
                     smoother.held_out_residuals(bandwidth, smoother.left_out_of_fit())?;
                 let (residuals, unit) = (sample.points.unsort(residuals), sample.scale.unit);
+                let model =
+                    ErrorModel::serial(data, &residuals, Arc::new(process.in_units_of(unit)));
                 Self::Serial {
-                    model: ErrorModel::serial(
-                        data,
-                        &residuals,
-                        Arc::new(process.in_units_of(unit)),
-                    ),
+                    decay: Decay::of(&model),
+                    model,
                     memory: process.autoregression().autocorrelations(data.rows()).len(),
                 }
             }
@@ -139,6 +140,18 @@ impl Noise {
                 }
             }
         })
+    }
+
+    /// That within the units.
+    #[inline]
+    pub(super) fn within(&self) -> &Self {
+        if let Self::Crossed(within, _) = self { within } else { self }
+    }
+
+    /// Whether scores take each row's distance from the target's own local polynomial.
+    #[inline]
+    pub(super) fn needs_residuals(&self) -> bool {
+        matches!(self.within(), Self::Clustered { .. })
     }
 
     /// The degrees of freedom of an interval, from those of its scores.
@@ -186,7 +199,7 @@ impl Noise {
                 parts: sources.to_vec(),
                 freedom: rows_counted,
             },
-            Self::Serial { model, memory } => {
+            Self::Serial { model, memory, .. } => {
                 let rows = sources.iter().map(|&source| sample.points.rows[source]);
                 let first = rows.clone().min().unwrap_or(0).saturating_sub(*memory);
                 let span: Range<usize> = first..rows.clone().max().unwrap_or(0) + 1;
@@ -205,7 +218,7 @@ impl Noise {
                     .zip(weights)
                     .for_each(|(&own, l)| by_row[sample.points.rows[own]] = *l);
                 let freedom = within.freedom(scores.freedom).max(1.0);
-                scores.freedom = crossing.extend(&mut scores.values, freedom, &by_row).max(1.0);
+                scores.freedom = crossing.extend(&mut scores.values, freedom, &by_row);
                 scores.parts.extend((rows..).take(scores.values.len() - scores.parts.len()));
                 scores
             }

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::interpolate::along_curve;
 use super::matching::Matching;
 use super::noise::{Noise, known};
+use super::windows::Windows;
 use crate::base::error::Result;
 use crate::base::job;
 use crate::inference::StandardError;
 use crate::local::smooth::equivalent::EquivalentKernels;
+use crate::local::smooth::expanded::Expanded;
 use crate::local::smooth::pass::Pass;
 use crate::local::smooth::points::Points;
 use crate::local::smooth::refit::Refit;
@@ -21,6 +22,7 @@ use crate::local::smooth::{Estimand, Smoother};
 const FREEDOM_PER_ROW: f64 = 0.85;
 
 /// For each estimand, in the order of the rows and in the user's units.
+#[derive(Default)]
 pub(super) struct Spread {
     pub values: Vec<Vec<f64>>,
     pub standard_errors: Vec<Vec<f64>>,
@@ -45,25 +47,28 @@ impl Estimator {
         use_pass(&smoother.pass(&window, targets, smoother.left_out_of_fit(), &y, &self.estimands))
     }
 
-    pub fn spread(&self, noise: &Noise, targets: &Points) -> Result<Spread> {
+    /// Unless it `is_whole`, it has only the standard errors.
+    pub fn spread(&self, noise: &Noise, targets: &Points, is_whole: bool) -> Result<Spread> {
         self.with_pass(targets, |pass| {
-            let kernels = EquivalentKernels::new(pass)?;
-            let [mut variances, mut freedoms] = match noise {
-                Noise::Independent { variances, matching, pooled_freedom } => {
+            let least = self.smoother.data().least_variances.as_ref();
+            let is_by_sums = matches!(noise, Noise::Independent { .. }) || least.is_some();
+            let kernels = is_by_sums.then(|| EquivalentKernels::new(pass)).transpose()?;
+            let [mut variances, mut freedoms] = match (noise, &kernels) {
+                (Noise::Independent { variances, matching, pooled_freedom }, Some(kernels)) => {
                     let mut totals = kernels.variances(variances)?;
                     if let Some(matching) =
                         matching.as_ref().filter(|_| self.smoother.kernel.is_compact())
                     {
-                        match_within_windows(&kernels, matching, variances, &mut totals);
+                        match_within_windows(kernels, matching, variances, &mut totals);
                     }
-                    let freedom = self.freedom_by_leverage(&kernels, *pooled_freedom);
+                    let freedom = self.freedom_by_leverage(kernels, *pooled_freedom);
                     [totals, vec![freedom; self.estimands.len()]]
                 }
                 _ => self.under_dependence(noise, pass)?,
             };
             let unit = self.smoother.sample.scale.unit;
             freedoms.iter_mut().flatten().for_each(|own| *own = noise.freedom(*own));
-            if let Some(least) = &self.smoother.data().least_variances {
+            if let Some((least, kernels)) = least.zip(kernels.as_ref()) {
                 let least = kernels.variances(&self.smoother.sample.points.sort(least))?;
                 let each = variances.iter_mut().flatten().zip(freedoms.iter_mut().flatten());
                 for ((variance, freedom), least) in each.zip(least.iter().flatten()) {
@@ -80,9 +85,15 @@ impl Estimator {
                             .map(|variance| unit * functional.unit * known(*variance).sqrt()),
                     )
                 });
+            let standard_errors = standard_errors.collect();
+            if !is_whole {
+                return Ok(Spread { standard_errors, ..Spread::default() });
+            }
+            let estimates =
+                kernels.map_or_else(|| pass.estimates(false), |own| Ok(own.estimates))?;
             Ok(Spread {
-                values: pass.in_users_terms(&kernels.estimates),
-                standard_errors: standard_errors.collect(),
+                values: pass.in_users_terms(&estimates),
+                standard_errors,
                 freedoms: freedoms.into_iter().map(|own| targets.unsort(own)).collect(),
             })
         })
@@ -100,12 +111,17 @@ impl Estimator {
     /// Variances and degrees of freedom from the weight of every row.
     fn under_dependence(&self, noise: &Noise, pass: &Pass) -> Result<[Vec<Vec<f64>>; 2]> {
         let (count, targets) = (self.estimands.len(), pass.query.targets);
-        let evaluate = |points: &Points| self.one_by_one(noise, points);
-        let mut variances =
-            along_curve(&self.smoother, &self.bandwidth, noise, targets, 2 * count, evaluate)?;
+        let windows = Windows {
+            smoother: &self.smoother,
+            bandwidth: &self.bandwidth,
+            design: &Expanded::new(&self.smoother, Vec::new()),
+            combinations: &Vec::from_iter(pass.functionals.iter().map(|own| own.factors.clone())),
+            noise,
+            unit: 1.0,
+        };
+        let mut variances = windows.spreads(targets, |points| self.one_by_one(noise, points))?;
         let freedoms = variances.split_off(count);
-        let within = if let Noise::Crossed(within, _) = noise { within } else { noise };
-        if let Noise::Clustered { labels, count: clusters } = within {
+        if let Noise::Clustered { labels, count: clusters } = noise.within() {
             let factors = small_sample_factors(pass, labels, *clusters);
             variances
                 .iter_mut()
@@ -179,10 +195,16 @@ fn match_within_windows(
 /// `(N - 1) / (N - terms) · G / (G - 1)` at each target, for the rows and clusters in its window.
 fn small_sample_factors(pass: &Pass, labels: &[usize], clusters: usize) -> Vec<f64> {
     let (mut members, mut present, mut counted) = (vec![0usize; clusters], 0usize, 0..0);
+    let (query, x) = (&pass.query, &pass.query.sources().x[0]);
+    let (kernel, inverse) = (query.window.kernel, query.window.inverse_bandwidth[0]);
     let factor = |target: usize| {
         // The targets ascend, so the window only moves on.
-        let window = window_of(pass, target);
-        for &label in &labels[counted.end..window.end.max(counted.end)] {
+        let at = query.targets.x[0][target];
+        let counts = |x: f64| kernel.reaches((x - at) * inverse, inverse);
+        let start = x[counted.start..].iter().take_while(|&&x| x < at && !counts(x)).count();
+        let end = x[counted.end..].iter().take_while(|&&x| x < at || counts(x)).count();
+        let window = counted.start + start..counted.end + end;
+        for &label in &labels[counted.end..window.end] {
             present += usize::from(members[label] == 0);
             members[label] += 1;
         }
@@ -190,7 +212,7 @@ fn small_sample_factors(pass: &Pass, labels: &[usize], clusters: usize) -> Vec<f
             members[label] -= 1;
             present -= usize::from(members[label] == 0);
         }
-        counted = window.start..window.end.max(counted.end);
+        counted = window.clone();
         let (rows, terms) = (window.len() as f64, pass.query.basis.terms() as f64);
         // One cluster's residuals sum to nothing, so they say nothing of the variance.
         if present < 2 {

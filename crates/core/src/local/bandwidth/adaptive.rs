@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::ordinary::ordinary_among;
 use super::prudence::{Measure, prudent};
-use super::rules::pilot_bandwidth;
+use super::rules::{SOME_BORROWING, pilot_bandwidth};
 use crate::base::data::{Arrangement, Observations, extent, variation};
 use crate::base::error::{Error, Result};
 use crate::base::job;
@@ -111,7 +111,6 @@ pub(crate) fn roughly_dependent(data: &Observations) -> LeftOut {
 
 /// Roughly, the least prudent criterion over multiples of Scott's rule.
 pub(crate) fn least_criterion(smoother: &Smoother, measure: Measure) -> Result<f64> {
-    const SOME_BORROWING: f64 = 0.1;
     let data = smoother.data();
     let mut best = (f64::INFINITY, 0.0);
     let mut attempt = |power: f64| {

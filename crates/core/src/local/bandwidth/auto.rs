@@ -1,12 +1,11 @@
 //! The default criterion, which follows from how the rows depend on one another.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
 use super::dependence::residual_process;
+use super::guide::Guide;
 use super::likeliest;
+use super::memo::Memo;
 use super::profile::Optimism;
-use super::prudence::{preferring_smooth, spanning_steps};
+use super::prudence::{preferring_smooth, prudent, spanning_steps};
 use super::search::{self, Effort, Selection};
 use super::space::Space;
 use super::trend::Trend;
@@ -15,24 +14,6 @@ use crate::base::error::Result;
 use crate::inference::{ErrorProcess, FEWEST_ROWS};
 use crate::local::smooth::{Criterion, LeftOut, Smoother};
 use crate::selection::likelihood;
-
-/// Leave-one-out errors by bandwidth, so that the pilot and the search share their work.
-#[derive(Default)]
-struct Memo(Mutex<HashMap<Vec<u64>, f64>>);
-
-impl Memo {
-    fn error(&self, smoother: &Smoother, bandwidth: &[f64]) -> Result<f64> {
-        // The last bits depend on the path by which a point of the grid was reached.
-        let key: Vec<u64> = bandwidth.iter().map(|h| (h.to_bits() + (1 << 9)) >> 10).collect();
-        let known = || self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if let Some(&value) = known().get(&key) {
-            return Ok(value);
-        }
-        let value = smoother.criterion(Criterion::LEAVE_ONE_OUT, bandwidth)?;
-        known().insert(key, value);
-        Ok(value)
-    }
-}
 
 enum Judge {
     HeldOut(LeftOut),
@@ -48,7 +29,9 @@ pub(super) struct Auto<'a> {
     judge: Judge,
     /// If the errors were examined.
     pub process: Option<ErrorProcess>,
-    memo: Memo,
+    /// Held-out errors, with the degrees of freedom.
+    memo: Memo<(f64, f64)>,
+    guide: Option<Guide<'a>>,
 }
 
 impl<'a> Auto<'a> {
@@ -56,6 +39,7 @@ impl<'a> Auto<'a> {
     /// leave-one-out error.
     pub fn new(smoother: &'a Smoother, space: &Space, roughest: Option<&[f64]>) -> Result<Self> {
         let (data, memo) = (smoother.data(), Memo::default());
+        let guide = || Guide::of(smoother, Criterion::LEAVE_ONE_OUT);
         let (judge, process) = if data.arrangement == Arrangement::Clustered {
             (Judge::HeldOut(LeftOut::Unit), None)
         } else if smoother.is_one_sided() || !data.is_in_time_order() || data.rows() < FEWEST_ROWS {
@@ -66,15 +50,42 @@ impl<'a> Auto<'a> {
             let process = trend.process.clone();
             (Judge::Trend(Box::new(trend)), Some(process))
         } else {
-            let found = || search::rough_minimum(smoother, space, &|h| memo.error(smoother, h));
+            let guide = guide();
+            let error = |h: &[f64]| match &guide {
+                Some(guide) => guide.measure(h),
+                None => memo.at(h, || smoother.measure(Criterion::LEAVE_ONE_OUT, h)),
+            };
+            let found = || search::rough_minimum(smoother, space, &|h| Ok(error(h)?.0));
             let roughest = roughest.map_or_else(found, |own| Ok(own.to_vec()))?;
             let process = residual_process(smoother, &roughest, &|h| smoother.trial(h))?;
-            match process.is_independent() {
-                true => (Judge::HeldOut(LeftOut::OWN_ROW), Some(process)),
-                false => (Judge::Corrected(Optimism::new(data, &process)), Some(process)),
-            }
+            let judge = match process.is_independent() {
+                true => Judge::HeldOut(LeftOut::OWN_ROW),
+                false => Judge::Corrected(Optimism::new(data, &process)),
+            };
+            return Ok(Self { smoother, judge, process: Some(process), memo, guide });
         };
-        Ok(Self { smoother, judge, process, memo })
+        let guide = matches!(judge, Judge::HeldOut(_)).then(guide).flatten();
+        Ok(Self { smoother, judge, process, memo, guide })
+    }
+
+    fn left_out(&self) -> LeftOut {
+        if let Judge::HeldOut(own) = self.judge { own } else { LeftOut::OWN_ROW }
+    }
+
+    /// The held-out error, corrected if the judge does that, and roughly the degrees of freedom.
+    fn measure(&self, bandwidth: &[f64]) -> Result<(f64, f64)> {
+        let (smoother, criterion) = (self.smoother, Criterion::CrossValidation(self.left_out()));
+        let (error, df) = self.memo.at(bandwidth, || smoother.measure(criterion, bandwidth))?;
+        match &self.judge {
+            Judge::Corrected(optimism) => Ok((optimism.correct(smoother, bandwidth, error)?, df)),
+            _ => Ok((error, df)),
+        }
+    }
+
+    /// Whether a fit that has been measured spends well under so many degrees of freedom.
+    pub fn is_known_to_spare(&self, bandwidth: &[f64], df: f64) -> bool {
+        !self.smoother.is_one_sided()
+            && self.memo.known(bandwidth).is_some_and(|own| own.1 < df / 2.0)
     }
 
     pub fn effort(&self) -> Effort {
@@ -85,11 +96,7 @@ impl<'a> Auto<'a> {
     pub fn criterion(&self, bandwidth: &[f64]) -> Result<f64> {
         let smoother = self.smoother;
         match &self.judge {
-            Judge::HeldOut(LeftOut::OWN_ROW) => self.memo.error(smoother, bandwidth),
-            Judge::HeldOut(own) => smoother.criterion(Criterion::CrossValidation(*own), bandwidth),
-            Judge::Corrected(optimism) => {
-                optimism.correct(smoother, bandwidth, self.memo.error(smoother, bandwidth)?)
-            }
+            Judge::HeldOut(_) | Judge::Corrected(_) => Ok(self.measure(bandwidth)?.0),
             Judge::Trend(trend) => Ok(trend.distance(smoother, bandwidth)?.0),
             Judge::Likelihood => {
                 Ok(smoother.trial(bandwidth)?.criterion(smoother.data(), smoother.basis.degree > 0))
@@ -98,8 +105,7 @@ impl<'a> Auto<'a> {
     }
 
     pub fn require_rows(&self) -> Result<()> {
-        let left_out = if let Judge::HeldOut(own) = self.judge { own } else { LeftOut::OWN_ROW };
-        self.smoother.require_rows_for(Criterion::CrossValidation(left_out))
+        self.smoother.require_rows_for(Criterion::CrossValidation(self.left_out()))
     }
 
     pub fn select(&self, space: &Space, may_widen: bool) -> Result<Selection> {
@@ -110,21 +116,18 @@ impl<'a> Auto<'a> {
             Judge::Trend(trend) => {
                 self.with_errors(trend, trend.select(smoother, space, may_widen)?)
             }
-            _ => search::minimize(smoother, space, &criterion, self.effort(), may_widen),
-        };
-        let mut selection = selection?;
-        let measure = |h: &[f64]| {
-            let left_out =
-                if let Judge::HeldOut(own) = self.judge { own } else { LeftOut::OWN_ROW };
-            let (error, df) = smoother.measure(Criterion::CrossValidation(left_out), h)?;
-            match &self.judge {
-                Judge::Corrected(optimism) => Ok((optimism.correct(smoother, h, error)?, df)),
-                _ => Ok((error, df)),
+            _ => {
+                let guided =
+                    self.guide.as_ref().map(|own| own.minimize(space, &criterion, may_widen));
+                let on_rows =
+                    || search::minimize(smoother, space, &criterion, self.effort(), may_widen);
+                guided.transpose()?.flatten().map_or_else(on_rows, Ok)
             }
         };
+        let mut selection = selection?;
         if matches!(self.judge, Judge::HeldOut(_) | Judge::Corrected(_)) && !smoother.is_one_sided()
         {
-            selection = preferring_smooth(smoother, selection, &measure)?;
+            selection = self.preferring_smooth(selection)?;
         }
         if may_widen && !matches!(self.judge, Judge::Trend(_)) {
             selection = spanning_steps(smoother, selection, &criterion)?;
@@ -132,10 +135,27 @@ impl<'a> Auto<'a> {
         Ok(Selection { process: self.process.clone(), ..selection })
     }
 
+    /// A wider window that is clearly worse on the bins needs no pass over the rows.
+    fn preferring_smooth(&self, selection: Selection) -> Result<Selection> {
+        const CLEARLY: f64 = 1.0005;
+        let (data, chosen) = (self.smoother.data(), selection.bandwidth.clone());
+        let prudent = |(error, df): (f64, f64)| prudent(data, error, df);
+        let guide = self.guide.as_ref().filter(|_| !selection.scanned.is_empty());
+        let measure = |h: &[f64]| {
+            let Some(guide) = guide else { return self.measure(h) };
+            let ((error, df), best) = (guide.measure(h)?, guide.measure(&chosen)?);
+            match prudent((error, df)) > CLEARLY * prudent(best) {
+                true => Ok((error / best.0 * selection.criterion, df)),
+                false => self.measure(h),
+            }
+        };
+        preferring_smooth(self.smoother, selection.clone(), &measure)
+    }
+
     /// A distance from the trend lacks the errors' own variance, which cross-validation supplies.
     fn with_errors(&self, trend: &Trend, mut selection: Selection) -> Result<Selection> {
         let (smoother, bandwidth) = (self.smoother, &selection.bandwidth);
-        let mut error = self.memo.error(smoother, bandwidth)?;
+        let mut error = self.measure(bandwidth)?.0;
         selection.is_trend = smoother.data().arrangement != Arrangement::Panel;
         if selection.is_trend && !trend.process.is_independent() {
             error = Optimism::new(smoother.data(), &trend.process)

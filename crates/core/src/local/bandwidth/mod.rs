@@ -5,7 +5,9 @@ mod auto;
 mod common;
 mod dependence;
 mod freedom;
+mod guide;
 mod likeliest;
+mod memo;
 mod method;
 mod ordinary;
 mod plugin;
@@ -22,10 +24,11 @@ pub use common::select_common;
 pub(crate) use common::those_able;
 pub(crate) use dependence::{Fitter, block_for, error_process, residual_process};
 pub(crate) use freedom::{restrained, with_df};
+use guide::Guide;
 pub use method::{Block, Method};
 pub(crate) use ordinary::ordinary_rows;
 pub(crate) use prudence::{for_bands, preferring_smooth, spanning_steps};
-pub(crate) use rules::pilot_bandwidth;
+pub(crate) use rules::{SOME_BORROWING, pilot_bandwidth};
 pub use rules::{scott_reference, silverman};
 use search::Effort;
 pub use search::{DEFAULT_RANGE, Selection};
@@ -130,7 +133,10 @@ fn by_criterion(
 ) -> Result<Selection> {
     smoother.require_rows_for(criterion)?;
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
-    search::minimize(smoother, &space, &|h| smoother.criterion(criterion, h), Effort::Full, false)
+    let exact = |h: &[f64]| smoother.criterion(criterion, h);
+    let guided = Guide::of(smoother, criterion).map(|own| own.minimize(&space, &exact, false));
+    let on_rows = || search::minimize(smoother, &space, &exact, Effort::Full, false);
+    guided.transpose()?.flatten().map_or_else(on_rows, Ok)
 }
 
 fn by_blocks(smoother: &Smoother, block: Block, range: Option<(f64, f64)>) -> Result<Selection> {
@@ -189,8 +195,9 @@ fn ordinary_part(smoother: &Smoother) -> Option<(Observations, Spec)> {
 fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selection> {
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
     let select = |own| Auto::new(own, &space, None)?.select(&space, range.is_none());
-    let (data, mut selection, regrouped) =
-        (smoother.data(), select(smoother)?, by_shared_values(smoother)?);
+    let (data, auto) = (smoother.data(), Auto::new(smoother, &space, None)?);
+    let (mut selection, regrouped) =
+        (auto.select(&space, range.is_none())?, by_shared_values(smoother)?);
     // Neither choice allows for the other's dependence, and what it misses makes a fit too rough.
     if let Some(other) = regrouped.as_ref().map(select).transpose()?
         && smoother.df(&other.bandwidth)? < smoother.df(&selection.bandwidth)?
@@ -201,6 +208,9 @@ fn on_all_rows(smoother: &Smoother, range: Option<(f64, f64)>) -> Result<Selecti
     // Without serial correlation, a fit need only stay clear of interpolation.
     let spare =
         likelihood::spare_df(data) * if is_serial || order::is_trend(data) { 1.0 } else { 2.0 };
+    if auto.is_known_to_spare(&selection.bandwidth, spare) {
+        return Ok(selection);
+    }
     freedom::restrained_to(spare, smoother, selection, &|h| smoother.df(h))
 }
 

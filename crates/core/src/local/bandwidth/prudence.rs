@@ -74,8 +74,9 @@ pub(crate) fn spanning_steps(
     criterion: &dyn Fn(&[f64]) -> Result<f64>,
 ) -> Result<Selection> {
     let (data, mut bandwidth) = (smoother.data(), selection.bandwidth.clone());
-    for (axis, column) in data.continuous_columns().into_iter().enumerate() {
-        let least = coarse_step(smoother, axis);
+    let columns = data.continuous_columns();
+    for (axis, &place) in smoother.sample.axis_order.iter().enumerate() {
+        let (column, least) = (columns[place], coarse_step(smoother, axis));
         if bandwidth[column] < least {
             (bandwidth[column], selection.walls[column]) = (least, None);
         }
@@ -90,11 +91,11 @@ pub(crate) fn spanning_steps(
 /// The bandwidth of the median step between values, or zero unless most rows are tied.
 fn coarse_step(smoother: &Smoother, axis: usize) -> f64 {
     let sorted = smoother.sample.sorted(axis);
-    let mut steps: Vec<f64> =
-        sorted.windows(2).map(|two| two[1] - two[0]).filter(|&s| s > 0.0).collect();
-    if steps.is_empty() || 2 * (steps.len() + 1) > sorted.len() {
+    let steps = sorted.windows(2).map(|two| two[1] - two[0]).filter(|&step| step > 0.0);
+    if !(1..sorted.len() / 2).contains(&steps.clone().count()) {
         return 0.0;
     }
+    let mut steps: Vec<f64> = steps.collect();
     let middle = (steps.len() - 1) / 2;
     *steps.select_nth_unstable_by(middle, f64::total_cmp).1
         * smoother.kernel.per_gaussian_bandwidth()

@@ -3,6 +3,9 @@
 use crate::base::data::{Observations, Regressor};
 use crate::local::smooth::{Kernel, Smoother};
 
+/// The parameter of the discrete regressors, where a fit only has to be about right.
+pub(crate) const SOME_BORROWING: f64 = 0.1;
+
 /// Scott's rule, 1.06 sd n^(-1/(4 + k)), with divisor n in the standard deviation.
 pub fn scott_reference(data: &Observations, kernel: Kernel) -> Vec<f64> {
     data.x.iter().map(|x| per_spread(data, kernel) * data.covariance(x, x).sqrt()).collect()

@@ -20,15 +20,16 @@ const MAX_WIDENINGS: usize = 5;
 const SMALL_SAMPLE: usize = 1000;
 const MAX_ROUNDS: usize = 10;
 /// The criterion of a perfect fit, as a share of the variance of y.
-pub(super) const PERFECT_FIT: f64 = 1e-24;
+const PERFECT_FIT: f64 = 1e-24;
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
     pub bandwidth: Vec<f64>,
     pub criterion: f64,
     pub walls: Vec<Option<Wall>>,
-    /// Every bandwidth tried, in order.
+    /// Every bandwidth tried, in order: on the rows, and before that on bins.
     pub evaluations: Vec<Evaluation>,
+    pub scanned: Vec<Evaluation>,
     /// The range searched, in multiples of the Scott reference.
     pub range: Option<(f64, f64)>,
     pub block: Option<usize>,
@@ -48,8 +49,24 @@ impl Selection {
         Self { walls: vec![None; bandwidth.len()], bandwidth, ..Self::default() }
     }
 
+    pub(super) fn found(space: &Space, search: &Search, best: &Evaluation) -> Self {
+        let in_units = |tried: &Evaluation| Evaluation {
+            point: space.bandwidth(&tried.point),
+            value: tried.value,
+        };
+        Self {
+            bandwidth: space.bandwidth(&best.point),
+            criterion: best.value,
+            walls: space.walls(&best.point, |at| search.wall(at)),
+            range: Some((space.low.exp(), space.high.exp())),
+            evaluations: search.evaluations.iter().map(in_units).collect(),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn map_criterion(mut self, change: impl Fn(f64) -> f64) -> Self {
-        self.evaluations.iter_mut().for_each(|tried| tried.value = change(tried.value));
+        let all = self.evaluations.iter_mut().chain(&mut self.scanned);
+        all.for_each(|tried| tried.value = change(tried.value));
         Self { criterion: change(self.criterion), ..self }
     }
 }
@@ -76,10 +93,23 @@ pub(super) fn minimize(
     job::plan(usual_evaluations * rows);
     let thorough = effort == Effort::Full && rows <= SMALL_SAMPLE;
     widening(smoother, space, objective, may_widen, |search| match (axes, thorough) {
-        (1, false) => search.minimize_line(GRID_POINTS),
+        (_, false) => minimize_usually(search, axes),
         (1, true) => search.minimize_line(4 * (GRID_POINTS - 1) + 1),
-        _ => minimize_jointly(search, axes, thorough),
+        _ => minimize_jointly(search, axes, true),
     })
+}
+
+pub(super) fn minimize_usually(search: &mut Search, axes: usize) -> Result<Evaluation> {
+    if axes == 1 {
+        search.minimize_line(GRID_POINTS)
+    } else {
+        minimize_jointly(search, axes, false)
+    }
+}
+
+/// Criteria closer than this differ by rounding error alone.
+pub(super) fn perfect_fit(smoother: &Smoother) -> f64 {
+    PERFECT_FIT * smoother.response_variance()
 }
 
 /// The best bandwidth on the grids alone.
@@ -105,26 +135,13 @@ fn widening(
     let mut widenings = if may_widen { MAX_WIDENINGS } else { 0 };
     loop {
         let criterion = |point: &[f64]| objective(&space.bandwidth(point));
-        let noise = PERFECT_FIT * smoother.response_variance();
-        let mut search = Search::new(&criterion, space.low, space.high, noise);
+        let mut search = Search::new(&criterion, space.low, space.high, perfect_fit(smoother));
         let best = find(&mut search)?;
         let lowest =
             if widenings > 0 { lowest_below(smoother, &mut search, &space, &best)? } else { None };
-        let in_units = |tried: &Evaluation| Evaluation {
-            point: space.bandwidth(&tried.point),
-            value: tried.value,
-        };
-        evaluations.extend(search.evaluations.iter().map(in_units));
-        let Some(lowest) = lowest else {
-            return Ok(Selection {
-                bandwidth: space.bandwidth(&best.point),
-                criterion: best.value,
-                walls: space.walls(&best.point, |at| search.wall(at)),
-                range: Some((space.low.exp(), space.high.exp())),
-                evaluations,
-                ..Selection::default()
-            });
-        };
+        let mut selection = Selection::found(&space, &search, &best);
+        evaluations.append(&mut selection.evaluations);
+        let Some(lowest) = lowest else { return Ok(Selection { evaluations, ..selection }) };
         widenings -= 1;
         space.low = lowest - PROBES[0] * GRID_STEP;
     }
@@ -132,7 +149,7 @@ fn widening(
 
 /// A coordinate below the range at which the criterion beats `best`. The criterion can be flat
 /// at the wall though the mean has finer detail, so the probes go well beyond it.
-fn lowest_below(
+pub(super) fn lowest_below(
     smoother: &Smoother,
     search: &mut Search,
     space: &Space,

@@ -1,6 +1,6 @@
 //! The bandwidth of a trend in time: one whose fit is close to the trend that the data lead to expect.
 
-use super::search::{GRID_STEP, PERFECT_FIT, Selection};
+use super::search::{GRID_STEP, Selection, perfect_fit};
 use super::space::Space;
 use crate::base::data::{Arrangement, extent};
 use crate::base::error::Result;
@@ -130,8 +130,7 @@ impl Trend {
             (total, mass) =
                 (total + weights[index] * width * own.log_df, mass + weights[index] * width);
         }
-        let is_line =
-            tried[0].distance <= PERFECT_FIT * smoother.response_variance() || mass == 0.0;
+        let is_line = tried[0].distance <= perfect_fit(smoother) || mass == 0.0;
         let at = match tried.iter().position(|own| own.log_df >= total / mass) {
             Some(index @ 1..) if !is_line => {
                 let (wider, own) = (&tried[index - 1], &tried[index]);

@@ -42,8 +42,13 @@ impl Smoother {
             }
             _ => pass.totals(|_| true)?,
         };
-        let (rows, df) = (self.data().rows() as f64, totals.leverage);
         let error = totals.squared_error / totals.weight;
+        Ok((self.penalized(criterion, error, totals.leverage), totals.bounded_leverage))
+    }
+
+    /// The criterion of a fit with this mean squared error in the standardized response.
+    pub(super) fn penalized(&self, criterion: Criterion, error: f64, df: f64) -> f64 {
+        let rows = self.data().rows() as f64;
         let log_penalty = match criterion {
             Criterion::CrossValidation(_) => 0.0,
             Criterion::Generalized => -2.0 * (1.0 - df / rows).ln(),
@@ -58,7 +63,7 @@ impl Smoother {
             _ if error.is_nan() => LARGEST_LOG_PENALTY.exp(),
             _ => error * log_penalty.exp(),
         };
-        Ok((value * self.response_variance(), totals.bounded_leverage))
+        value * self.response_variance()
     }
 
     /// Refuses a sample too small to fit a polynomial once a criterion has left its rows out.

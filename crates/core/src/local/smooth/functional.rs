@@ -37,7 +37,8 @@ impl Functional {
         if let Estimand::Derivative { axis, .. } = estimand {
             for to in 0..query.basis.axes {
                 let whitening = query.sample.whitening.as_ref();
-                let share = whitening.map_or(f64::from(to == axis), |w| w.matrix[to][axis]);
+                let is_own = query.sample.axis_order.get(to) == Some(&axis);
+                let share = whitening.map_or(f64::from(is_own), |w| w.matrix[to][axis]);
                 direction[to] = share * query.window.inverse_bandwidth[to];
             }
         }

@@ -89,6 +89,7 @@ impl Kernel {
     /// Whether the density `K(u) / h` is anything but zero in double precision.
     pub(crate) fn reaches(self, u: f64, inverse_bandwidth: f64) -> bool {
         match self {
+            Self::Gaussian if u.abs() < 30.0 && inverse_bandwidth > 1e-120 => true,
             Self::Gaussian => {
                 (-0.5 * u * u).exp() / std::f64::consts::TAU.sqrt() * inverse_bandwidth > 0.0
             }
@@ -97,7 +98,7 @@ impl Kernel {
     }
 
     #[inline(always)]
-    pub(super) fn weights<S: Simd>(self, simd: S, u: Lanes<S>) -> Lanes<S> {
+    pub(crate) fn weights<S: Simd>(self, simd: S, u: Lanes<S>) -> Lanes<S> {
         let (one, u) = (Lanes::splat(simd, 1.0), u.abs());
         let parabola = (one - u) * (one + u);
         let inside = match self {

@@ -2,9 +2,11 @@
 
 pub(crate) mod adaptation;
 pub(crate) mod basis;
+pub(crate) mod binned;
 pub(crate) mod columns;
 mod criterion;
 pub(crate) mod equivalent;
+pub(crate) mod expanded;
 mod functional;
 mod kernel;
 pub(crate) mod neighbours;
@@ -17,7 +19,7 @@ mod residuals;
 pub(crate) mod sample;
 mod solve;
 pub(crate) mod sums;
-mod tree;
+pub(crate) mod tree;
 mod whiten;
 
 use std::sync::{Arc, OnceLock};
@@ -71,7 +73,7 @@ pub struct Smoother {
     pub(crate) sample: Arc<Sample>,
     pub(crate) basis: Basis,
     pub(crate) kernel: Kernel,
-    engine: Engine,
+    pub(crate) engine: Engine,
     /// The sample holds the regressors as these have transformed them.
     pub(crate) adaptations: Adaptations,
     /// The rows in the user's units, with their gaps once those are wanted.

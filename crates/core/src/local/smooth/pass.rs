@@ -41,6 +41,7 @@ pub(crate) struct Totals {
 }
 
 /// A row's leverage in a fit, from the one that it would have in the fit without it.
+#[inline]
 pub(crate) fn own_leverage(left_out: f64) -> f64 {
     1.0 - 1.0 / (1.0 + left_out.abs())
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::basis::Point;
+use crate::base::sort::ascending;
+pub(crate) use crate::base::sort::gather;
 
 pub(crate) struct Points {
     /// At least one axis. A model with only discrete regressors has one of zeros.
@@ -18,12 +18,9 @@ pub(crate) struct Points {
 
 impl Points {
     pub fn sorted(x: &[&[f64]], discrete: &[&[f64]], stamps: &[usize]) -> Self {
-        let mut keyed: Vec<(f64, usize)> = x[0].iter().copied().zip(0..).collect();
-        keyed.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let (first, rows): (Vec<f64>, Vec<usize>) = keyed.into_iter().unzip();
-        let others = x[1..].iter().map(|column| gather(column, &rows));
+        let rows = ascending(x[0], |a, b| a.cmp(&b));
         Self {
-            x: [first].into_iter().chain(others).collect(),
+            x: x.iter().map(|column| gather(column, &rows)).collect(),
             discrete: discrete.iter().map(|column| gather(column, &rows)).collect(),
             stamps: if stamps.is_empty() { Vec::new() } else { gather(stamps, &rows) },
             rows,
@@ -75,7 +72,8 @@ impl Points {
 
     #[inline(always)]
     pub fn point(&self, index: usize) -> Point {
-        std::array::from_fn(|axis| self.x.get(axis).map_or(0.0, |column| column[index]))
+        let at = |axis: usize| self.x.get(axis).map_or(0.0, |column| column[index]);
+        [at(0), at(1), at(2)]
     }
 
     pub fn coincide(&self, a: usize, b: usize) -> bool {
@@ -103,12 +101,4 @@ impl Points {
         }
         unsorted
     }
-}
-
-pub(crate) fn gather<T: Copy + Send + Sync>(values: &[T], rows: &[usize]) -> Vec<T> {
-    const WORTH_THREADS: usize = 1 << 15;
-    if rows.len() < WORTH_THREADS {
-        return rows.iter().map(|&row| values[row]).collect();
-    }
-    rows.par_iter().with_min_len(WORTH_THREADS / 2).map(|&row| values[row]).collect()
 }

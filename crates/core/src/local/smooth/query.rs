@@ -60,7 +60,7 @@ impl Window {
     /// `bandwidth` has an entry for each column: for a discrete one, its parameter in `0..=1`.
     pub fn new(sample: &Sample, kernel: Kernel, bandwidth: &[f64]) -> Self {
         let (mut inverse_bandwidth, mut penalties) = ([1.0; MAX_REGRESSORS], Vec::new());
-        let mut axis = 0;
+        let mut place = 0;
         for (&h, regressor) in bandwidth.iter().zip(&sample.data.regressors) {
             let rate = (-h.ln()).min(LARGEST_PENALTY);
             match regressor {
@@ -68,13 +68,19 @@ impl Window {
                 Regressor::Ordered => penalties.push(Penalty { rate, cap: f64::INFINITY }),
                 Regressor::Continuous => {
                     // Past these limits no weight changes, but powers would overflow.
+                    let axis = sample.axis_order.iter().take_while(|&&own| own != place).count();
                     let range = sample.ranges[axis];
                     inverse_bandwidth[axis] = 1.0 / h.clamp(1e-18 * range, 1e10 * range);
-                    axis += 1;
+                    place += 1;
                 }
             }
         }
         Self { kernel, squared: false, inverse_bandwidth, penalties, tree: Arc::default() }
+    }
+
+    /// The same window on another sample.
+    pub fn for_other_rows(&self) -> Self {
+        Self { tree: Arc::default(), ..self.clone() }
     }
 
     /// The window whose weights are the squares of these.
@@ -118,7 +124,7 @@ impl<'a> Query<'a> {
 
     /// Of the sources, in units of the bandwidth.
     pub(super) fn tree(&self) -> &'a Tree {
-        self.window.tree.get_or_init(|| Tree::new(self.sources(), self.window.inverse_bandwidth))
+        self.window.tree.get_or_init(|| self.sample.tree(self.window.inverse_bandwidth))
     }
 
     pub fn highest_order(&self) -> usize {

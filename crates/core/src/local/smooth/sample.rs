@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::basis::MAX_REGRESSORS;
+use super::basis::{MAX_REGRESSORS, Point};
 use super::points::Points;
+use super::tree::{Tree, Trees};
 use super::whiten::Whitening;
 use crate::base::data::{Columns, Observations, Regressor, extent};
 
@@ -22,12 +23,24 @@ pub(crate) struct Sample {
     /// Of each axis of `points`.
     pub ranges: Vec<f64>,
     pub whitening: Option<Whitening>,
+    /// For each axis of `points`, its place among the continuous regressors.
+    pub axis_order: Vec<usize>,
+    trees: Trees,
     positions: OnceLock<Vec<usize>>,
     in_time: OnceLock<Points>,
     by_stamp: OnceLock<(Vec<usize>, Points)>,
     cells: OnceLock<Vec<Vec<usize>>>,
+    clusters: OnceLock<Vec<Cluster>>,
     sorted: [OnceLock<Vec<f64>>; MAX_REGRESSORS],
     ties: [OnceLock<Vec<Tie>>; MAX_REGRESSORS],
+}
+
+/// One unit as a sample of its own, for sums alone. Its points keep their rows in the whole.
+pub(crate) struct Cluster {
+    /// The places of its points among those of the whole.
+    pub members: Vec<usize>,
+    pub first_row: usize,
+    pub sample: Sample,
 }
 
 /// A value that many rows share, with its distance from the nearest other value.
@@ -45,23 +58,45 @@ impl Sample {
         whitening: Option<Whitening>,
         stamps: &[usize],
     ) -> Self {
-        let points = arrange(&data.regressors, whitening.as_ref(), &data.x, stamps);
+        let columns = data.continuous_columns();
+        let ordered = match whitening {
+            Some(_) => columns.clone(),
+            None => data.x.in_own_order(columns.clone()),
+        };
+        let axis_order: Vec<usize> =
+            ordered.iter().map(|column| columns.partition_point(|own| own < column)).collect();
+        let points = arrange(&data.regressors, whitening.as_ref(), &axis_order, &data.x, stamps);
         let scale = Standardization::of(y);
         let mut y = points.sort(y);
         y.iter_mut().for_each(|y| *y = scale.apply(*y));
+        let weights = data.weights.as_ref().map(|weights| points.sort(weights));
+        Self::of_points(data, points, (y, weights, scale), whitening, axis_order)
+    }
+
+    fn of_points(
+        data: &Observations,
+        points: Points,
+        (y, weights, scale): (Vec<f64>, Option<Vec<f64>>, Standardization),
+        whitening: Option<Whitening>,
+        axis_order: Vec<usize>,
+    ) -> Self {
+        let largest_weight = weights.as_ref().map_or(1.0, |weights| extent(weights).1);
         Self {
-            weights: data.weights.as_ref().map(|weights| points.sort(weights)),
-            largest_weight: data.weights.as_ref().map_or(1.0, |weights| extent(weights).1),
+            weights,
+            largest_weight,
             ranges: points.x.iter().map(|x| extent(x)).map(|(low, high)| high - low).collect(),
             data: data.clone(),
             points,
             y,
             scale,
             whitening,
+            axis_order,
+            trees: Trees::default(),
             positions: OnceLock::new(),
             in_time: OnceLock::new(),
             by_stamp: OnceLock::new(),
             cells: OnceLock::new(),
+            clusters: OnceLock::new(),
             sorted: Default::default(),
             ties: Default::default(),
         }
@@ -69,7 +104,11 @@ impl Sample {
 
     /// Other rows, in the coordinates of these.
     pub fn arrange(&self, x: &Columns, stamps: &[usize]) -> Points {
-        arrange(&self.data.regressors, self.whitening.as_ref(), x, stamps)
+        arrange(&self.data.regressors, self.whitening.as_ref(), &self.axis_order, x, stamps)
+    }
+
+    pub fn tree(&self, inverse_bandwidth: Point) -> Tree {
+        self.trees.at(&self.points, inverse_bandwidth)
     }
 
     /// For each row, its place among `points`.
@@ -89,6 +128,23 @@ impl Sample {
 
     pub fn cells(&self) -> &[Vec<usize>] {
         self.cells.get_or_init(|| self.points.cells())
+    }
+
+    /// It uses no threads, since it runs under a lock.
+    pub fn clusters(&self) -> &[Cluster] {
+        let cluster = |rows: Range<usize>| {
+            let mut members = self.positions()[rows.clone()].to_vec();
+            members.sort_unstable();
+            let (points, values) = (self.points.select(&members), (Vec::new(), None, self.scale));
+            let sample = Self::of_points(&self.data, points, values, None, Vec::new());
+            Cluster {
+                members,
+                first_row: rows.start,
+                sample: Self { ranges: self.ranges.clone(), ..sample },
+            }
+        };
+        self.clusters
+            .get_or_init(|| self.data.units().filter(|own| !own.is_empty()).map(cluster).collect())
     }
 
     /// The values on one axis, in ascending order.
@@ -128,6 +184,7 @@ impl Sample {
 fn arrange(
     regressors: &[Regressor],
     whitening: Option<&Whitening>,
+    axis_order: &[usize],
     x: &Columns,
     stamps: &[usize],
 ) -> Points {
@@ -136,6 +193,7 @@ fn arrange(
         x.iter().zip(regressors).filter(wanted).map(|(column, _)| column).collect()
     };
     let (continuous, discrete) = (of_kind(true), of_kind(false));
+    let continuous: Vec<&[f64]> = axis_order.iter().map(|&place| continuous[place]).collect();
     let derived = match whitening {
         Some(whitening) => whitening.apply(&continuous),
         None if continuous.is_empty() => vec![vec![0.0; x.rows()]],

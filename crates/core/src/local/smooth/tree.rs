@@ -1,6 +1,7 @@
 //! A k-d tree in units of the bandwidth, which finds nearby rows in two or three regressors.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::{Arc, Mutex};
 
 use super::basis::{MAX_REGRESSORS, Point};
 use super::points::Points;
@@ -17,8 +18,17 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
+    #[inline(always)]
     pub fn at(point: Point) -> Self {
         Self { low: point, high: point }
+    }
+
+    /// Around both.
+    pub fn with(&self, other: &Self) -> Self {
+        Self {
+            low: std::array::from_fn(|axis| self.low[axis].min(other.low[axis])),
+            high: std::array::from_fn(|axis| self.high[axis].max(other.high[axis])),
+        }
     }
 
     fn around(points: &[(Point, usize)]) -> Self {
@@ -42,12 +52,44 @@ pub(crate) struct Group {
 }
 
 pub(crate) struct Tree {
+    partition: Arc<Partition>,
+    inverse_bandwidth: Point,
+}
+
+pub(crate) struct Partition {
     /// The points in the order of the leaves, and where each came from.
     pub points: Points,
     pub order: Vec<usize>,
     /// Parents before children, each with the index of the first node that is not below it.
     nodes: Vec<(Group, usize)>,
-    inverse_bandwidth: Point,
+}
+
+impl Deref for Tree {
+    type Target = Partition;
+
+    fn deref(&self) -> &Partition {
+        &self.partition
+    }
+}
+
+/// The latest partitions of some points. Each serves all the bandwidths near its own.
+#[derive(Default)]
+pub(super) struct Trees(Mutex<Vec<(Point, Arc<Partition>)>>);
+
+impl Trees {
+    pub fn at(&self, points: &Points, inverse_bandwidth: Point) -> Tree {
+        const KEPT: usize = 2;
+        let scale = inverse_bandwidth.map(|own| own.log2().round().exp2());
+        let kept = || self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let known = kept().iter().find(|own| own.0 == scale).map(|own| Arc::clone(&own.1));
+        let partition = known.unwrap_or_else(|| {
+            let (partition, mut kept) = (Tree::new(points, scale).partition, kept());
+            kept.insert(0, (scale, Arc::clone(&partition)));
+            kept.truncate(KEPT);
+            partition
+        });
+        Tree { partition, inverse_bandwidth }
+    }
 }
 
 impl Tree {
@@ -57,7 +99,8 @@ impl Tree {
         let mut nodes = Vec::new();
         split(&mut items, 0, &inverse_bandwidth, &mut nodes);
         let order: Vec<usize> = items.into_iter().map(|item| item.1).collect();
-        Self { points: points.select(&order), order, nodes, inverse_bandwidth }
+        let partition = Arc::new(Partition { points: points.select(&order), order, nodes });
+        Self { partition, inverse_bandwidth }
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = &Group> {
@@ -69,7 +112,9 @@ impl Tree {
     #[inline(always)]
     pub fn distance(&self, a: &Bounds, b: &Bounds) -> f64 {
         let gap = |axis: usize| {
-            let gap = (a.low[axis] - b.high[axis]).max(b.low[axis] - a.high[axis]).max(0.0);
+            // At most one is positive. Unlike `max`, a comparison need not look out for NaN.
+            let positive = |own: f64| if own > 0.0 { own } else { 0.0 };
+            let gap = positive(a.low[axis] - b.high[axis]) + positive(b.low[axis] - a.high[axis]);
             (gap * self.inverse_bandwidth[axis]).powi(2)
         };
         gap(0) + gap(1) + gap(2)

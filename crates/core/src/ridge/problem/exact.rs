@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use super::Problem;
-use crate::base::data::Arrangement;
+use crate::base::data::{Arrangement, mean};
 use crate::base::error::{Error, Result};
 use crate::linalg::decompose::{Eigen, PANEL};
 use crate::linalg::matrix::{STRIP, wave};
+use crate::optimize::Search;
+use crate::ridge::basis::{Basis, Triangle};
 use crate::ridge::factor::{EXHAUSTED, Factor};
 use crate::ridge::holdout::Holdout;
 use crate::ridge::kernel::Kernel;
 use crate::ridge::sample::Sample;
 use crate::ridge::solvers::{AnySolver, DenseSolver, IterativeSolver, LowRank, kernel_matrix};
-use crate::ridge::tuning::{Fidelity, Spectrum, Tuned};
+use crate::ridge::tuning::{Fidelity, Spectrum, Tuned, refine};
 use crate::ridge::uncertainty::{BATCH, GENTLER, SMALL_BATCH};
 use crate::ridge::{Ridge, SolverChoice};
 
-const MOST_EXACT_ROWS: usize = 200_000;
+pub(in crate::ridge) const MOST_EXACT_ROWS: usize = 200_000;
 
 /// Row counts up to which each method is the quicker: where a factor is good, and where it is poor.
 const EIGEN_UP_TO: [usize; 2] = [1000, 2500];
@@ -29,8 +31,13 @@ const DENSE_FOR_MORE_UP_TO: [usize; 2] = [5000, 16_000];
 const CLOSE: f64 = 0.04;
 const FAIR: f64 = 0.12;
 const POOR: f64 = 0.3;
-/// Beyond this, probing for the leverages takes longer than the largest dense solve.
-const HOPELESS: f64 = 0.8;
+/// A factor that misses this many for each pivot, at the usual rank, will never be good.
+const HOPELESS: f64 = 1.0;
+/// It stops at this rank over the root of the rows, since its only use is to precondition.
+const HOPELESS_RANK_PER_ROOT: f64 = 7.0;
+/// With this many axes, reading the kernel from memory is quicker than computing it. It is kept up
+/// to this many doubles.
+const STORED: (usize, f64) = (6, 2.6e8);
 /// The rank, over the root of the rows, at which a factor stops: usually, and if it is still poor.
 const RANK_PER_ROOT: [f64; 2] = [13.0, 40.0];
 const LEAST_RANK: usize = 128;
@@ -45,6 +52,7 @@ pub(super) struct Exact {
     factor: Option<Factor>,
     /// Of the factor if there is one, and otherwise of the whole matrix.
     spectrum: Option<Arc<Spectrum>>,
+    triangle: Option<Arc<Triangle>>,
 }
 
 fn misses(factor: &Factor, alpha: f64, share: f64) -> bool {
@@ -56,7 +64,8 @@ impl Exact {
         if sample.rows() > MOST_EXACT_ROWS {
             return Err(Error::TooManyRowsForExact { rows: sample.rows(), limit: MOST_EXACT_ROWS });
         }
-        let mut exact = Self { sample, kernel, ridge: *ridge, factor: None, spectrum: None };
+        let mut exact =
+            Self { sample, kernel, ridge: *ridge, factor: None, spectrum: None, triangle: None };
         if ridge.alpha == Some(0.0) || !kernel.is_definite() {
             exact.ridge.solver = SolverChoice::Dense;
         }
@@ -115,7 +124,10 @@ impl Exact {
     /// Whether more pivots would pay at this penalty.
     fn is_short(&self, factor: &Factor, alpha: f64, aim: f64) -> bool {
         let alpha = if self.bands_need_factor() { alpha / GENTLER } else { alpha };
-        let pays = factor.rank() < self.worthwhile_rank(misses(factor, alpha, POOR));
+        let enough = HOPELESS_RANK_PER_ROOT * (self.sample.rows() as f64).sqrt();
+        let is_hopeless = factor.rank() as f64 > enough && misses(factor, alpha, HOPELESS);
+        let pays = factor.rank() < self.worthwhile_rank(misses(factor, alpha, POOR))
+            && (self.bands_need_factor() || !is_hopeless);
         factor.can_grow() && (factor.rank() < LEAST_RANK || pays && misses(factor, alpha, aim))
     }
 
@@ -160,9 +172,27 @@ impl Exact {
         path.tune(alpha)
     }
 
+    /// A solver at any penalty, from the factor as it is now.
+    fn iterative(&mut self) -> Result<impl Fn(f64) -> Result<IterativeSolver> + use<>> {
+        let (sample, kernel) = (Arc::clone(&self.sample), self.kernel);
+        let factor = self.factor.as_ref().expect("it has been grown");
+        let triangle = (sample.rows() as f64).powi(2) / 2.0;
+        let doubles = triangle + self.iterative_doubles(factor.rank());
+        let pays = sample.x.width() >= STORED.0 && triangle <= STORED.1;
+        if self.triangle.is_none() && pays && sample.budget.allows(1.5 * doubles) {
+            sample.budget.claim(doubles)?;
+            let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
+            self.triangle = Some(Arc::new(basis.triangle(&sample.x)?));
+        }
+        let known = Arc::new(LowRank::new(factor, self.triangle.clone()));
+        Ok(move |alpha| {
+            IterativeSolver::new(Arc::clone(&sample), kernel, Arc::clone(&known), alpha)
+        })
+    }
+
     fn dense(&mut self, alpha: f64) -> Result<AnySolver> {
         self.sample.budget.claim(self.dense_doubles())?;
-        (self.factor, self.spectrum) = (None, None);
+        (self.factor, self.spectrum, self.triangle) = (None, None, None);
         Ok(Box::new(DenseSolver::new(Arc::clone(&self.sample), self.kernel, alpha)?))
     }
 }
@@ -190,7 +220,7 @@ impl Problem for Exact {
                 }
             };
             let path = self.spectrum.insert(spectrum).path(holdout, Fidelity::Surrogate)?;
-            let mut tuned = path.tune(given)?;
+            let tuned = path.tune(given)?;
             let factor = self.factor.as_ref().expect("it has been grown");
             if self.is_short(factor, tuned.alpha, FAIR) {
                 let alpha = tuned.alpha;
@@ -200,14 +230,33 @@ impl Problem for Exact {
                 drop(tuned);
                 return self.tune_on_matrix(holdout, given);
             } else {
-                // A poor factor cannot overfit, and so favours penalties at which the kernel would.
-                if tuned.is_searched && misses(factor, tuned.alpha, POOR) {
-                    let left = factor.remainder.iter().sum::<f64>() / sample.rows() as f64;
-                    tuned.alpha = tuned.alpha.max(left);
-                }
                 return Ok(tuned);
             }
         }
+    }
+
+    /// A poor factor cannot overfit, and so favours penalties at which the kernel would.
+    fn refine(&mut self, mut tuned: Tuned) -> Result<Tuned> {
+        let is_poor = |factor: &&Factor| tuned.is_searched && misses(factor, tuned.alpha, FAIR);
+        let Some(factor) = self.factor.as_ref().filter(is_poor) else { return Ok(tuned) };
+        let (remainder, walls) = (mean(&factor.remainder), tuned.path.walls());
+        // Where groups are too dear to hold out, the path's own folds must do.
+        if tuned.path.fidelity == Fidelity::StandIn {
+            tuned.alpha = tuned.alpha.max(remainder * f64::from(misses(factor, tuned.alpha, POOR)));
+            return Ok(tuned);
+        }
+        let (solver, holdout) = (self.iterative()?, tuned.path.holdout);
+        let start = if misses(self.factor.as_ref().expect("it is poor"), tuned.alpha, HOPELESS) {
+            0.3 * remainder
+        } else {
+            tuned.alpha
+        };
+        let (alpha, solves) =
+            refine(|alpha| solver(alpha)?.rough_criterion(holdout), (start, remainder), walls)?;
+        (tuned.alpha, tuned.evaluations) = (alpha, tuned.evaluations + solves);
+        tuned.wall = Search::new(&|_| Ok(0.0), walls.0, walls.1, 0.0).wall(alpha.ln());
+        tuned.path.fidelity = Fidelity::Refined;
+        Ok(tuned)
     }
 
     fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver> {
@@ -217,18 +266,15 @@ impl Problem for Exact {
         if self.ridge.solver == SolverChoice::Dense || self.prefers(up_to, false, doubles) {
             return self.dense(alpha);
         }
-        let tolerated = [(up_to, POOR), (DENSE_FOR_MORE_UP_TO, HOPELESS)]
-            .into_iter()
-            .find_map(|(up_to, share)| self.prefers(up_to, true, doubles).then_some(share));
+        let has_recourse = self.prefers(up_to, true, doubles);
         let factor = match self.factor {
             Some(ref factor) => factor,
             None => self.grow(Some(alpha))?,
         };
-        if tolerated.is_some_and(|share| misses(factor, alpha, share)) {
+        if has_recourse && misses(factor, alpha, POOR) {
             return self.dense(alpha);
         }
-        let factor = Arc::new(LowRank::from(factor));
-        Ok(Box::new(IterativeSolver::new(Arc::clone(&self.sample), self.kernel, factor, alpha)?))
+        Ok(Box::new(self.iterative()?(alpha)?))
     }
 
     fn fallback(&mut self, alpha: f64) -> Option<Result<AnySolver>> {

@@ -7,6 +7,7 @@ mod on_features;
 use std::sync::Arc;
 
 use exact::Exact;
+pub(super) use exact::MOST_EXACT_ROWS;
 use on_features::OnFeatures;
 
 use super::basis::{Basis, MOST_MONOMIALS};
@@ -23,11 +24,21 @@ use crate::inference::Family;
 /// The primal form is used from this many rows, if it has at most half as many terms.
 const PRIMAL_FROM: usize = 500;
 
+/// The rows from which a lattice is the quicker, in one axis and in two.
+const LATTICE_FROM: [usize; 2] = [2501, 20_000];
+/// For each row. A smaller penalty would leave directions to the rows that a lattice has dropped.
+const LEAST_PENALTY: f64 = 1e-11;
+
 pub(super) type AnyProblem = Box<dyn Problem>;
 
 pub(super) trait Problem {
     /// At the given penalty, or else at the best one.
     fn tune(&mut self, holdout: Holdout, alpha: Option<f64>) -> Result<Tuned>;
+
+    /// Settles a searched penalty where its path is a poor likeness of the kernel.
+    fn refine(&mut self, tuned: Tuned) -> Result<Tuned> {
+        Ok(tuned)
+    }
 
     fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver>;
 
@@ -63,10 +74,21 @@ pub(super) fn pose(ridge: &Ridge, kernel: Kernel, sample: Arc<Sample>) -> Result
                 sample.budget.claim(OnFeatures::doubles(&sample, basis.len(), basis.len()))?;
                 Features::new(sample, basis)
             }
-            None => return Ok(Box::new(Exact::new(ridge, kernel, sample)?)),
+            None => match on_lattice(ridge, kernel, &sample)? {
+                Some(features) => features,
+                None => return Ok(Box::new(Exact::new(ridge, kernel, sample)?)),
+            },
         },
     };
     Ok(Box::new(OnFeatures::new(features)?))
+}
+
+fn on_lattice(ridge: &Ridge, kernel: Kernel, sample: &Arc<Sample>) -> Result<Option<Features>> {
+    let (rows, Kernel::Rbf { gamma }) = (sample.rows(), kernel) else { return Ok(None) };
+    let applies = ridge.solver == SolverChoice::Auto
+        && LATTICE_FROM.get(sample.x.width() - 1).is_some_and(|&least| rows >= least)
+        && ridge.alpha.is_none_or(|alpha| alpha >= LEAST_PENALTY * rows as f64);
+    if applies { Features::on_lattice(sample, gamma) } else { Ok(None) }
 }
 
 fn primal_form(ridge: &Ridge, kernel: Kernel, sample: &Sample) -> Option<Basis> {

@@ -91,8 +91,7 @@ impl OnFeatures {
             let shrunk =
                 projections.iter().zip(&eigen.values).map(|(p, value)| p / (value + alpha));
             let weights = product(eigen.vectors.view(), &shrunk.collect::<Vec<_>>());
-            let fitted = features.times(column(&weights))?;
-            Ok(features.sample.y.iter().zip(fitted.col_as_slice(0)).map(|(y, f)| y - f).collect())
+            features.residuals(features.coefficients(column(&weights)).col_as_slice(0))
         });
         let fidelity =
             if holdout == Holdout::Generalized { Fidelity::Exact } else { Fidelity::StandIn };

@@ -18,6 +18,16 @@ pub(super) trait System {
     fn precondition(&self, columns: MatRef<f64>) -> Mat<f64>;
 }
 
+/// When a column is done.
+#[derive(Clone, Copy)]
+pub(super) enum Goal {
+    /// Its residual is this share of the right-hand side.
+    Residual(f64),
+    /// Its last step was this share of the solution. A smooth right-hand side has a solution so
+    /// small that its residual says little of that.
+    Step(f64),
+}
+
 /// One right-hand side on its way.
 struct Descent {
     column: usize,
@@ -25,27 +35,28 @@ struct Descent {
     direction: Vec<f64>,
     /// The last product of the residual with its preconditioned self.
     energy: f64,
+    /// For the squared residual, and for a step as a share of the solution.
     goal: f64,
+    least_step: f64,
 }
 
-/// Stops each column when its residual is below its tolerance, relative to where it started.
-pub(super) fn solve(
-    system: &impl System,
-    right: &Mat<f64>,
-    tolerances: &[f64],
-) -> Result<Mat<f64>> {
+pub(super) fn solve(system: &impl System, right: &Mat<f64>, goals: &[Goal]) -> Result<Mat<f64>> {
     let rows = right.nrows();
-    let start = |(column, tolerance): (usize, &f64)| {
+    let start = |(column, goal): (usize, &Goal)| {
+        let (tolerance, least_step) = match *goal {
+            Goal::Residual(share) => (share, 0.0),
+            Goal::Step(share) => (1e-12, share),
+        };
         let residual = right.col_as_slice(column).to_vec();
         let goal = tolerance * tolerance * dot(&residual, &residual);
-        Descent { column, residual, direction: vec![0.0; rows], energy: 1.0, goal }
+        Descent { column, residual, direction: vec![0.0; rows], energy: 1.0, goal, least_step }
     };
-    let mut active: Vec<Descent> = tolerances.iter().enumerate().map(start).collect();
+    let mut active: Vec<Descent> = goals.iter().enumerate().map(start).collect();
     let mut solution = Mat::zeros(rows, right.ncols());
     for iterations in 0..MAX_ITERATIONS {
         active.retain(|descent| dot(&descent.residual, &descent.residual) > descent.goal);
         if active.is_empty() {
-            let attained = is_attained(system, right, &solution, tolerances)?;
+            let attained = is_attained(system, right, &solution, goals)?;
             return attained.then_some(solution).ok_or(Error::NotConverged { iterations });
         }
         let residuals = Mat::from_fn(rows, active.len(), |i, j| active[j].residual[i]);
@@ -79,6 +90,10 @@ impl Descent {
         let length = self.energy / dot(&self.direction, image);
         solution.iter_mut().zip(&self.direction).for_each(|(x, step)| *x += length * step);
         self.residual.iter_mut().zip(image).for_each(|(r, step)| *r -= length * step);
+        let step = length * length * dot(&self.direction, &self.direction);
+        if step < self.least_step.powi(2) * dot(solution, solution) {
+            self.goal = f64::INFINITY;
+        }
         length > 0.0 && length.is_finite()
     }
 }
@@ -89,10 +104,12 @@ fn is_attained(
     system: &impl System,
     right: &Mat<f64>,
     solution: &Mat<f64>,
-    tolerances: &[f64],
+    goals: &[Goal],
 ) -> Result<bool> {
-    let allowed =
-        |column: usize| (2.0 * tolerances[column]).max(ATTAINED) * right.col(column).norm_l2();
+    let allowed = |column: usize| match goals[column] {
+        Goal::Residual(share) => (2.0 * share).max(ATTAINED) * right.col(column).norm_l2(),
+        Goal::Step(_) => f64::INFINITY,
+    };
     let drift = |column: usize| f64::EPSILON * system.norm() * solution.col(column).norm_l2();
     if (0..right.ncols()).all(|column| 1e3 * drift(column) <= allowed(column)) {
         return Ok(true);

@@ -1,4 +1,4 @@
-//! Conjugate gradients on the exact kernel, which is never stored.
+//! Conjugate gradients on the exact kernel, which need not be stored.
 //!
 //! The preconditioner is `P = F Fᵀ + D + αI`, a low-rank factor with the diagonal that it leaves.
 //! That is ridge on the features `F`, with each row damped by `√(α / (α + d))`. It also estimates
@@ -10,41 +10,47 @@ use std::sync::Arc;
 use faer::{Mat, MatRef, Par};
 use rayon::prelude::*;
 
-use super::conjugate::{self, System};
+use super::conjugate::{self, Goal, System};
 use super::probes::{PRECISION, Probes};
 use super::{AnySolver, PrimalSolver, Solution, Solver};
 use crate::base::error::Result;
 use crate::linalg::decompose::Cholesky;
-use crate::linalg::matrix::{Dense, STRIP, column, pieces, scale_rows, threads};
+use crate::linalg::matrix::{Dense, STRIP, column, dot, pieces, scale_rows, threads};
 use crate::linalg::thin::{add_product, add_transposed};
-use crate::ridge::basis::Basis;
+use crate::ridge::basis::{Basis, Triangle};
 use crate::ridge::factor::Factor;
 use crate::ridge::features::{Features, Sums};
-use crate::ridge::holdout::{Holdout, Inverse, without_each_row};
+use crate::ridge::holdout::{Holdout, Inverse, mean_square, without_each_row};
 use crate::ridge::kernel::Kernel;
 use crate::ridge::sample::Sample;
 
-const TOLERANCE: f64 = 1e-10;
-const PROBE_TOLERANCE: f64 = 1e-3;
+const EXACT: Goal = Goal::Residual(1e-10);
+/// For probes, and for y while the penalty is sought. Their errors enter only as squares.
+const ROUGH: Goal = Goal::Residual(1e-2);
+/// For the weights behind a standard error, and for the solve that corrects their estimates.
+const WEIGHTS: Goal = Goal::Step(3e-3);
+const CORRECTING: Goal = Goal::Residual(1e-5);
 /// The first probes travel with y, and the others in batches.
 const FIRST_PROBES: usize = 3;
 const PROBES_AT_A_TIME: usize = 48;
-/// Up to this many rows, bands come from exact solves.
+/// Up to this many rows, bands and all standard errors come from exact solves.
 const EXACT_BANDS_UP_TO: usize = 3000;
 /// Beyond, from the factor, if it misses less than this many degrees of freedom per pivot.
 const FAITHFUL: f64 = 0.1;
 
-/// A factor that has stopped growing.
+/// A factor that has stopped growing, and the kernel itself if that is stored.
 pub(in crate::ridge) struct LowRank {
     columns: Arc<Dense>,
     pivots: Vec<usize>,
     remainder: Vec<f64>,
     trace: f64,
+    triangle: Option<Arc<Triangle>>,
 }
 
-impl From<&Factor> for LowRank {
-    fn from(factor: &Factor) -> Self {
+impl LowRank {
+    pub fn new(factor: &Factor, triangle: Option<Arc<Triangle>>) -> Self {
         Self {
+            triangle,
             columns: Arc::clone(&factor.columns),
             pivots: factor.pivots.clone(),
             remainder: factor.remainder.clone(),
@@ -73,8 +79,7 @@ impl IterativeSolver {
         let damping: Vec<f64> =
             factor.remainder.iter().map(|left| (alpha / (alpha + left)).sqrt()).collect();
         let features = |rows| damped(&factor, &damping, rows);
-        let all: Vec<_> = pieces(0..sample.rows(), STRIP).collect();
-        let sums = Sums::over(&all, factor.pivots.len(), features, &sample.y)?;
+        let sums = Sums::over(&sample.strips(), factor.pivots.len(), features, &sample.y)?;
         let cholesky = Cholesky::new(sums.gram, alpha, threads())?;
         let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
         Ok(Self { sample, kernel, basis, factor, alpha, damping, cholesky })
@@ -95,15 +100,47 @@ impl IterativeSolver {
         work(Inverse { root: &root, complement_of: Some(self.factor.pivots.len()) })
     }
 
-    /// Solves for some more probes, and beside them for `right`, if given.
-    fn probe(&self, probes: &mut Probes, count: usize, right: Option<&[f64]>) -> Result<Vec<f64>> {
-        let (mut columns, mut tolerances) = (probes.draw(count), vec![PROBE_TOLERANCE; count]);
-        let approximate = self.precondition(columns.as_ref());
-        if let Some(right) = right {
-            columns.resize_with(right.len(), count + 1, |row, _| right[row]);
-            tolerances.push(TOLERANCE);
+    /// Unless it `is_final`, it rests on a rough solve and the first probes alone. Those are the
+    /// same at every penalty, so their error hardly moves a minimum.
+    fn solution(&self, is_final: bool) -> Result<Solution> {
+        let mut slack = self.with_inverse(|inverse| inverse.diagonal(&self.sample))?;
+        for (slack, damping) in slack.iter_mut().zip(&self.damping) {
+            *slack = slack.max(f64::EPSILON) * damping * damping;
         }
-        let solved = conjugate::solve(self, &columns, &tolerances)?;
+        let (rows, total) = (slack.len() as f64, slack.iter().sum::<f64>());
+        let is_close = is_final && self.missed() <= PRECISION * (rows - total).min(0.1 * total);
+        let mut probes = Probes::new(slack, &self.damping);
+        let (first, goal) =
+            (if is_close { 0 } else { FIRST_PROBES }, if is_final { EXACT } else { ROUGH });
+        let dual = self.probe(&mut probes, first, Some((&self.sample.y, goal)))?;
+        while is_final && let needed @ 1.. = probes.still_needed(&dual) {
+            let batch = PROBES_AT_A_TIME.min(self.factor.pivots.len() / 8);
+            self.probe(&mut probes, needed.min(batch).max(FIRST_PROBES), None)?;
+        }
+        let (effective_df, slack) = probes.results();
+        let diagonal = slack.iter().map(|slack| slack / self.alpha).collect();
+        let solution = Solution::of_dual(&self.sample, self.alpha, dual, diagonal);
+        Ok(Solution { effective_df, is_exact: false, ..solution })
+    }
+
+    pub fn rough_criterion(&self, holdout: Holdout) -> Result<f64> {
+        Ok(mean_square(&self.held_out(&self.solution(false)?, holdout)?))
+    }
+
+    /// Solves for some more probes, and beside them for `right`, if given.
+    fn probe(
+        &self,
+        probes: &mut Probes,
+        count: usize,
+        right: Option<(&[f64], Goal)>,
+    ) -> Result<Vec<f64>> {
+        let (mut columns, mut goals) = (probes.draw(count), vec![ROUGH; count]);
+        let approximate = self.precondition(columns.as_ref());
+        if let Some((right, goal)) = right {
+            columns.resize_with(right.len(), count + 1, |row, _| right[row]);
+            goals.push(goal);
+        }
+        let solved = conjugate::solve(self, &columns, &goals)?;
         let gaps = (solved.subcols(0, count) - approximate) * self.alpha;
         probes.record(columns.subcols(0, count), gaps.as_ref());
         Ok(right.map_or(Vec::new(), |_| solved.col_as_slice(count).to_vec()))
@@ -125,7 +162,8 @@ impl System for IterativeSolver {
         let Sample { x, roots, .. } = &*self.sample;
         let mut weighted = columns.to_owned();
         scale_rows(weighted.as_mut(), roots);
-        let mut images = self.basis.symmetric_times(x, weighted.as_ref())?;
+        let mut images =
+            self.basis.symmetric_times(x, self.factor.triangle.as_deref(), weighted.as_ref())?;
         scale_rows(images.as_mut(), roots);
         Ok(images + columns * self.alpha)
     }
@@ -175,22 +213,7 @@ impl Solver for IterativeSolver {
     }
 
     fn fit(&self) -> Result<Solution> {
-        let mut slack = self.with_inverse(|inverse| inverse.diagonal(&self.sample))?;
-        for (slack, damping) in slack.iter_mut().zip(&self.damping) {
-            *slack = slack.max(f64::EPSILON) * damping * damping;
-        }
-        let (rows, total) = (slack.len() as f64, slack.iter().sum::<f64>());
-        let is_close = self.missed() <= 2.0 * PRECISION * (rows - total).min(0.1 * total);
-        let mut probes = Probes::new(slack);
-        let first = if is_close { 0 } else { FIRST_PROBES };
-        let dual = self.probe(&mut probes, first, Some(&self.sample.y))?;
-        while let needed @ 1.. = probes.still_needed(&dual) {
-            let batch = PROBES_AT_A_TIME.min(self.factor.pivots.len() / 8);
-            self.probe(&mut probes, needed.min(batch).max(FIRST_PROBES), None)?;
-        }
-        let diagonal = probes.diagonal().iter().map(|slack| slack / self.alpha).collect();
-        let solution = Solution::of_dual(&self.sample, self.alpha, dual, diagonal);
-        Ok(Solution { effective_df: probes.effective_df(), is_exact: false, ..solution })
+        self.solution(true)
     }
 
     fn held_out(&self, solution: &Solution, holdout: Holdout) -> Result<Vec<f64>> {
@@ -210,9 +233,37 @@ impl Solver for IterativeSolver {
 
     fn row_weights(&self, mut functionals: Mat<f64>) -> Result<Mat<f64>> {
         scale_rows(functionals.as_mut(), &self.sample.roots);
-        let tolerances = vec![TOLERANCE; functionals.ncols()];
-        let mut weights = conjugate::solve(self, &functionals, &tolerances)?;
+        let goals = vec![EXACT; functionals.ncols()];
+        let mut weights = conjugate::solve(self, &functionals, &goals)?;
         scale_rows(weights.as_mut(), &self.sample.roots);
+        Ok(weights)
+    }
+
+    /// With rough solutions `w` and `c` for a functional `b` and the values `v`, the sum
+    /// `w'v + (b - Gw)'c` errs only by the product of their residuals.
+    fn weights_for(&self, mut functionals: Mat<f64>, values: &[f64]) -> Result<Mat<f64>> {
+        let (count, roots, rooted) =
+            (functionals.ncols(), &self.sample.roots, self.sample.rooted(values));
+        if values.len() <= EXACT_BANDS_UP_TO {
+            return self.row_weights(functionals);
+        }
+        scale_rows(functionals.as_mut(), roots);
+        functionals.resize_with(values.len(), count + 1, |row, _| rooted[row]);
+        let goals = [vec![WEIGHTS; count], vec![CORRECTING]].concat();
+        let mut weights = conjugate::solve(self, &functionals, &goals)?;
+        let dual = weights.col_as_slice(count).to_vec();
+        let (image, size) =
+            (self.apply(column(&dual))?, dot(&rooted, &rooted).max(f64::MIN_POSITIVE));
+        weights.truncate(values.len(), count);
+        for index in 0..count {
+            let own = weights.col_as_slice_mut(index);
+            let missed =
+                dot(functionals.col_as_slice(index), &dual) - dot(own, image.col_as_slice(0));
+            own.iter_mut()
+                .zip(&rooted)
+                .for_each(|(weight, value)| *weight += missed / size * value);
+        }
+        scale_rows(weights.as_mut(), roots);
         Ok(weights)
     }
 

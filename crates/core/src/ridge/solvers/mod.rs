@@ -50,8 +50,18 @@ pub(super) trait Solver: Send + Sync {
     /// column of weights for each, such that `Σ l_i y_i` is what it makes of the fit.
     fn row_weights(&self, functionals: Mat<f64>) -> Result<Mat<f64>>;
 
+    /// The same weights, which need only be right to three digits but for their sum with `values`.
+    fn weights_for(&self, functionals: Mat<f64>, _values: &[f64]) -> Result<Mat<f64>> {
+        self.row_weights(functionals)
+    }
+
     /// The form in which to get standard errors at many points, if `row_weights` is too slow.
     fn low_rank_form(&self) -> Result<Option<PrimalSolver>>;
+
+    /// If the basis is a lattice, the coefficients of the sum of the kernels about all the rows.
+    fn masses(&self) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
 
     /// The rows at which the basis is centred, if they are only some of the training rows.
     fn landmarks(&self) -> Option<&[usize]> {

@@ -11,6 +11,7 @@ use crate::linalg::matrix::{column, scale_rows, threads, times};
 use crate::ridge::basis::Basis;
 use crate::ridge::features::{Features, Sums};
 use crate::ridge::holdout::{Holdout, Inverse};
+use crate::ridge::lattice::Lattice;
 
 #[derive(Clone)]
 pub(in crate::ridge) struct PrimalSolver {
@@ -35,11 +36,24 @@ impl PrimalSolver {
         self.cholesky.solve_in_place(features.as_mut(), threads());
         features
     }
+
+    /// One step of Newton's method on the true residuals, in all the bumps. Outside the features'
+    /// span the rows have no curvature to add to α, but predictions beyond the rows rest on it.
+    fn correction(&self, lattice: &Lattice, coefficients: &[f64]) -> Result<Mat<f64>> {
+        let (features, square) = (&*self.features, lattice.amplitude().powi(2));
+        let (sample, residuals) = (&features.sample, features.residuals(coefficients)?);
+        let sums = lattice.sums(&sample.x, &sample.strips(), &sample.rooted(&residuals))?;
+        let gradient = column(&sums) - column(coefficients) * (self.alpha / square);
+        let inside = features.of_basis_values(gradient.as_ref());
+        let step = self.directions(inside.clone()) - inside / self.alpha;
+        Ok(features.coefficients(step.as_ref()) + gradient * (square / self.alpha))
+    }
 }
 
 impl Solver for PrimalSolver {
     fn name(&self) -> &'static str {
         match self.features.basis {
+            _ if self.features.lattice.is_some() => "lattice",
             Basis::Kernel { .. } => "nystrom",
             Basis::Waves { .. } => "rff",
             Basis::Monomials(_) => "primal",
@@ -59,13 +73,15 @@ impl Solver for PrimalSolver {
     }
 
     fn fit(&self) -> Result<Solution> {
-        let sample = &self.features.sample;
         let diagonal = self.cholesky.inverse_diagonal()?;
         let weights = self.cholesky.solve(&self.sums.moments);
-        let fitted = self.features.times(column(&weights))?;
+        let mut coefficients = self.features.coefficients(column(&weights));
+        if let Some(lattice) = &self.features.lattice {
+            coefficients += self.correction(lattice, coefficients.col_as_slice(0))?;
+        }
         Ok(Solution {
-            coefficients: self.features.coefficients(column(&weights)).col_as_slice(0).to_vec(),
-            residuals: sample.y.iter().zip(fitted.col_as_slice(0)).map(|(y, f)| y - f).collect(),
+            coefficients: coefficients.col_as_slice(0).to_vec(),
+            residuals: self.features.residuals(coefficients.col_as_slice(0))?,
             effective_df: diagonal.iter().map(|entry| 1.0 - self.alpha * entry).sum(),
             is_exact: true,
             dual: None,
@@ -95,6 +111,14 @@ impl Solver for PrimalSolver {
 
     fn low_rank_form(&self) -> Result<Option<PrimalSolver>> {
         Ok(Some(self.clone()))
+    }
+
+    fn masses(&self) -> Result<Option<Vec<f64>>> {
+        let (Some(lattice), sample) = (&self.features.lattice, &self.features.sample) else {
+            return Ok(None);
+        };
+        let each = vec![lattice.amplitude().powi(2); sample.rows()];
+        lattice.sums(&sample.x, &sample.strips(), &each).map(Some)
     }
 
     fn landmarks(&self) -> Option<&[usize]> {

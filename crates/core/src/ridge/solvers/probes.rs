@@ -2,20 +2,27 @@
 //!
 //! With `Δ` the difference and `z` a vector of random signs, `z_i (Δz)_i` is unbiased for `Δ_ii`
 //! (Bekas, Kokiopoulou and Saad, 2007). Scaling `z` by the approximate diagonal makes that estimate
-//! relative, and equally precise in every row.
+//! relative. Rows that the approximation treats alike have like gaps, so each row's estimate is
+//! then shrunk towards a regression over all of them, by empirical Bayes.
 
 use faer::{Mat, MatRef};
 
+use crate::base::data::mean;
 use crate::base::random::Random;
+use crate::linalg::orthogonal::Orthogonal;
 
 /// The standard errors aimed at, relative to the degrees of freedom and to the criterion.
-pub(super) const PRECISION: f64 = 0.0025;
+pub(super) const PRECISION: f64 = 0.004;
 /// The mean variance of a row's relative error, below which its effect on the criterion is known.
 const ROW_VARIANCE: f64 = 0.015;
 const MOST_PROBES: usize = 2048;
+/// The variance of a row's own probes is pooled with that of so many usual ones.
+const POOLED: f64 = 4.0;
 
 pub(super) struct Probes {
     approximate: Vec<f64>,
+    /// What the approximation knows of each row.
+    traits: Orthogonal,
     random: Random,
     count: usize,
     /// Of each row's relative gaps, and of their squares.
@@ -23,10 +30,33 @@ pub(super) struct Probes {
     squares: Vec<f64>,
 }
 
+/// One row's entry, with the variances of its relative error and of its probes' mean.
+struct Entry {
+    value: f64,
+    doubt: f64,
+    noise: f64,
+}
+
 impl Probes {
-    pub fn new(approximate: Vec<f64>) -> Self {
+    /// `damping` is 1 in the rows that the approximation has exactly, and less in the others.
+    pub fn new(approximate: Vec<f64>, damping: &[f64]) -> Self {
         let zeros = vec![0.0; approximate.len()];
-        Self { approximate, random: Random::new(0), count: 0, sums: zeros.clone(), squares: zeros }
+        let of_row = |row: usize| {
+            let (size, is_pivot) = (approximate[row].ln(), f64::from(damping[row] == 1.0));
+            let (damped, own) = (damping[row].ln(), approximate[row]);
+            [1.0, size, own, is_pivot, is_pivot * size, damped, damped * own]
+        };
+        let rows: Vec<_> = (0..zeros.len()).map(of_row).collect();
+        let columns = (0..rows[0].len()).map(|own| rows.iter().map(|row| row[own]).collect());
+        let traits = Orthogonal::new(vec![1.0; zeros.len()], columns.collect());
+        Self {
+            approximate,
+            traits,
+            random: Random::new(0),
+            count: 0,
+            sums: zeros.clone(),
+            squares: zeros,
+        }
     }
 
     pub fn draw(&mut self, count: usize) -> Mat<f64> {
@@ -46,46 +76,60 @@ impl Probes {
         self.count += probes.ncols();
     }
 
-    /// One row's entry, and the variance of its relative error.
-    fn estimate(&self, row: usize) -> (f64, f64) {
+    fn entries(&self) -> Vec<Entry> {
         if self.count < 2 {
-            return (self.approximate[row], 0.0);
+            return self
+                .approximate
+                .iter()
+                .map(|&value| Entry { value, doubt: 0.0, noise: 0.0 })
+                .collect();
         }
-        let (count, mean) = (self.count as f64, self.sums[row] / self.count as f64);
-        let variance = (self.squares[row] / count - mean * mean).max(0.0) / (count - 1.0);
-        // An estimate cannot be told from zero below its own standard error.
-        let ratio = (1.0 + mean).max(variance.sqrt()).max(f64::EPSILON);
-        (ratio * self.approximate[row], variance / (ratio * ratio))
+        let count = self.count as f64;
+        let means: Vec<f64> = self.sums.iter().map(|sum| sum / count).collect();
+        let noise =
+            |(own, squares): (&f64, &f64)| (squares / count - own * own).max(0.0) / (count - 1.0);
+        let noises: Vec<f64> = means.iter().zip(&self.squares).map(noise).collect();
+        let (rests, usual) = (self.traits.solve(means.clone()).1, mean(&noises));
+        let scatter = mean(&rests.iter().map(|own| own * own).collect::<Vec<_>>());
+        let spread = (scatter - usual).max(f64::MIN_POSITIVE);
+        let entry = |row: usize| {
+            let noise = (noises[row] * (count - 1.0) + usual * POOLED) / (count - 1.0 + POOLED);
+            let shrunk = noise / (noise + spread);
+            // An estimate cannot be told from zero below its own standard error.
+            let ratio = (1.0 + means[row] - shrunk * rests[row]).max((spread * shrunk).sqrt());
+            let [doubt, noise] =
+                [spread * shrunk, noises[row]].map(|own| own / (ratio * ratio).max(1e-30));
+            Entry { value: ratio.max(f64::EPSILON) * self.approximate[row], doubt, noise }
+        };
+        (0..means.len()).map(entry).collect()
     }
 
     /// How many more probes the degrees of freedom and the leave-one-out criterion need.
     pub fn still_needed(&self, residuals: &[f64]) -> usize {
-        let rows = residuals.len() as f64;
+        let (rows, entries) = (residuals.len() as f64, self.entries());
         let largest = residuals.iter().fold(f64::MIN_POSITIVE, |most, e| most.max(e.abs()));
-        let (mut df, mut df_variance, mut row_variance) = (0.0, 0.0, 0.0);
+        let (mut df, mut df_variance, mut doubts, mut noises) = (0.0, 0.0, 0.0, 0.0);
         let (mut criterion, mut criterion_variance) = (f64::MIN_POSITIVE, 0.0);
-        for (row, residual) in residuals.iter().enumerate() {
-            let (entry, variance) = self.estimate(row);
-            let term = (residual / largest / entry).powi(2);
-            (df, criterion) = (df + 1.0 - entry, criterion + term);
+        for (Entry { value, doubt, noise }, residual) in entries.iter().zip(residuals) {
+            let term = (residual / largest / value).powi(2);
+            (df, criterion) = (df + 1.0 - value, criterion + term);
             // Each entry of Δ enters two rows, which at most doubles the variance of a sum.
-            df_variance += 2.0 * entry * entry * variance;
-            criterion_variance += 8.0 * term * term * variance;
-            row_variance += variance / rows;
+            df_variance += 2.0 * value * value * noise;
+            criterion_variance += 4.0 * term * term * doubt;
+            (doubts, noises) = (doubts + doubt / rows, noises + noise / rows);
         }
+        let of_criterion = criterion_variance / criterion / criterion + 8.0 * noises / rows;
         let excess = (df_variance / (PRECISION * df).powi(2))
-            .max(criterion_variance / criterion / (PRECISION * PRECISION * criterion))
-            .max(row_variance / ROW_VARIANCE);
+            .max(of_criterion / (PRECISION * PRECISION))
+            .max(doubts / ROW_VARIANCE);
         ((excess * self.count as f64).ceil() as usize).min(MOST_PROBES).saturating_sub(self.count)
     }
 
-    pub fn effective_df(&self) -> f64 {
-        (0..self.sums.len()).map(|row| 1.0 - self.estimate(row).0).sum()
-    }
-
-    /// Raised by as much as makes the inverse square of each entry unbiased.
-    pub fn diagonal(&self) -> Vec<f64> {
-        let entries = (0..self.sums.len()).map(|row| self.estimate(row));
-        entries.map(|(entry, variance)| entry * (1.0 + 1.5 * variance)).collect()
+    /// The degrees of freedom, and the diagonal. That is lowered by as much as makes the squared
+    /// leave-one-out errors unbiased, since a row with a larger entry has a larger residual too.
+    pub fn results(&self) -> (f64, Vec<f64>) {
+        let entries = self.entries();
+        let diagonal = entries.iter().map(|own| own.value / (1.0 + own.doubt).sqrt());
+        (entries.iter().map(|own| 1.0 - own.value).sum(), diagonal.collect())
     }
 }

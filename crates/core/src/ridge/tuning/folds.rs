@@ -73,6 +73,18 @@ pub(in crate::ridge) fn doubles_for_folds(width: usize) -> f64 {
     (FOLDS + wave() + 4) as f64 * (width as f64).powi(2) + Eigen::doubles_needed(width)
 }
 
+/// The runs of rows that go to a fold together.
+pub(super) fn stretches(sample: &Sample, holdout: Holdout) -> Vec<Range<usize>> {
+    let rows = sample.rows();
+    match holdout {
+        Holdout::Block(half) => {
+            let length = (BLOCKS_PER_STRETCH * (2 * half + 1)).min(rows.div_ceil(FOLDS));
+            pieces(0..rows, length).collect()
+        }
+        _ => whole_units(sample, rows / (10 * FOLDS)),
+    }
+}
+
 /// Ten-fold cross-validation, with whole clusters or long stretches of time dealt to the folds.
 pub(in crate::ridge) fn folded_criterion(
     sample: &Sample,
@@ -81,14 +93,7 @@ pub(in crate::ridge) fn folded_criterion(
     sums: SumsOver,
 ) -> Result<OfPenalty<f64>> {
     sample.budget.claim(doubles_for_folds(width))?;
-    let rows = sample.rows();
-    let stretches = match holdout {
-        Holdout::Block(half) => {
-            let length = (BLOCKS_PER_STRETCH * (2 * half + 1)).min(rows.div_ceil(FOLDS));
-            pieces(0..rows, length).collect()
-        }
-        _ => whole_units(sample, rows / (10 * FOLDS)),
-    };
+    let (rows, stretches) = (sample.rows(), stretches(sample, holdout));
     let dealt = |fold| stretches.iter().skip(fold).step_by(FOLDS).cloned().collect::<Vec<_>>();
     let parts = (0..FOLDS.min(stretches.len())).map(|fold| sums(&dealt(fold)));
     across_folds(parts.collect::<Result<_>>()?, rows)

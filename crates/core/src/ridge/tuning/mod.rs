@@ -3,6 +3,7 @@
 mod folds;
 mod path;
 mod polish;
+mod refine;
 mod spectrum;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ pub(super) use folds::{
 };
 pub(super) use path::{Fidelity, Path, Tuned};
 pub(super) use polish::polish;
+pub(super) use refine::refine;
 pub(super) use spectrum::Spectrum;
 
 use super::Ridge;
@@ -82,16 +84,25 @@ impl<'r> Tuner<'r> {
     /// Holds out clusters if there are any, blocks if the residuals are serially correlated, and
     /// otherwise single rows. A result is dropped before the next is made, as it may be large.
     pub fn tune(&mut self) -> Result<Tuned> {
-        let data = &self.sample.data.clone();
+        let (tuned, most_df) = self.tune_on_path()?;
+        let before = tuned.evaluations;
+        let tuned = self.problem()?.refine(tuned)?;
+        self.evaluations += tuned.evaluations - before;
+        tuned.restrained(most_df)
+    }
+
+    /// With the most degrees of freedom that the fit may have.
+    fn tune_on_path(&mut self) -> Result<(Tuned, f64)> {
+        let (data, free) = (&self.sample.data.clone(), |tuned| (tuned, f64::MAX));
         if let Some(holdout) = self.ridge.holdout {
-            return self.tune_with(holdout);
+            return self.tune_with(holdout).map(free);
         }
         if data.arrangement == Arrangement::Clustered {
-            return self.tune_with(Holdout::Cluster);
+            return self.tune_with(Holdout::Cluster).map(free);
         }
         let by_rows = self.tune_with(Holdout::Row)?;
         if self.by_likelihood || !data.is_in_time_order() || data.rows() < FEWEST_ROWS {
-            return Ok(by_rows);
+            return Ok(free(by_rows));
         }
         // A rough fit can absorb serial correlation without a trace, so stiffer ones are seen too.
         let penalties = by_rows.stiffer_penalties();
@@ -100,7 +111,7 @@ impl<'r> Tuner<'r> {
             penalties.into_iter().map(|own| trial(&self.sample, &by_rows.path, own)),
         )?;
         if process.is_independent() {
-            return Ok(by_rows);
+            return Ok(free(by_rows));
         }
         drop(by_rows);
         // A rough kernel bridges a block as well whether or not it follows the errors between blocks.
@@ -108,7 +119,7 @@ impl<'r> Tuner<'r> {
         let resolved =
             if order::is_trend(data) { data.rows() as f64 / (block + 1) as f64 } else { f64::MAX };
         let most = resolved.min(spare_df(data)) + (self.sample.x.width() + 1) as f64;
-        self.tune_with(Holdout::Block(block))?.restrained(most)
+        Ok((self.tune_with(Holdout::Block(block))?, most))
     }
 
     fn tune_with(&mut self, holdout: Holdout) -> Result<Tuned> {
@@ -138,6 +149,11 @@ impl<'r> Tuner<'r> {
     /// Each γ costs a decomposition, so a coarse grid is followed by a few halvings of its step.
     fn search_gamma(&mut self, holdout: Holdout) -> Result<()> {
         let mut best = (f64::INFINITY, 0.0);
+        // If the narrowest kernel is to be refused, that should not wait for all the others.
+        if self.sample.rows() > problem::MOST_EXACT_ROWS {
+            self.set_gamma(f64::from(*GAMMA_POWERS.end()));
+            self.problem()?;
+        }
         let mut try_power = |tuner: &mut Self, power: f64| {
             tuner.set_gamma(power);
             let criterion = tuner.tune_penalty(holdout)?.criterion;

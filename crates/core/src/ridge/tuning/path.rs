@@ -20,6 +20,8 @@ pub(in crate::ridge) enum Fidelity {
     StandIn,
     /// The criterion of a low-rank model, which the solver can check.
     Surrogate,
+    /// The same, but the penalty has been settled by solves with the kernel itself.
+    Refined,
 }
 
 pub(in crate::ridge) struct Path {

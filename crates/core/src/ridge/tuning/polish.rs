@@ -9,12 +9,14 @@ use crate::optimize::Search;
 use crate::ridge::Solved;
 
 const MOST_SOLVES: usize = 10;
+/// In rows.
+const QUICK_SOLVES: usize = 2500;
 const FIRST_REACH: f64 = 1.5;
 
 /// A low-rank criterion that is further off than this says nothing of the exact one's shape.
 const MISLEADING: f64 = 0.03;
 /// A gap below this share of the criterion is left alone, and so is a gain below the second share:
-/// for an exact criterion, and for an estimated one.
+/// where solves are exact and quick, and elsewhere.
 const NEGLIGIBLE: [(f64, f64); 2] = [(1e-8, 5e-8), (1e-2, 1e-3)];
 
 /// The exact criterion less the low-rank one, at a logarithm of the penalty.
@@ -36,7 +38,8 @@ fn interpolate(gaps: &[Gap], at: f64) -> f64 {
 /// `best` is the solve at the tuned penalty. Both are moved to the exact minimum.
 pub(in crate::ridge) fn polish(tuned: &mut Tuned, mut best: Solved) -> Result<Solved> {
     let (path, (low, high)) = (&tuned.path, tuned.path.walls());
-    let (least_gap, least_gain) = NEGLIGIBLE[usize::from(!best.solution.is_exact)];
+    let is_quick = best.solution.is_exact && best.solution.residuals.len() <= QUICK_SOLVES;
+    let (least_gap, least_gain) = NEGLIGIBLE[usize::from(!is_quick)];
     let gap = (best.criterion - comparable((path.criterion)(tuned.alpha))?).abs();
     if gap <= least_gap * best.criterion {
         return Ok(best);

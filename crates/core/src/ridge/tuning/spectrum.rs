@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::folds::folded_criterion;
+use super::folds::{folded_criterion, stretches};
 use super::path::{Fidelity, Path};
 use crate::base::error::Result;
 use crate::linalg::matrix::{Dense, product};
@@ -51,11 +51,16 @@ impl Spectrum {
             residuals: Box::new(move |alpha| Ok(again.residuals(alpha))),
         };
         let (sample, width) = (&*self.sample, self.values.len());
-        if !self.is_complete && holdout.is_costly(sample, width) {
+        // A few clusters are the folds themselves, unless two small ones would share one.
+        let clusters = sample.data.units().count();
+        let are_folds = holdout == Holdout::Cluster
+            && clusters <= 3
+            && stretches(sample, holdout).len() == clusters;
+        if !self.is_complete && (are_folds || holdout.is_costly(sample, width)) {
             let features = |rows: Range<usize>| self.vectors.view().get(rows, ..).to_owned();
             let sums = |ranges: &[Range<usize>]| Sums::over(ranges, width, features, &sample.y);
             path.criterion = folded_criterion(sample, holdout, width, &sums)?;
-            path.fidelity = Fidelity::StandIn;
+            path.fidelity = if are_folds { fidelity } else { Fidelity::StandIn };
         }
         Ok(path)
     }

@@ -27,7 +27,7 @@ use crate::selection::likelihood;
 /// Functionals solved for at a time.
 pub(crate) const BATCH: usize = 256;
 /// The same, where each takes a dozen vectors of conjugate gradients.
-pub(crate) const SMALL_BATCH: usize = 32;
+pub(crate) const SMALL_BATCH: usize = 64;
 /// The penalty over the gentler one.
 pub(super) const GENTLER: f64 = 32.0;
 /// A held-out error also holds the error of the fit, so its square is divided by 1 plus this times
@@ -157,21 +157,21 @@ impl Inference {
     }
 
     pub(crate) fn estimate(&self, functionals: &Functionals) -> Result<Vec<Estimate>> {
-        let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        Ok(self.estimate_from(
-            &self.errors,
-            functionals,
-            &own,
-            self.gentler_weights(functionals)?.as_ref(),
-        ))
+        // Calibration answers for the linear part of y, so the weights must be exact for the rest.
+        let sample = &self.fit.sample;
+        let rest = self.trend.without(sample.unweighted(&sample.y));
+        let solve = |solver: &AnySolver| solver.weights_for(functionals.on_basis.clone(), &rest);
+        let (own, gentler) = (solve(&self.fit.solver)?, self.gentler()?.map(solve).transpose()?);
+        Ok(self.estimate_from(&self.errors, functionals, &own, gentler.as_ref()))
+    }
+
+    fn gentler(&self) -> Result<Option<&AnySolver>> {
+        let solver = |alpha| self.gentler.get_or_init(|| self.fit.solver.at(alpha)).as_ref();
+        self.gentler_penalty().map(solver).transpose().map_err(Clone::clone)
     }
 
     fn gentler_weights(&self, functionals: &Functionals) -> Result<Option<Mat<f64>>> {
-        let weights = self.gentler_penalty().map(|alpha| {
-            let solver = self.gentler.get_or_init(|| self.fit.solver.at(alpha));
-            solver.as_ref().map_err(Clone::clone)?.row_weights(functionals.on_basis.clone())
-        });
-        weights.transpose()
+        self.gentler()?.map(|solver| solver.row_weights(functionals.on_basis.clone())).transpose()
     }
 
     /// From the functionals' weights at the fit's own penalty and at the gentler one.

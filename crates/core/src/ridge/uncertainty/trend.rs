@@ -4,7 +4,7 @@ use faer::Mat;
 
 use crate::base::error::Result;
 use crate::linalg::decompose::Eigen;
-use crate::linalg::matrix::{Dense, scale_rows, threads, times};
+use crate::linalg::matrix::{Dense, product, scale_rows, threads, times};
 use crate::ridge::points::weighted_mean;
 use crate::ridge::sample::Sample;
 
@@ -58,6 +58,13 @@ impl Trend {
             scale_rows(weighted.as_mut(), weights);
         }
         Ok(Self { coordinates, values, weighted })
+    }
+
+    /// What weighted least squares leaves of some values.
+    pub fn without(&self, mut values: Vec<f64>) -> Vec<f64> {
+        let line = product(self.values.as_ref(), &product(self.weighted.transpose(), &values));
+        values.iter_mut().zip(line).for_each(|(value, line)| *value -= line);
+        values
     }
 
     /// What the functionals make of each column of `values`.

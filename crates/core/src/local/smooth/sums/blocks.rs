@@ -7,18 +7,24 @@ use rayon::prelude::*;
 use super::axis::{Accuracy, Axis};
 use super::pairs::{Keep, PairSums};
 use super::running::{self, Running};
-use super::{BLOCK, EMPTY_ROW, Engine, Row, chunks};
+use super::{BLOCK, EMPTY_ROW, Engine, Moments, Row, chunks};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::simd::{Lanes, MAX_LANES, Simd, WithSimd};
-use crate::local::smooth::query::Query;
+use crate::local::smooth::columns::Visited;
+use crate::local::smooth::query::{LeftOut, Query};
+use crate::local::smooth::sample::Cluster;
 
 /// A row is added, dropped at a third of that cost, and read at.
 const RUNNING_COST: f64 = 1.3 * running::COST_PER_ROW + running::COST_PER_TARGET;
 
+/// Clusters of more rows than this are each summed as a sample of their own.
+const LARGE_CLUSTER: usize = 800;
+
 /// In kernel weights.
 pub(super) fn cost_per_row(query: &Query) -> f64 {
     let by_pairs = usual_length(query) as f64;
+    let by_pairs = if has_large_clusters(query) { LARGE_CLUSTER as f64 } else { by_pairs };
     if can_run(query) { by_pairs.min(RUNNING_COST) } else { by_pairs }
 }
 
@@ -27,7 +33,7 @@ pub(super) fn running_axis(query: &Query, engine: Engine) -> Option<Axis> {
     let (x, inverse_bandwidth) = (&query.sources().x[0], query.window.inverse_bandwidth[0]);
     let pays = engine == Engine::Linear || usual_length(query) as f64 > RUNNING_COST;
     let axis = || Axis::new(x, (x[0], x[x.len() - 1]), inverse_bandwidth, Accuracy::new(query));
-    (pays && can_run(query)).then(axis).flatten()
+    (pays && can_run(query) && !has_large_clusters(query)).then(axis).flatten()
 }
 
 /// All the sums of one row after those of another.
@@ -36,12 +42,52 @@ pub(super) fn sums(query: &Query, axis: Option<&Axis>) -> Result<Vec<f64>> {
     let rows = axis.map_or(BLOCK, |axis| (4 * usual_length(query)).max(axis.len()).max(4096));
     let (sample, count) = (query.sample, query.sum_count());
     let mut sums = vec![0.0; sample.points.len() * count];
+    if has_large_clusters(query) {
+        return by_clusters(query, &mut sums).map(|()| sums);
+    }
     query.rearranged(sample.positions(), sample.in_time(), |query| {
         sums.par_chunks_mut(rows * count).enumerate().try_for_each(|(task, sums)| {
             job::width().run(Task { query, axis, first: task * rows, sums })
         })
     })?;
     Ok(sums)
+}
+
+fn has_large_clusters(query: &Query) -> bool {
+    query.left_out == LeftOut::Unit
+        && query.window.penalties.is_empty()
+        && usual_length(query) > LARGE_CLUSTER
+        && query.sample.data.units().count() * LARGE_CLUSTER < 4 * query.sources().len()
+}
+
+fn by_clusters(query: &Query, mut sums: &mut [f64]) -> Result<()> {
+    let (count, mut tasks) = (query.sum_count(), Vec::new());
+    for cluster in query.sample.clusters() {
+        let (own, rest) = sums.split_at_mut(cluster.members.len() * count);
+        tasks.push((cluster, own));
+        sums = rest;
+    }
+    tasks.into_par_iter().try_for_each(|(Cluster { members, first_row, sample }, sums)| {
+        let window = query.window.for_other_rows();
+        let parts = query.rearranged(members, &sample.points, |query| {
+            let own = Query { sample, window: &window, left_out: LeftOut::Nothing, ..*query };
+            let take = |(): &mut (), part: &mut Visited, moments: &Moments| {
+                for (column, row) in part.add(&moments.targets, count).iter_mut().zip(&moments.sums)
+                {
+                    column.extend(&row[..moments.targets.len()]);
+                }
+                Ok(())
+            };
+            job::plan(members.len());
+            super::fold(&own, Engine::Fastest, || (), take)
+        })?;
+        for (index, column) in Visited::merge(parts, count).into_iter().enumerate() {
+            for (sum, row) in column.into_iter().zip(&sample.points.rows) {
+                sums[(row - first_row) * count + index] = sum;
+            }
+        }
+        Ok(())
+    })
 }
 
 fn can_run(query: &Query) -> bool {

@@ -9,6 +9,8 @@ use crate::local::smooth::query::{LeftOut, Query};
 
 /// For each number of regressors, about what a cohort costs for each row, in kernel weights.
 const COST_PER_ROW: [usize; 3] = [150, 400, 3000];
+/// With more clusters than this, subtracting the sums of each is quicker than a pass for each.
+const FEW_CLUSTERS: usize = 3;
 /// A factor of `exp(-200)` adds nothing to any sum, and keeps clear of subnormal numbers.
 const LARGEST_PENALTY: f64 = 200.0;
 
@@ -29,6 +31,7 @@ pub(super) fn each<T>(query: &Query, engine: Engine, work: Work<T>) -> Result<Ve
         }
     } else if query.left_out == LeftOut::Unit
         && query.is_at_sources()
+        && (engine == Engine::Linear || units().count() <= FEW_CLUSTERS)
         && (query.basis.axes > 1 || query.window.kernel.is_compact())
         && pay(units().count(), units().map(|unit| unit.len().pow(2)).sum::<usize>() / rows)
     {

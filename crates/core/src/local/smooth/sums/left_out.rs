@@ -47,6 +47,9 @@ impl Subtraction {
             Self::Blocks(blocks, axis) => {
                 if let Some(axis) = axis {
                     Accuracy::new(query).add_errors(&[axis], query, moments);
+                } else if query.left_out == LeftOut::Unit {
+                    // A cluster's sums err no more than those of all the rows.
+                    moments.error_scale.iter_mut().flatten().for_each(|scale| *scale *= 2.0);
                 }
                 let count = moments.sums.len();
                 for (index, row) in moments.sums.iter_mut().enumerate() {

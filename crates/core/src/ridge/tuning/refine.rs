@@ -1,0 +1,45 @@
+//! The penalty of a kernel that is far from low rank, from rough solves at a few penalties.
+//!
+//! What a poor factor leaves of the diagonal acts as a penalty already, so the criterion is about a
+//! parabola in the logarithm of α plus a part of that.
+
+use crate::base::error::Result;
+
+/// That part of the mean remainder, and the least penalty as a share of it.
+const SHIFT: f64 = 0.2;
+const LEAST: f64 = 0.01;
+const STEP: f64 = 0.8;
+const MOST_SOLVES: usize = 12;
+
+/// The penalty and the number of solves. `remainder` is the mean diagonal entry that the factor
+/// leaves, and `walls` are the logarithms of the least and the greatest penalty.
+pub(in crate::ridge) fn refine(
+    criterion: impl Fn(f64) -> Result<f64>,
+    (start, remainder): (f64, f64),
+    walls: (f64, f64),
+) -> Result<(f64, usize)> {
+    let shift = SHIFT * remainder;
+    let least = (LEAST * shift).max(walls.0.exp());
+    let (low, high) = ((least + shift).ln(), (walls.1.exp() + shift).ln());
+    let solve = |at: f64| Ok((at, criterion(at.exp() - shift)?));
+    let middle = (start.max(least) + shift).ln().min(high - STEP).max(low + STEP);
+    let first = [middle - STEP, middle, middle + STEP].into_iter().map(solve);
+    let mut tried: Vec<(f64, f64)> = first.collect::<Result<_>>()?;
+    let best = loop {
+        let last = tried.len() - 1;
+        let best = (0..=last).min_by(|&a, &b| tried[a].1.total_cmp(&tried[b].1)).unwrap_or(0);
+        match best {
+            _ if tried.len() == MOST_SOLVES => break best,
+            0 if tried[0].0 > low + 0.1 => tried.insert(0, solve((tried[0].0 - STEP).max(low))?),
+            _ if best == last && tried[last].0 < high - 0.1 => {
+                tried.push(solve((tried[last].0 + STEP * (last - 1) as f64).min(high))?);
+            }
+            _ => break best,
+        }
+    };
+    let [a, b, c] = [0, 1, 2].map(|own| tried[best.clamp(1, tried.len() - 2) - 1 + own]);
+    let (before, after) = ((b.1 - a.1) / (b.0 - a.0), (c.1 - b.1) / (c.0 - b.0));
+    let vertex = a.0.midpoint(b.0) - 0.5 * (c.0 - a.0) * before / (after - before);
+    let at = if after > before { vertex.clamp(a.0, c.0) } else { tried[best].0 };
+    Ok((at.exp() - shift, tried.len()))
+}
