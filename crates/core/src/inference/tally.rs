@@ -91,7 +91,7 @@ pub(crate) struct InTime<'a> {
     /// What the later rows add to each of the next ones.
     pending: Vec<Several>,
     variance: Several,
-    rows: ByGroups,
+    fourth_powers: Several,
     /// The sum of the weights so far. For blocks of each power of 2 in length: that sum before the
     /// current block, and the squares of the earlier blocks' own sums.
     total: Several,
@@ -104,6 +104,7 @@ impl<'a> InTime<'a> {
         process: &'a ErrorProcess,
         decay: Option<&'a Decay>,
         memory: usize,
+        wants_freedom: bool,
     ) -> Self {
         Self {
             model,
@@ -115,9 +116,9 @@ impl<'a> InTime<'a> {
             unit_start: usize::MAX,
             pending: vec![Several::ZERO; process.autoregression().order() + 1],
             variance: Several::ZERO,
-            rows: ByGroups::default(),
+            fourth_powers: Several::ZERO,
             total: Several::ZERO,
-            blocks: vec![Default::default(); process.octaves() + 1],
+            blocks: vec![Default::default(); usize::from(wants_freedom) * (process.octaves() + 1)],
         }
     }
 
@@ -126,7 +127,12 @@ impl<'a> InTime<'a> {
         if self.decay.is_none() {
             self.run_down_to(row + 1);
         }
-        self.close_blocks((row ^ self.row).ilog2() as usize + 1);
+        if !self.blocks.is_empty() {
+            self.close_blocks((row ^ self.row).ilog2() as usize + 1);
+            let square = weight * weight;
+            self.total += weight;
+            self.fourth_powers += square * square;
+        }
         let gap = if row < self.unit_start { usize::MAX } else { self.row - row };
         if row < self.unit_start {
             self.unit_start = self.model.start_of_unit(row);
@@ -141,8 +147,6 @@ impl<'a> InTime<'a> {
             }
             None => self.step(row, rooted),
         }
-        self.rows.add(row, weight, Several::ZERO);
-        self.total += weight;
     }
 
     /// Through rows of no weight, whose innovations still reach the later ones.
@@ -185,11 +189,12 @@ impl<'a> InTime<'a> {
             self.run_down_to(0);
         }
         self.close_blocks(usize::MAX);
-        let rows = self.rows.finish();
         std::array::from_fn(|lane| {
             let squares: Vec<f64> = self.blocks.iter().map(|own| own.1.0[lane]).collect();
-            let doubt =
-                self.process.freedom_by_blocks(&squares).recip() + rows[lane].freedom.recip();
+            let doubt = squares.first().map_or(1.0, |rows| {
+                self.process.freedom_by_blocks(&squares).recip()
+                    + self.fourth_powers.0[lane] / (rows * rows)
+            });
             StandardError { value: self.variance.0[lane].sqrt(), freedom: doubt.recip().max(1.0) }
         })
     }

@@ -38,6 +38,13 @@ impl Dense {
         copy
     }
 
+    /// With zeros above the diagonal.
+    pub fn lower_of(matrix: MatRef<f64>) -> Self {
+        let mut lower = Self::zeros(matrix.nrows(), matrix.ncols());
+        lower.view_mut().copy_from_triangular_lower(matrix);
+        lower
+    }
+
     /// The lower triangle of `factor factorᵀ`.
     pub fn gram(factor: MatRef<f64>, par: Par) -> Self {
         let mut gram = Self::zeros(factor.nrows(), factor.nrows());

@@ -193,7 +193,7 @@ impl Sweep<'_> {
     }
 
     fn task(&self, strips: &[Range<usize>]) -> Result<Part> {
-        let mut buffer = Mat::zeros(TILE_ROWS, TILE_COLUMNS);
+        let mut buffer = Dense::zeros(TILE_ROWS, TILE_COLUMNS);
         let mut share = Mat::zeros(self.basis.len(), self.left.ncols());
         let mut results = Vec::new();
         for rows in strips {
@@ -203,16 +203,18 @@ impl Sweep<'_> {
                 if self.is_symmetric { (rows.start, rows.end) } else { (share.nrows(), 0) };
             for columns in pieces(0..shared, TILE_COLUMNS).chain(pieces(shared..end, TILE_COLUMNS))
             {
-                let tile = match self.stored {
+                let mut tile = buffer.view_mut().get_mut(..rows.len(), ..columns.len());
+                match self.stored {
+                    // One straight copy reads memory several times as fast as the products would.
                     Some(Triangle(strips)) => {
-                        strips[rows.start / TILE_ROWS].view().get(.., columns.clone())
+                        for (column, index) in tile.as_mut().col_iter_mut().zip(columns.clone()) {
+                            entries(column)
+                                .copy_from_slice(strips[rows.start / TILE_ROWS].column(index));
+                        }
                     }
-                    None => {
-                        let tile = buffer.get_mut(..rows.len(), ..columns.len());
-                        self.basis.fill(self.x, rows.clone(), columns.start, tile);
-                        buffer.get(..rows.len(), ..columns.len())
-                    }
-                };
+                    None => self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut()),
+                }
+                let tile = tile.as_ref();
                 let right = self.right.get(columns.clone(), ..);
                 add_product(result.as_mut(), tile, right);
                 if columns.start < shared {

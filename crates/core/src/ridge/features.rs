@@ -267,7 +267,7 @@ impl Features {
             let gram = lattice.products(&self.sample, ranges)?.between(transform.as_ref())?;
             let moments = lattice.sums(x, ranges, &self.sample.rooted(y))?;
             return Ok(Sums {
-                gram: Dense::copy_of(gram.as_ref()),
+                gram: Dense::lower_of(gram.as_ref()),
                 moments: product(transform.transpose(), &moments),
                 squares: ranges.iter().map(|rows| dot(&y[rows.clone()], &y[rows.clone()])).sum(),
             });
@@ -278,7 +278,7 @@ impl Features {
         let raw = Sums::over(ranges, self.width(), |rows| self.weighted_basis(rows), y)?;
         let half = times(raw.gram.mirrored().as_ref(), transform.as_ref(), Par::Seq);
         Ok(Sums {
-            gram: Dense::copy_of(times(transform.transpose(), half.as_ref(), Par::Seq).as_ref()),
+            gram: Dense::lower_of(times(transform.transpose(), half.as_ref(), Par::Seq).as_ref()),
             moments: product(transform.transpose(), &raw.moments),
             squares: raw.squares,
         })

@@ -230,7 +230,7 @@ impl Curves {
         let (raised, count) = (self.smoother.one_degree_more(), self.local.reported.len());
         let spread = |smoother: &Smoother, bandwidth: &[f64]| {
             let (Local { design, reported: combinations }, unit) = (&self.local, errors.unit);
-            Windows { smoother, bandwidth, design, combinations, noise, unit }
+            Windows { smoother, bandwidth, design, combinations, noise, unit, wants_freedom: true }
                 .spreads(at.points, |points| {
                     self.variances(smoother, bandwidth, points, noise, unit)
                 })

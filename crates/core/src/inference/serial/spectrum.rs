@@ -110,16 +110,20 @@ impl Transform {
             *length <= ANY_LENGTH || [2, 3, 5, 7].iter().fold(*length, without) == 1
         };
         let length = (1..=rows).rev().find(is_quick).unwrap_or(1);
-        let factor = |index: usize| {
-            let size = (if index == 0 { 1.0 } else { 2.0 } / length as f64).sqrt();
-            Complex::from_polar(size, -PI * index as f64 / (2 * length) as f64)
-        };
+        // Each is a product from two short tables, since sines are dear.
+        let (side, size) = (length.isqrt() + 1, (2.0 / length as f64).sqrt());
+        let turn = |index: usize| Complex::cis(-PI * index as f64 / (2 * length) as f64);
+        let (fine, coarse): (Vec<_>, Vec<_>) =
+            (0..side).map(|own| (size * turn(own), turn(own * side))).unzip();
+        let mut factors: Vec<_> =
+            coarse.iter().flat_map(|a| fine.iter().map(move |b| a * b)).take(length).collect();
+        factors[0] /= std::f64::consts::SQRT_2;
         Self {
             bands: Bands::new(length),
             windows,
             rows,
             fourier: FftPlanner::new().plan_fft_forward(length),
-            factors: (0..length).map(factor).collect(),
+            factors,
         }
     }
 

@@ -64,7 +64,7 @@ impl Estimator {
                     let freedom = self.freedom_by_leverage(kernels, *pooled_freedom);
                     [totals, vec![freedom; self.estimands.len()]]
                 }
-                _ => self.under_dependence(noise, pass)?,
+                _ => self.under_dependence(noise, pass, is_whole)?,
             };
             let unit = self.smoother.sample.scale.unit;
             freedoms.iter_mut().flatten().for_each(|own| *own = noise.freedom(*own));
@@ -109,7 +109,12 @@ impl Estimator {
     }
 
     /// Variances and degrees of freedom from the weight of every row.
-    fn under_dependence(&self, noise: &Noise, pass: &Pass) -> Result<[Vec<Vec<f64>>; 2]> {
+    fn under_dependence(
+        &self,
+        noise: &Noise,
+        pass: &Pass,
+        wants_freedom: bool,
+    ) -> Result<[Vec<Vec<f64>>; 2]> {
         let (count, targets) = (self.estimands.len(), pass.query.targets);
         let windows = Windows {
             smoother: &self.smoother,
@@ -118,6 +123,7 @@ impl Estimator {
             combinations: &Vec::from_iter(pass.functionals.iter().map(|own| own.factors.clone())),
             noise,
             unit: 1.0,
+            wants_freedom,
         };
         let mut variances = windows.spreads(targets, |points| self.one_by_one(noise, points))?;
         let freedoms = variances.split_off(count);

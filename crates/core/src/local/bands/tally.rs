@@ -14,7 +14,7 @@ pub(super) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(noise: &'a Noise, is_exact: bool) -> Self {
+    pub fn new(noise: &'a Noise, is_exact: bool, wants_freedom: bool) -> Self {
         let in_time = match noise.within() {
             Noise::Serial { model, memory, decay } => {
                 // The last two fifths of the memory hold a millionth of an innovation's energy.
@@ -25,6 +25,7 @@ impl<'a> Tally<'a> {
                         own,
                         decay.as_ref(),
                         if is_exact { *memory } else { shorter },
+                        wants_freedom,
                     )
                 })
             }

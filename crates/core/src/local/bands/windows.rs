@@ -24,8 +24,9 @@ use crate::local::smooth::{LeftOut, Smoother};
 
 /// Up to this many pairs of a row and a target, variances are exact to rounding.
 const EXACT_PAIRS: usize = 10_000_000;
-/// The squared reach of a usual Gaussian window in bandwidths: when exact, and otherwise.
-const SQUARED_REACH: [f64; 2] = [70.0, 31.0];
+/// The squared reach of a usual Gaussian window in bandwidths: when exact, and otherwise, where it
+/// leaves out a few ten-thousandths of the weights. Each axis adds 2.
+const SQUARED_REACH: [f64; 2] = [68.0, 20.0];
 /// With a smaller pivot, relative to the error scale of its sums, a fit comes from the rows.
 const MIN_PIVOT: f64 = 1e-7;
 /// Targets within this many bandwidths of one another share one search for their rows.
@@ -46,6 +47,8 @@ pub(crate) struct Windows<'a> {
     pub noise: &'a Noise,
     /// That of the noise, in units of the standardized response.
     pub unit: f64,
+    /// Otherwise the degrees of freedom may be anything.
+    pub wants_freedom: bool,
 }
 
 impl Windows<'_> {
@@ -195,12 +198,13 @@ impl Sweep<'_> {
         let each = neighbourhoods.into_par_iter().with_max_len(1).flat_map(|(bounds, leaves)| {
             let reach = leaves.iter().map(|leaf| self.squared_reach(leaf)).fold(0.0, f64::max);
             let sources = self.sources_near(&bounds, reach);
+            let is_alone = leaves.len() == 1;
             leaves.into_par_iter().map(move |group| {
                 job::checkpoint()?;
                 job::advance(group.points.len());
                 Ok((
                     group.clone(),
-                    job::width().run(Leaf { sweep: self, group, sources: &sources }),
+                    job::width().run(Leaf { sweep: self, group, sources: &sources, is_alone }),
                 ))
             })
         });
@@ -216,7 +220,8 @@ impl Sweep<'_> {
             &self.polynomials[self.windows.design.count() * self.query.basis.terms()..];
         let size = |&target: &usize| of_weights.iter().map(|own| own[target].abs()).sum::<f64>();
         let largest = self.order[group.points.clone()].iter().map(size).fold(0.0, f64::max);
-        SQUARED_REACH[usize::from(!self.is_exact)] + 2.0 * (30.0 * largest).ln_1p()
+        SQUARED_REACH[usize::from(!self.is_exact)]
+            + 2.0 * (self.query.basis.axes as f64 + (30.0 * largest).ln_1p())
     }
 
     /// From the last row back.
@@ -245,6 +250,8 @@ struct Leaf<'a> {
     sweep: &'a Sweep<'a>,
     group: &'a Group,
     sources: &'a [Source],
+    /// Whether they were found for it alone, and so are all within its reach.
+    is_alone: bool,
 }
 
 impl WithSimd for Leaf<'_> {
@@ -252,7 +259,7 @@ impl WithSimd for Leaf<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Errors {
-        let Self { sweep, group, sources } = self;
+        let Self { sweep, group, sources, is_alone } = self;
         let (Windows { design, noise, unit, .. }, query) = (sweep.windows, sweep.query);
         let (targets, size) =
             (&sweep.order[group.points.clone()], design.count() * query.basis.terms());
@@ -262,8 +269,10 @@ impl WithSimd for Leaf<'_> {
         let at = (of_targets(&query.targets.x), of_targets(&query.targets.discrete));
         let polynomials = of_targets(&sweep.polynomials);
         let (fit, of_weights) = polynomials.split_at(size);
-        let mut tallies: Vec<Tally> =
-            of_weights.chunks(size).map(|_| Tally::new(noise, sweep.is_exact)).collect();
+        let mut tallies: Vec<Tally> = of_weights
+            .chunks(size)
+            .map(|_| Tally::new(noise, sweep.is_exact, sweep.windows.wants_freedom))
+            .collect();
         let (reach, mut columns) = (sweep.squared_reach(group), vec![Several::all(1.0); size]);
         let (mut near, mut weights) = ([Source::default(); BATCH], [Several::ZERO; BATCH]);
         let mut offsets = [[Several::ZERO; BATCH]; MAX_REGRESSORS];
@@ -272,8 +281,9 @@ impl WithSimd for Leaf<'_> {
             let mut count = 0;
             for source in batch {
                 near[count % BATCH] = *source;
-                let own = Bounds::at(query.sources().point(source.point));
-                count += usize::from(sweep.tree.distance(&group.bounds, &own) <= reach);
+                let own = || Bounds::at(query.sources().point(source.point));
+                count +=
+                    usize::from(is_alone || sweep.tree.distance(&group.bounds, &own()) <= reach);
             }
             weigh(simd, query, &near[..count], &at, &mut offsets, &mut weights);
             for (index, &Source { row, point }) in near[..count].iter().enumerate() {

@@ -18,7 +18,7 @@ use crate::selection::likelihood;
 enum Judge {
     HeldOut(LeftOut),
     /// Leave-one-out error, plus what serial correlation takes off it.
-    Corrected(Optimism),
+    Corrected(Optimism, Memo<(f64, f64)>),
     /// The distance from the expected trend.
     Trend(Box<Trend>),
     Likelihood,
@@ -60,7 +60,7 @@ impl<'a> Auto<'a> {
             let process = residual_process(smoother, &roughest, &|h| smoother.trial(h))?;
             let judge = match process.is_independent() {
                 true => Judge::HeldOut(LeftOut::OWN_ROW),
-                false => Judge::Corrected(Optimism::new(data, &process)),
+                false => Judge::Corrected(Optimism::new(data, &process), Memo::default()),
             };
             return Ok(Self { smoother, judge, process: Some(process), memo, guide });
         };
@@ -75,11 +75,12 @@ impl<'a> Auto<'a> {
     /// The held-out error, corrected if the judge does that, and roughly the degrees of freedom.
     fn measure(&self, bandwidth: &[f64]) -> Result<(f64, f64)> {
         let (smoother, criterion) = (self.smoother, Criterion::CrossValidation(self.left_out()));
-        let (error, df) = self.memo.at(bandwidth, || smoother.measure(criterion, bandwidth))?;
-        match &self.judge {
-            Judge::Corrected(optimism) => Ok((optimism.correct(smoother, bandwidth, error)?, df)),
-            _ => Ok((error, df)),
-        }
+        let error = || self.memo.at(bandwidth, || smoother.measure(criterion, bandwidth));
+        let Judge::Corrected(optimism, known) = &self.judge else { return error() };
+        known.at(bandwidth, || {
+            let (error, df) = error()?;
+            Ok((optimism.correct(smoother, bandwidth, error)?, df))
+        })
     }
 
     /// Whether a fit that has been measured spends well under so many degrees of freedom.
@@ -96,7 +97,7 @@ impl<'a> Auto<'a> {
     pub fn criterion(&self, bandwidth: &[f64]) -> Result<f64> {
         let smoother = self.smoother;
         match &self.judge {
-            Judge::HeldOut(_) | Judge::Corrected(_) => Ok(self.measure(bandwidth)?.0),
+            Judge::HeldOut(_) | Judge::Corrected(..) => Ok(self.measure(bandwidth)?.0),
             Judge::Trend(trend) => Ok(trend.distance(smoother, bandwidth)?.0),
             Judge::Likelihood => {
                 Ok(smoother.trial(bandwidth)?.criterion(smoother.data(), smoother.basis.degree > 0))
@@ -125,7 +126,8 @@ impl<'a> Auto<'a> {
             }
         };
         let mut selection = selection?;
-        if matches!(self.judge, Judge::HeldOut(_) | Judge::Corrected(_)) && !smoother.is_one_sided()
+        if matches!(self.judge, Judge::HeldOut(_) | Judge::Corrected(..))
+            && !smoother.is_one_sided()
         {
             selection = self.preferring_smooth(selection)?;
         }

@@ -30,6 +30,10 @@ impl Smoother {
     /// With the degrees of freedom, if the criterion leaves rows out.
     pub(crate) fn measure(&self, criterion: Criterion, bandwidth: &[f64]) -> Result<(f64, f64)> {
         let left_out = match criterion {
+            Criterion::LEAVE_ONE_OUT if self.keeps_passes() => {
+                let (error, df) = self.leave_one_out(bandwidth)?.measure;
+                return Ok((self.penalized(criterion, error, df), df));
+            }
             Criterion::CrossValidation(left_out) => left_out,
             _ => self.left_out_of_fit(),
         };

@@ -8,6 +8,7 @@ mod criterion;
 pub(crate) mod equivalent;
 pub(crate) mod expanded;
 mod functional;
+mod kept;
 mod kernel;
 pub(crate) mod neighbours;
 pub(crate) mod pass;
@@ -145,7 +146,9 @@ impl Smoother {
         let (window, y, targets) =
             (self.window(bandwidth)?, [self.sample.y.as_slice()], self.targets(at));
         let pass = self.pass(&window, targets, self.left_out_of_fit(), &y, estimands);
-        let estimates = pass.estimates(false)?;
+        let kept = self.kept(bandwidth).filter(|_| at.is_none() && estimands.len() == 1);
+        let estimates =
+            kept.map_or_else(|| pass.estimates(false), |own| self.with_own_rows(&own))?;
         Ok(Fits {
             values: pass.in_users_terms(&estimates),
             effective_df: if at.is_none() { pass.trace(&estimates) } else { f64::NAN },

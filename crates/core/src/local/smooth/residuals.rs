@@ -4,6 +4,10 @@ use super::equivalent::EquivalentKernels;
 use super::{Estimand, LeftOut, Smoother};
 use crate::base::error::Result;
 
+fn residuals(y: &[f64], fits: &[f64]) -> Vec<f64> {
+    y.iter().zip(fits).map(|(y, fit)| if fit.is_nan() { *y } else { y - fit }).collect()
+}
+
 impl Smoother {
     /// In units of the standardized response. A row that no other can predict is set against the
     /// median.
@@ -12,7 +16,12 @@ impl Smoother {
         bandwidth: &[f64],
         left_out: LeftOut,
     ) -> Result<Vec<f64>> {
-        Ok(self.residuals_of(&self.sample.y, bandwidth, left_out)?.0)
+        let y = &self.sample.y;
+        Ok(match (left_out, self.kept(bandwidth)) {
+            (LeftOut::OWN_ROW, Some(own)) => residuals(y, &own.estimates.values[0]),
+            (LeftOut::Nothing, Some(own)) => residuals(y, &self.with_own_rows(&own)?.values[0]),
+            _ => self.residuals_of(y, bandwidth, left_out)?.0,
+        })
     }
 
     /// The residuals of any standardized response, and the trace of the smoother matrix.
@@ -25,8 +34,7 @@ impl Smoother {
         let (window, responses) = (self.window(bandwidth)?, [response]);
         let pass = self.pass(&window, &self.sample.points, left_out, &responses, &[Estimand::Mean]);
         let fit = pass.estimates(false)?;
-        let residual = |(y, fit): (&f64, &f64)| if fit.is_nan() { *y } else { y - fit };
-        Ok((response.iter().zip(&fit.values[0]).map(residual).collect(), pass.trace(&fit)))
+        Ok((residuals(response, &fit.values[0]), pass.trace(&fit)))
     }
 
     /// The variance of a row of weight 1, and its degrees of freedom `n - 2 tr S + tr S'S`.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::basis::{MAX_REGRESSORS, Point};
+use super::kept::Kept;
 use super::points::Points;
 use super::tree::{Tree, Trees};
 use super::whiten::Whitening;
@@ -26,6 +27,7 @@ pub(crate) struct Sample {
     /// For each axis of `points`, its place among the continuous regressors.
     pub axis_order: Vec<usize>,
     trees: Trees,
+    pub(super) kept: Kept,
     positions: OnceLock<Vec<usize>>,
     in_time: OnceLock<Points>,
     by_stamp: OnceLock<(Vec<usize>, Points)>,
@@ -92,6 +94,7 @@ impl Sample {
             whitening,
             axis_order,
             trees: Trees::default(),
+            kept: Kept::default(),
             positions: OnceLock::new(),
             in_time: OnceLock::new(),
             by_stamp: OnceLock::new(),

@@ -245,14 +245,16 @@ impl Problem for Exact {
             tuned.alpha = tuned.alpha.max(remainder * f64::from(misses(factor, tuned.alpha, POOR)));
             return Ok(tuned);
         }
+        // Otherwise the path says too little of the penalty even for a start.
+        let start =
+            if misses(factor, tuned.alpha, HOPELESS) { 0.3 * remainder } else { tuned.alpha };
         let (solver, holdout) = (self.iterative()?, tuned.path.holdout);
-        let start = if misses(self.factor.as_ref().expect("it is poor"), tuned.alpha, HOPELESS) {
-            0.3 * remainder
-        } else {
-            tuned.alpha
+        let criteria = |alphas: &[f64]| {
+            let solvers: Vec<_> =
+                alphas.iter().map(|&alpha| solver(alpha)).collect::<Result<_>>()?;
+            IterativeSolver::rough_criteria(&solvers, holdout)
         };
-        let (alpha, solves) =
-            refine(|alpha| solver(alpha)?.rough_criterion(holdout), (start, remainder), walls)?;
+        let (alpha, solves) = refine(criteria, (start, remainder), walls)?;
         (tuned.alpha, tuned.evaluations) = (alpha, tuned.evaluations + solves);
         tuned.wall = Search::new(&|_| Ok(0.0), walls.0, walls.1, 0.0).wall(alpha.ln());
         tuned.path.fidelity = Fidelity::Refined;

@@ -9,13 +9,14 @@ const MAX_ITERATIONS: usize = 1000;
 /// The most that rounding may leave of a right-hand side, after the recurrence has converged.
 const ATTAINED: f64 = 1e-6;
 
+/// Each column may have a matrix of its own, and `places` says which of the columns these are.
 pub(super) trait System {
     /// At least the largest eigenvalue.
     fn norm(&self) -> f64;
 
-    fn apply(&self, columns: MatRef<f64>) -> Result<Mat<f64>>;
+    fn apply(&self, columns: MatRef<f64>, places: &[usize]) -> Result<Mat<f64>>;
 
-    fn precondition(&self, columns: MatRef<f64>) -> Mat<f64>;
+    fn precondition(&self, columns: MatRef<f64>, places: &[usize]) -> Mat<f64>;
 }
 
 /// When a column is done.
@@ -60,11 +61,12 @@ pub(super) fn solve(system: &impl System, right: &Mat<f64>, goals: &[Goal]) -> R
             return attained.then_some(solution).ok_or(Error::NotConverged { iterations });
         }
         let residuals = Mat::from_fn(rows, active.len(), |i, j| active[j].residual[i]);
-        let mut directions = system.precondition(residuals.as_ref());
+        let places: Vec<usize> = active.iter().map(|descent| descent.column).collect();
+        let mut directions = system.precondition(residuals.as_ref(), &places);
         for (index, descent) in active.iter_mut().enumerate() {
             descent.turn(directions.col_as_slice_mut(index));
         }
-        let images = system.apply(directions.as_ref())?;
+        let images = system.apply(directions.as_ref(), &places)?;
         for (index, descent) in active.iter_mut().enumerate() {
             let own = solution.col_as_slice_mut(descent.column);
             if !descent.step(images.col_as_slice(index), own) {
@@ -114,6 +116,6 @@ fn is_attained(
     if (0..right.ncols()).all(|column| 1e3 * drift(column) <= allowed(column)) {
         return Ok(true);
     }
-    let residuals = right - system.apply(solution.as_ref())?;
+    let residuals = right - system.apply(solution.as_ref(), &Vec::from_iter(0..right.ncols()))?;
     Ok((0..right.ncols()).all(|column| residuals.col(column).norm_l2() <= allowed(column)))
 }

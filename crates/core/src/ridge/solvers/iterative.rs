@@ -30,8 +30,9 @@ const ROUGH: Goal = Goal::Residual(1e-2);
 /// For the weights behind a standard error, and for the solve that corrects their estimates.
 const WEIGHTS: Goal = Goal::Step(3e-3);
 const CORRECTING: Goal = Goal::Residual(1e-5);
-/// The first probes travel with y, and the others in batches.
-const FIRST_PROBES: usize = 3;
+/// The first probes travel with y: a few, or more if the factor is poor. The others go in batches.
+const FEWEST_PROBES: usize = 3;
+const FIRST_PROBES: usize = 15;
 const PROBES_AT_A_TIME: usize = 48;
 /// Up to this many rows, bands and all standard errors come from exact solves.
 const EXACT_BANDS_UP_TO: usize = 3000;
@@ -100,72 +101,65 @@ impl IterativeSolver {
         work(Inverse { root: &root, complement_of: Some(self.factor.pivots.len()) })
     }
 
-    /// Unless it `is_final`, it rests on a rough solve and the first probes alone. Those are the
-    /// same at every penalty, so their error hardly moves a minimum.
-    fn solution(&self, is_final: bool) -> Result<Solution> {
+    /// Probes that start from the preconditioner's own diagonal, and whether that is close enough.
+    fn probes(&self) -> Result<(Probes, bool)> {
         let mut slack = self.with_inverse(|inverse| inverse.diagonal(&self.sample))?;
         for (slack, damping) in slack.iter_mut().zip(&self.damping) {
             *slack = slack.max(f64::EPSILON) * damping * damping;
         }
         let (rows, total) = (slack.len() as f64, slack.iter().sum::<f64>());
-        let is_close = is_final && self.missed() <= PRECISION * (rows - total).min(0.1 * total);
-        let mut probes = Probes::new(slack, &self.damping);
-        let (first, goal) =
-            (if is_close { 0 } else { FIRST_PROBES }, if is_final { EXACT } else { ROUGH });
-        let dual = self.probe(&mut probes, first, Some((&self.sample.y, goal)))?;
-        while is_final && let needed @ 1.. = probes.still_needed(&dual) {
-            let batch = PROBES_AT_A_TIME.min(self.factor.pivots.len() / 8);
-            self.probe(&mut probes, needed.min(batch).max(FIRST_PROBES), None)?;
-        }
+        let is_close = self.missed() <= PRECISION * (rows - total).min(0.1 * total);
+        Ok((Probes::new(slack, &self.damping), is_close))
+    }
+
+    fn solution(&self, probes: &Probes, dual: Vec<f64>) -> Solution {
         let (effective_df, slack) = probes.results();
         let diagonal = slack.iter().map(|slack| slack / self.alpha).collect();
         let solution = Solution::of_dual(&self.sample, self.alpha, dual, diagonal);
-        Ok(Solution { effective_df, is_exact: false, ..solution })
+        Solution { effective_df, is_exact: false, ..solution }
     }
 
-    pub fn rough_criterion(&self, holdout: Holdout) -> Result<f64> {
-        Ok(mean_square(&self.held_out(&self.solution(false)?, holdout)?))
+    /// From rough solves and a few probes. Those have the same signs at every penalty, so their
+    /// error hardly moves a minimum.
+    pub fn rough_criteria(solvers: &[Self], holdout: Holdout) -> Result<Vec<f64>> {
+        let mut probes: Vec<Probes> =
+            solvers.iter().map(|own| Ok(own.probes()?.0)).collect::<Result<_>>()?;
+        let duals = Self::probe(solvers, &mut probes, FEWEST_PROBES, Some(ROUGH))?;
+        let criterion = |((solver, probes), dual): ((&Self, &Probes), _)| {
+            Ok(mean_square(&solver.held_out(&solver.solution(probes, dual), holdout)?))
+        };
+        solvers.iter().zip(&probes).zip(duals).map(criterion).collect()
     }
 
-    /// Solves for some more probes, and beside them for `right`, if given.
+    /// Solves at each penalty for some more probes and, given a goal for it, for y.
     fn probe(
-        &self,
-        probes: &mut Probes,
+        solvers: &[Self],
+        probes: &mut [Probes],
         count: usize,
-        right: Option<(&[f64], Goal)>,
-    ) -> Result<Vec<f64>> {
-        let (mut columns, mut goals) = (probes.draw(count), vec![ROUGH; count]);
-        let approximate = self.precondition(columns.as_ref());
-        if let Some((right, goal)) = right {
-            columns.resize_with(right.len(), count + 1, |row, _| right[row]);
-            goals.push(goal);
+        of_y: Option<Goal>,
+    ) -> Result<Vec<Vec<f64>>> {
+        let (y, goals) =
+            (&solvers[0].sample.y, Vec::from_iter(vec![ROUGH; count].into_iter().chain(of_y)));
+        let (each, drawn) =
+            (goals.len(), Vec::from_iter(probes.iter_mut().map(|own| own.draw(count))));
+        let columns =
+            Mat::from_fn(y.len(), each * solvers.len(), |row, place| match place % each {
+                own if own < count => drawn[place / each][(row, own)],
+                _ => y[row],
+            });
+        let solved =
+            conjugate::solve(&Penalties { solvers, each }, &columns, &goals.repeat(solvers.len()))?;
+        for (index, (solver, drawn)) in solvers.iter().zip(&drawn).enumerate() {
+            let gaps = (solved.subcols(index * each, count) - solver.precondition(drawn.as_ref()))
+                * solver.alpha;
+            probes[index].record(drawn.as_ref(), gaps.as_ref());
         }
-        let solved = conjugate::solve(self, &columns, &goals)?;
-        let gaps = (solved.subcols(0, count) - approximate) * self.alpha;
-        probes.record(columns.subcols(0, count), gaps.as_ref());
-        Ok(right.map_or(Vec::new(), |_| solved.col_as_slice(count).to_vec()))
-    }
-}
-
-fn damped(factor: &LowRank, damping: &[f64], rows: Range<usize>) -> Mat<f64> {
-    let mut features = factor.columns.view().get(rows.clone(), ..).to_owned();
-    scale_rows(features.as_mut(), &damping[rows]);
-    features
-}
-
-impl System for IterativeSolver {
-    fn norm(&self) -> f64 {
-        self.factor.trace + self.alpha
+        let dual = |index: usize| solved.col_as_slice(index * each + count).to_vec();
+        Ok((0..solvers.len()).filter(|_| of_y.is_some()).map(dual).collect())
     }
 
-    fn apply(&self, columns: MatRef<f64>) -> Result<Mat<f64>> {
-        let Sample { x, roots, .. } = &*self.sample;
-        let mut weighted = columns.to_owned();
-        scale_rows(weighted.as_mut(), roots);
-        let mut images =
-            self.basis.symmetric_times(x, self.factor.triangle.as_deref(), weighted.as_ref())?;
-        scale_rows(images.as_mut(), roots);
-        Ok(images + columns * self.alpha)
+    fn alone(&self) -> Penalties<'_> {
+        Penalties { solvers: std::slice::from_ref(self), each: usize::MAX }
     }
 
     fn precondition(&self, columns: MatRef<f64>) -> Mat<f64> {
@@ -194,6 +188,49 @@ impl System for IterativeSolver {
     }
 }
 
+fn damped(factor: &LowRank, damping: &[f64], rows: Range<usize>) -> Mat<f64> {
+    let mut features = factor.columns.view().get(rows.clone(), ..).to_owned();
+    scale_rows(features.as_mut(), &damping[rows]);
+    features
+}
+
+/// One kernel at several penalties, which share each product with it. Each has so many columns.
+struct Penalties<'a> {
+    solvers: &'a [IterativeSolver],
+    each: usize,
+}
+
+impl System for Penalties<'_> {
+    fn norm(&self) -> f64 {
+        self.solvers.iter().map(|own| own.factor.trace + own.alpha).fold(0.0, f64::max)
+    }
+
+    fn apply(&self, columns: MatRef<f64>, places: &[usize]) -> Result<Mat<f64>> {
+        let IterativeSolver { sample, basis, factor, .. } = &self.solvers[0];
+        let mut weighted = columns.to_owned();
+        scale_rows(weighted.as_mut(), &sample.roots);
+        let mut images =
+            basis.symmetric_times(&sample.x, factor.triangle.as_deref(), weighted.as_ref())?;
+        scale_rows(images.as_mut(), &sample.roots);
+        let alpha = |index: usize| self.solvers[places[index] / self.each].alpha;
+        Ok(images
+            + Mat::from_fn(columns.nrows(), places.len(), |row, own| {
+                alpha(own) * columns[(row, own)]
+            }))
+    }
+
+    fn precondition(&self, columns: MatRef<f64>, places: &[usize]) -> Mat<f64> {
+        let (mut results, mut first) = (Mat::zeros(columns.nrows(), places.len()), 0);
+        for run in places.chunk_by(|a, b| a / self.each == b / self.each) {
+            let own =
+                self.solvers[run[0] / self.each].precondition(columns.subcols(first, run.len()));
+            results.subcols_mut(first, run.len()).copy_from(own);
+            first += run.len();
+        }
+        results
+    }
+}
+
 impl Solver for IterativeSolver {
     fn name(&self) -> &'static str {
         "iterative"
@@ -213,7 +250,17 @@ impl Solver for IterativeSolver {
     }
 
     fn fit(&self) -> Result<Solution> {
-        self.solution(true)
+        let ((probes, is_close), alone) = (self.probes()?, std::slice::from_ref(self));
+        let (mut probes, batch) = ([probes], PROBES_AT_A_TIME.min(self.factor.pivots.len() / 8));
+        let first = match self.missed() > FAITHFUL * self.factor.pivots.len() as f64 {
+            true => FIRST_PROBES.min(batch).max(FEWEST_PROBES),
+            false => FEWEST_PROBES * usize::from(!is_close),
+        };
+        let dual = Self::probe(alone, &mut probes, first, Some(EXACT))?.remove(0);
+        while let needed @ 1.. = probes[0].still_needed(&dual) {
+            Self::probe(alone, &mut probes, needed.min(batch).max(FEWEST_PROBES), None)?;
+        }
+        Ok(self.solution(&probes[0], dual))
     }
 
     fn held_out(&self, solution: &Solution, holdout: Holdout) -> Result<Vec<f64>> {
@@ -234,7 +281,7 @@ impl Solver for IterativeSolver {
     fn row_weights(&self, mut functionals: Mat<f64>) -> Result<Mat<f64>> {
         scale_rows(functionals.as_mut(), &self.sample.roots);
         let goals = vec![EXACT; functionals.ncols()];
-        let mut weights = conjugate::solve(self, &functionals, &goals)?;
+        let mut weights = conjugate::solve(&self.alone(), &functionals, &goals)?;
         scale_rows(weights.as_mut(), &self.sample.roots);
         Ok(weights)
     }
@@ -250,10 +297,12 @@ impl Solver for IterativeSolver {
         scale_rows(functionals.as_mut(), roots);
         functionals.resize_with(values.len(), count + 1, |row, _| rooted[row]);
         let goals = [vec![WEIGHTS; count], vec![CORRECTING]].concat();
-        let mut weights = conjugate::solve(self, &functionals, &goals)?;
+        let mut weights = conjugate::solve(&self.alone(), &functionals, &goals)?;
         let dual = weights.col_as_slice(count).to_vec();
-        let (image, size) =
-            (self.apply(column(&dual))?, dot(&rooted, &rooted).max(f64::MIN_POSITIVE));
+        let (image, size) = (
+            self.alone().apply(column(&dual), &[0])?,
+            dot(&rooted, &rooted).max(f64::MIN_POSITIVE),
+        );
         weights.truncate(values.len(), count);
         for index in 0..count {
             let own = weights.col_as_slice_mut(index);

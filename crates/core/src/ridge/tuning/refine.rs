@@ -14,25 +14,29 @@ const MOST_SOLVES: usize = 12;
 /// The penalty and the number of solves. `remainder` is the mean diagonal entry that the factor
 /// leaves, and `walls` are the logarithms of the least and the greatest penalty.
 pub(in crate::ridge) fn refine(
-    criterion: impl Fn(f64) -> Result<f64>,
+    criteria: impl Fn(&[f64]) -> Result<Vec<f64>>,
     (start, remainder): (f64, f64),
     walls: (f64, f64),
 ) -> Result<(f64, usize)> {
     let shift = SHIFT * remainder;
     let least = (LEAST * shift).max(walls.0.exp());
     let (low, high) = ((least + shift).ln(), (walls.1.exp() + shift).ln());
-    let solve = |at: f64| Ok((at, criterion(at.exp() - shift)?));
+    let solve = |places: &[f64]| -> Result<Vec<(f64, f64)>> {
+        let penalties: Vec<f64> = places.iter().map(|at| at.exp() - shift).collect();
+        Ok(places.iter().copied().zip(criteria(&penalties)?).collect())
+    };
     let middle = (start.max(least) + shift).ln().min(high - STEP).max(low + STEP);
-    let first = [middle - STEP, middle, middle + STEP].into_iter().map(solve);
-    let mut tried: Vec<(f64, f64)> = first.collect::<Result<_>>()?;
+    let mut tried = solve(&[middle - STEP, middle, middle + STEP])?;
     let best = loop {
         let last = tried.len() - 1;
         let best = (0..=last).min_by(|&a, &b| tried[a].1.total_cmp(&tried[b].1)).unwrap_or(0);
         match best {
             _ if tried.len() == MOST_SOLVES => break best,
-            0 if tried[0].0 > low + 0.1 => tried.insert(0, solve((tried[0].0 - STEP).max(low))?),
+            0 if tried[0].0 > low + 0.1 => {
+                tried.insert(0, solve(&[(tried[0].0 - STEP).max(low)])?[0])
+            }
             _ if best == last && tried[last].0 < high - 0.1 => {
-                tried.push(solve((tried[last].0 + STEP * (last - 1) as f64).min(high))?);
+                tried.extend(solve(&[(tried[last].0 + STEP * (last - 1) as f64).min(high)])?);
             }
             _ => break best,
         }

@@ -2,6 +2,8 @@
 //! the sums are convolutions along one axis after another, and the fits at the nodes are
 //! interpolated back to the rows.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
@@ -216,24 +218,27 @@ impl Axis {
     fn kernel_blocks(&self, inverse_bandwidth: f64, power: usize) -> Vec<Block> {
         const TARGETS: usize = 24;
         let (nodes, reach) = (&self.nodes, REACH / inverse_bandwidth);
-        let mut blocks: Vec<Block> = Vec::new();
-        for targets in pieces(0..nodes.len(), TARGETS) {
+        let value = |gap: f64| {
+            let u = gap * inverse_bandwidth;
+            if u.abs() > REACH { 0.0 } else { u.powi(power as i32) * (-0.5 * u * u).exp() }
+        };
+        // On an even lattice an entry depends only on the steps between its two nodes.
+        let by_steps: Option<Vec<f64>> =
+            self.inverse_step.map(|_| nodes.iter().map(|node| value(node - nodes[0])).collect());
+        let entry = |source: usize, target: usize| match &by_steps {
+            Some(own) if source < target && power % 2 == 1 => -own[target - source],
+            Some(own) => own[source.abs_diff(target)],
+            None => value(nodes[source] - nodes[target]),
+        };
+        let block = |targets: Range<usize>| {
             let first = nodes.partition_point(|&node| node < nodes[targets.start] - reach);
             let end = nodes.partition_point(|&node| node <= nodes[targets.end - 1] + reach);
-            // On an even lattice an entry depends only on the distance between its two nodes.
-            let known = blocks.last().filter(|(source, target, own)| {
-                let shape = (target - source, own.shape());
-                self.inverse_step.is_some()
-                    && shape == (targets.start - first, (end - first, targets.len()))
+            let entries = Mat::from_fn(end - first, targets.len(), |a, b| {
+                entry(first + a, targets.start + b)
             });
-            let entry = |source: usize, target: usize| {
-                let u = (nodes[first + source] - nodes[targets.start + target]) * inverse_bandwidth;
-                if u.abs() > REACH { 0.0 } else { u.powi(power as i32) * (-0.5 * u * u).exp() }
-            };
-            let new = || Mat::from_fn(end - first, targets.len(), entry);
-            blocks.push((first, targets.start, known.map_or_else(new, |own| own.2.clone())));
-        }
-        blocks
+            (first, targets.start, entries)
+        };
+        pieces(0..nodes.len(), TARGETS).map(block).collect()
     }
 }
 
