@@ -14,6 +14,7 @@ use super::tile::{Shape, Tile};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::random::Random;
+use crate::base::simd::{Simd, WithSimd};
 use crate::linalg::matrix::{Dense, entries, in_order, pieces};
 use crate::linalg::thin::{add_product, add_transposed};
 
@@ -143,8 +144,19 @@ impl Basis {
 
     pub fn triangle(&self, x: &Points) -> Result<Triangle> {
         let strip = |rows: Range<usize>| {
-            let mut values = Dense::zeros(rows.len(), rows.end);
-            self.fill(x, rows, 0, values.view_mut());
+            let (mut values, mut buffer) = (Vec::new(), Dense::zeros(rows.len(), TILE_COLUMNS));
+            values.reserve_exact(rows.len() * rows.end);
+            for columns in pieces(0..rows.end, TILE_COLUMNS) {
+                self.fill(
+                    x,
+                    rows.clone(),
+                    columns.start,
+                    buffer.view_mut().get_mut(.., ..columns.len()),
+                );
+                (0..columns.len()).for_each(|own| {
+                    values.extend(buffer.column(own).iter().map(|&value| value as f32))
+                });
+            }
             job::checkpoint().map(|()| values)
         };
         let strips: Vec<_> = pieces(0..x.rows(), TILE_ROWS).collect();
@@ -152,8 +164,25 @@ impl Basis {
     }
 }
 
-/// A kernel matrix in strips of rows, each up to its diagonal block.
-pub(crate) struct Triangle(Vec<Dense>);
+/// A kernel matrix in strips of rows, each up to its diagonal block. Products with it wait on
+/// memory, so it has single precision.
+pub(crate) struct Triangle(Vec<Vec<f32>>);
+
+/// Fills a tile from values that lie column after column.
+struct Widen<'a, 'o>(&'a [f32], MatMut<'o, f64>);
+
+impl WithSimd for Widen<'_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        for (values, column) in self.0.chunks(self.1.nrows()).zip(self.1.col_iter_mut()) {
+            for (entry, &value) in entries(column).iter_mut().zip(values) {
+                *entry = value.into();
+            }
+        }
+    }
+}
 
 struct Sweep<'a> {
     basis: &'a Basis,
@@ -205,12 +234,9 @@ impl Sweep<'_> {
             {
                 let mut tile = buffer.view_mut().get_mut(..rows.len(), ..columns.len());
                 match self.stored {
-                    // One straight copy reads memory several times as fast as the products would.
                     Some(Triangle(strips)) => {
-                        for (column, index) in tile.as_mut().col_iter_mut().zip(columns.clone()) {
-                            entries(column)
-                                .copy_from_slice(strips[rows.start / TILE_ROWS].column(index));
-                        }
+                        let values = &strips[rows.start / TILE_ROWS][columns.start * rows.len()..];
+                        job::width().run(Widen(values, tile.as_mut()));
                     }
                     None => self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut()),
                 }

@@ -35,9 +35,8 @@ const POOR: f64 = 0.3;
 const HOPELESS: f64 = 1.0;
 /// It stops at this rank over the root of the rows, since its only use is to precondition.
 const HOPELESS_RANK_PER_ROOT: f64 = 7.0;
-/// With this many axes, reading the kernel from memory is quicker than computing it. It is kept up
-/// to this many doubles.
-const STORED: (usize, f64) = (6, 2.6e8);
+/// A kernel that will be multiplied many times is stored, if it takes at most this many doubles.
+const MOST_STORED: f64 = 2.6e8;
 /// The rank, over the root of the rows, at which a factor stops: usually, and if it is still poor.
 const RANK_PER_ROOT: [f64; 2] = [13.0, 40.0];
 const LEAST_RANK: usize = 128;
@@ -136,13 +135,17 @@ impl Exact {
             Some(factor) => factor,
             None => self.empty_factor()?,
         };
-        let alpha = alpha.unwrap_or(USUAL_PENALTY * factor.trace / self.sample.rows() as f64);
+        let alpha = alpha.unwrap_or_else(|| self.usual_penalty(&factor));
         if self.is_short(&factor, alpha, CLOSE) {
             self.spectrum = None;
             factor.grow_while(|own| self.is_short(own, alpha, CLOSE))?;
         }
         self.sample.budget.claim(self.iterative_doubles(factor.rank()))?;
         Ok(self.factor.insert(factor))
+    }
+
+    fn usual_penalty(&self, factor: &Factor) -> f64 {
+        USUAL_PENALTY * factor.trace / self.sample.rows() as f64
     }
 
     fn empty_factor(&self) -> Result<Factor> {
@@ -176,9 +179,12 @@ impl Exact {
     fn iterative(&mut self) -> Result<impl Fn(f64) -> Result<IterativeSolver> + use<>> {
         let (sample, kernel) = (Arc::clone(&self.sample), self.kernel);
         let factor = self.factor.as_ref().expect("it has been grown");
-        let triangle = (sample.rows() as f64).powi(2) / 2.0;
+        let triangle = (sample.rows() as f64).powi(2) / 4.0;
         let doubles = triangle + self.iterative_doubles(factor.rank());
-        let pays = sample.x.width() >= STORED.0 && triangle <= STORED.1;
+        // A polynomial kernel's entries can be too large for single precision.
+        let is_bounded = matches!(kernel, Kernel::Rbf { .. } | Kernel::Laplacian { .. });
+        let is_slow = misses(factor, self.usual_penalty(factor), FAIR);
+        let pays = is_bounded && is_slow && triangle <= MOST_STORED;
         if self.triangle.is_none() && pays && sample.budget.allows(1.5 * doubles) {
             sample.budget.claim(doubles)?;
             let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
@@ -263,7 +269,9 @@ impl Problem for Exact {
 
     fn solver(&mut self, alpha: f64, holdout: Holdout) -> Result<AnySolver> {
         let wants_more = self.ridge.wants_bands || holdout.is_grouped();
-        let up_to = if wants_more { DENSE_FOR_MORE_UP_TO } else { DENSE_UP_TO };
+        let mut up_to = if wants_more { DENSE_FOR_MORE_UP_TO } else { DENSE_UP_TO };
+        // A good factor knows what a row's group does for it.
+        up_to[0] = if self.ridge.wants_bands { up_to[0] } else { DENSE_UP_TO[0] };
         let doubles = self.dense_doubles();
         if self.ridge.solver == SolverChoice::Dense || self.prefers(up_to, false, doubles) {
             return self.dense(alpha);

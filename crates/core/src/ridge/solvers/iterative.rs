@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::conjugate::{self, Goal, System};
 use super::probes::{PRECISION, Probes};
 use super::{AnySolver, PrimalSolver, Solution, Solver};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::linalg::decompose::Cholesky;
 use crate::linalg::matrix::{Dense, STRIP, column, dot, pieces, scale_rows, threads};
 use crate::linalg::thin::{add_product, add_transposed};
@@ -24,12 +24,12 @@ use crate::ridge::holdout::{Holdout, Inverse, mean_square, without_each_row};
 use crate::ridge::kernel::Kernel;
 use crate::ridge::sample::Sample;
 
-const EXACT: Goal = Goal::Residual(1e-10);
+const EXACT: Goal = Goal::Residual(5e-10);
 /// For probes, and for y while the penalty is sought. Their errors enter only as squares.
 const ROUGH: Goal = Goal::Residual(1e-2);
 /// For the weights behind a standard error, and for the solve that corrects their estimates.
 const WEIGHTS: Goal = Goal::Step(3e-3);
-const CORRECTING: Goal = Goal::Residual(1e-5);
+const CORRECTING: Goal = Goal::Residual(1e-4);
 /// The first probes travel with y: a few, or more if the factor is poor. The others go in batches.
 const FEWEST_PROBES: usize = 3;
 const FIRST_PROBES: usize = 15;
@@ -147,8 +147,7 @@ impl IterativeSolver {
                 own if own < count => drawn[place / each][(row, own)],
                 _ => y[row],
             });
-        let solved =
-            conjugate::solve(&Penalties { solvers, each }, &columns, &goals.repeat(solvers.len()))?;
+        let solved = Penalties::of(solvers, each).solve(&columns, &goals.repeat(solvers.len()))?;
         for (index, (solver, drawn)) in solvers.iter().zip(&drawn).enumerate() {
             let gaps = (solved.subcols(index * each, count) - solver.precondition(drawn.as_ref()))
                 * solver.alpha;
@@ -159,7 +158,7 @@ impl IterativeSolver {
     }
 
     fn alone(&self) -> Penalties<'_> {
-        Penalties { solvers: std::slice::from_ref(self), each: usize::MAX }
+        Penalties::of(std::slice::from_ref(self), usize::MAX)
     }
 
     fn precondition(&self, columns: MatRef<f64>) -> Mat<f64> {
@@ -198,6 +197,49 @@ fn damped(factor: &LowRank, damping: &[f64], rows: Range<usize>) -> Mat<f64> {
 struct Penalties<'a> {
     solvers: &'a [IterativeSolver],
     each: usize,
+    /// Otherwise the stored kernel serves, if there is one.
+    is_exact: bool,
+}
+
+impl<'a> Penalties<'a> {
+    fn of(solvers: &'a [IterativeSolver], each: usize) -> Self {
+        Self { solvers, each, is_exact: false }
+    }
+
+    /// Where the stored kernel has too few digits for a goal, the true residual is solved for in turn.
+    fn solve(&self, right: &Mat<f64>, goals: &[Goal]) -> Result<Mat<f64>> {
+        const STORED: f64 = 1e-5;
+        const MOST_ROUNDS: usize = 4;
+        let exact = Self { is_exact: true, ..*self };
+        let share = |goal: &Goal| if let Goal::Residual(share) = *goal { share } else { 1.0 };
+        if self.solvers[0].factor.triangle.is_none() {
+            return conjugate::solve(self, right, goals);
+        }
+        let (places, mut wanted) = (Vec::from_iter(0..goals.len()), goals.to_vec());
+        let (mut solution, mut left) = (Mat::zeros(right.nrows(), right.ncols()), right.clone());
+        for _ in 0..MOST_ROUNDS {
+            let within =
+                |goal: &Goal| if share(goal) < STORED { Goal::Residual(STORED) } else { *goal };
+            solution +=
+                match conjugate::solve(self, &left, &Vec::from_iter(wanted.iter().map(within))) {
+                    Err(Error::NotConverged { .. }) => break,
+                    step => step?,
+                };
+            if wanted.iter().all(|goal| share(goal) >= STORED) {
+                return Ok(solution);
+            }
+            left = right - exact.apply(solution.as_ref(), &places)?;
+            for (index, (goal, wanted)) in goals.iter().zip(&mut wanted).enumerate() {
+                let reached = left.col(index).norm_l2() / right.col(index).norm_l2();
+                *wanted = Goal::Residual(if share(goal) < STORED {
+                    (share(goal) / reached).min(1.0)
+                } else {
+                    1.0
+                });
+            }
+        }
+        conjugate::solve(&exact, right, goals)
+    }
 }
 
 impl System for Penalties<'_> {
@@ -209,8 +251,11 @@ impl System for Penalties<'_> {
         let IterativeSolver { sample, basis, factor, .. } = &self.solvers[0];
         let mut weighted = columns.to_owned();
         scale_rows(weighted.as_mut(), &sample.roots);
-        let mut images =
-            basis.symmetric_times(&sample.x, factor.triangle.as_deref(), weighted.as_ref())?;
+        let mut images = basis.symmetric_times(
+            &sample.x,
+            factor.triangle.as_deref().filter(|_| !self.is_exact),
+            weighted.as_ref(),
+        )?;
         scale_rows(images.as_mut(), &sample.roots);
         let alpha = |index: usize| self.solvers[places[index] / self.each].alpha;
         Ok(images
@@ -281,7 +326,7 @@ impl Solver for IterativeSolver {
     fn row_weights(&self, mut functionals: Mat<f64>) -> Result<Mat<f64>> {
         scale_rows(functionals.as_mut(), &self.sample.roots);
         let goals = vec![EXACT; functionals.ncols()];
-        let mut weights = conjugate::solve(&self.alone(), &functionals, &goals)?;
+        let mut weights = self.alone().solve(&functionals, &goals)?;
         scale_rows(weights.as_mut(), &self.sample.roots);
         Ok(weights)
     }
@@ -297,7 +342,7 @@ impl Solver for IterativeSolver {
         scale_rows(functionals.as_mut(), roots);
         functionals.resize_with(values.len(), count + 1, |row, _| rooted[row]);
         let goals = [vec![WEIGHTS; count], vec![CORRECTING]].concat();
-        let mut weights = conjugate::solve(&self.alone(), &functionals, &goals)?;
+        let mut weights = self.alone().solve(&functionals, &goals)?;
         let dual = weights.col_as_slice(count).to_vec();
         let (image, size) = (
             self.alone().apply(column(&dual), &[0])?,
