@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 # Quoted text, a level, or a name as Stata and SPSS allow them, with the bracket of a function.
-_PART_OF_TERM = re.compile(r"""'[^']*'|"[^"]*"|(?<![=<>!])=(?!=)[^*]*|[\w.@#$]+\(?""")
+_PART_OF_TERM = re.compile(r"""'[^']*'|"[^"]*"|((?<![=<>!])=(?!=)[^*]*)|[\w.@#$]+\(?""")
 # Text copied from a page has no-break spaces, and fixed-width exports pad with NUL.
 UNSEEN_CHARACTERS = {"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "\0": ""}
 _AS_SEEN = str.maketrans(UNSEEN_CHARACTERS)
@@ -23,6 +23,11 @@ def level_key(label: str) -> tuple[int, Decimal | str]:
     text = unicodedata.normalize("NFC", label.translate(_AS_SEEN).strip())
     text = text.lower() if text in ("True", "False") else text
     return (0, Decimal(text)) if _NUMBER.fullmatch(text) else (1, text)
+
+
+def without_levels(term: str) -> str:
+    """The term that gives this one and its fellows: `region*age` for `region=south*age`."""
+    return _PART_OF_TERM.sub(lambda part: "" if part[1] else part[0], term)
 
 
 def with_labels(term: str, labels: Mapping[str, str]) -> str:

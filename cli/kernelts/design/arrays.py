@@ -17,6 +17,7 @@ from kernelts.design.design import Dates, Design
 from kernelts.design.layout import Layout, layout_of
 from kernelts.design.levels import Regressors
 from kernelts.design.recipe import NewRows, recipe_of
+from kernelts.design.references import with_references
 from kernelts.design.roles import Roles
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline
@@ -44,7 +45,8 @@ class ArrayInput:
 
     def laid_out(self, roles: Roles) -> Design:
         """The rows stay in their order. A regressor may show that it is the order of time."""
-        design, x = self.design, self.design.x
+        x = with_references(self.design.x, roles, len(self.regressors) - self.design.n_linear)
+        design = replace(self.design, x=x)
         layout = layout_of(roles, design.timeline, len(design.y), self.weights, self.clusters)
         rising = [
             (at, own)

@@ -27,6 +27,7 @@ from kernelts.design.layout import Layout, layout_of
 from kernelts.design.model_terms import ModelTerms, parse_model
 from kernelts.design.products import with_levels
 from kernelts.design.recipe import recipe_of
+from kernelts.design.references import with_references
 from kernelts.design.response import read_response
 from kernelts.design.roles import MICROSECONDS_PER_UNIT, Roles
 from kernelts.design.sample import complete_rows, usable_rows
@@ -104,7 +105,8 @@ def _evaluated(
     )
     layout = _layout(evaluator, roles)
     if not are_numbers:
-        model, evaluator.factors = with_levels(evaluator, model, usable_rows(y, layout))
+        usable = usable_rows(y, layout)
+        model, evaluator.factors = with_levels(evaluator, model, usable, roles.reference or {})
     terms = model.regressors
     is_ordered = (
         {} if are_numbers else find_discrete(evaluator, terms, model.categorical, model.ordered)
@@ -113,6 +115,7 @@ def _evaluated(
     if roles.dummies_are_categories and (dummies := x.dummies(len(terms) - len(model.linear))):
         is_ordered = dict.fromkeys(dummies, False) | is_ordered
         x = read_regressors(evaluator, terms, is_ordered)
+    x = with_references(x, roles, len(model.x), evaluator.factors)
     numeric = [term for at, term in enumerate(terms) if at not in x.labels]
     measured = {name for term in numeric for name in term.measured}
     recipe = replace(

@@ -24,6 +24,9 @@ class Labels:
     scores: Sequence[float] | None = None
     # For any other, its place in the order of the levels, if the file gives one.
     ranks: Sequence[float] | None = None
+    # As it was given to --reference, and whether that level is moved before the others.
+    reference: str | None = None
+    leads: bool = True
 
 
 def _without_zero_decimals(text: str) -> str:
@@ -61,6 +64,8 @@ class Variable:
     labels: Sequence[str] | None = None
     codes: Sequence[float] = ()
     ordered: bool = False
+    # The label of the level that --reference names.
+    reference: str | None = None
 
     @classmethod
     def discrete(cls, name: str, places: Floats, labels: Labels) -> Variable:
@@ -74,15 +79,21 @@ class Variable:
         found = sorted(spellings.values(), key=lambda level: (level[1], _identity(level[0])))
         ordered = labels.scores is not None
         codes = [score for _, score in found] if ordered else list(range(len(found)))
-        return cls(name, [text for text, _ in found], codes, ordered)
+        texts = [text for text, _ in found]
+        if labels.reference is None or not texts:
+            return cls(name, texts, codes, ordered)
+        if (reference := Matcher(texts).find(labels.reference)) is None:
+            raise DataError(
+                f"{quoted(name)} has no level {quoted(labels.reference)} in the rows used. "
+                f"Give --reference one of {listed(texts)}."
+            )
+        if labels.leads:
+            texts.sort(key=lambda text: text != reference)
+        return cls(name, texts, codes, ordered, reference)
 
     @property
     def kind(self) -> str:
         return "continuous" if self.labels is None else "ordered" if self.ordered else "categorical"
-
-    def find(self, label: object) -> str | None:
-        """A level's label, however it is spelled."""
-        return Matcher(self.labels or ()).find(str(label))
 
     def terms(self, reference: str | None = None) -> list[str]:
         """For a category, one for each level but the reference, which by default is the first."""

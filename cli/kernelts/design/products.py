@@ -1,4 +1,4 @@
-"""A product with a category stands for a term for each of its levels but the first."""
+"""A product with a category stands for a term for each of its levels but the reference."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from kernelts.design.discrete import find_discrete, read_regressors
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.model_terms import ModelTerms
 from kernelts.design.parse import check_term_count
+from kernelts.design.references import marked
 from kernelts.design.sample import complete_rows
 from kernelts.design.terms import Term
 
@@ -22,7 +23,7 @@ Levels = Mapping[str, Sequence[str]]
 
 
 def with_levels(
-    evaluator: Evaluator, model: ModelTerms, usable: Flags
+    evaluator: Evaluator, model: ModelTerms, usable: Flags, references: Mapping[object, object]
 ) -> tuple[ModelTerms, dict[str, Sequence[str]]]:
     """The model, and the levels of each such category in the rows that the fit will use."""
     products = (part for term in model.regressors for part in term.parts() if part.kind == "*")
@@ -39,7 +40,7 @@ def with_levels(
     )
     cells = read_regressors(evaluator, categories, dict.fromkeys(range(len(categories)), False))
     used = used[complete_rows(cells.values[used])]
-    levels = {own.name: own.labels or () for own in cells.variables(used)}
+    levels = {own.name: own.labels or () for own in marked(cells, references).variables(used)}
     for name in (name for name, own in levels.items() if len(own) < 2):
         raise DataError(
             f"{quoted(name)} has fewer than two levels in the complete rows, so its product "

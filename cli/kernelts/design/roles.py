@@ -1,13 +1,13 @@
 """The options that name terms and columns, by the part that they play in a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from kernelts.base.errors import UsageError
-from kernelts.base.options import Options, option
+from kernelts.base.errors import UsageError, quoted
+from kernelts.base.options import Options, option, reject
 from kernelts.base.spelling import flag
-from kernelts.base.values import choice, conditions
+from kernelts.base.values import choice, conditions, texts
 from kernelts.design.parse import possible_names
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
@@ -23,6 +23,20 @@ def where_option(verb: str) -> Any:
     example = "\"year>=1990 and state!='DC'\""
     about = f"{verb} only the rows that meet this, such as {example}. Lags are built first."
     return option("Model", "CONDITION", about, conditions, (), repeats=True)
+
+
+def _references(given: object) -> Mapping[Any, object]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    levels = dict[str, str]()
+    for text in texts(given):
+        name, sign, level = text.partition("=")
+        if not sign:
+            reject("reference", text, "of the form COL=LEVEL")
+        if name.strip() in levels:
+            raise UsageError(f"--reference names {quoted(name)} twice. Give it one level.")
+        levels[name.strip()] = level
+    return levels
 
 
 def as_one_condition(texts: Sequence[str]) -> str | None:
@@ -48,7 +62,7 @@ class Roles(Options):
     linear: tuple[str, ...] = option(
         "Model",
         "TERMS",
-        "The terms with coefficients. A category's levels are set against its first.",
+        "The terms with coefficients. A category's levels are set against its --reference.",
         repeats=True,
         required=True,
     )
@@ -81,6 +95,15 @@ class Roles(Options):
         "Regressors whose values are categories. A column without numbers is one anyway.",
         repeats=True,
     )
+    # By a term's name or, from Python, by its index.
+    reference: Mapping[Any, Any] | None = option(
+        "Model",
+        "COL=LEVEL",
+        "The level that a category's others are set against. Default: its first, sorted.",
+        _references,
+        repeats=True,
+        predicts=False,
+    )
     ordered: tuple[str, ...] = option(
         "Model", "COLS", "Discrete regressors whose values have an order.", repeats=True
     )
@@ -102,6 +125,8 @@ class Roles(Options):
     needs: Literal["file_order", "time_order"] | None = None
     # Whether it takes a term of -x that is 0 or 1 for a category.
     dummies_are_categories: bool = False
+    # Whether it takes the references of -x by name. Any other model's come first among the levels.
+    names_references: bool = False
 
     def checked(self) -> Self:
         for pair in _CONTRADICTIONS:

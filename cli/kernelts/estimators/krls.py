@@ -4,32 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from kernelts.base import values
-from kernelts.base.errors import DataError, UsageError, listed, quoted
-from kernelts.base.options import option, reject
+from kernelts.base.options import option
 from kernelts.base.report import Report
 from kernelts.base.types import Record
+from kernelts.design.roles import Roles
 from kernelts.estimators.penalized import Penalized, criterion_option
+from kernelts.estimators.protocol import setting_field
 
 if TYPE_CHECKING:
     from kernelts.design.levels import Variable
     from kernelts.design.sample import Sample
-
-
-def _references(given: object) -> Mapping[Any, object]:
-    if isinstance(given, Mapping):
-        return dict(given)
-    levels = dict[str, str]()
-    for text in values.texts(given):
-        name, sign, level = text.partition("=")
-        if not sign:
-            reject("reference", text, "of the form COL=LEVEL")
-        if name.strip() in levels:
-            raise UsageError(f"--reference names {quoted(name)} twice. Give it one level.")
-        levels[name.strip()] = level
-    return levels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,37 +50,18 @@ class Krls(Penalized):
             values.number("a positive number from 1e-100 to 1e100", lambda s: 1e-100 <= s <= 1e100),
         ),
     )
-    # By a term's name or, from Python, by its index.
-    reference: Mapping[Any, Any] | None = option(
-        "KRLS",
-        "COL=LEVEL",
-        "The level that a category's effects are against. Default: its first, sorted.",
-        _references,
-        repeats=True,
-        predicts=False,
-    )
+    # Of every category, by its name.
+    reference: Mapping[str, str] | None = setting_field()
+
+    def with_roles(self, roles: Roles) -> tuple[Self, Roles]:
+        """The levels keep their order, on which random features depend."""
+        own, roles = super().with_roles(roles)
+        return own, replace(roles, names_references=True)
 
     def for_sample(self, sample: Sample) -> Self:
-        """With the reference of every category, under the label that the sample gives it."""
-        variables = {own.name: own for own in sample.variables}
-        levels = {own.name: own.labels[0] for own in sample.variables if own.labels}
-        for key, level in (self.reference or {}).items():
-            name = dict(enumerate(variables)).get(key, str(key))
-            if name not in variables:
-                raise UsageError(
-                    f"--reference names {quoted(name)}, which is not among {listed(variables)}."
-                )
-            if (labels := variables[name].labels) is None:
-                raise UsageError(
-                    f"--reference names {quoted(name)}, which is not categorical. "
-                    "Name it in --categorical too."
-                )
-            if (label := variables[name].find(level)) is None:
-                raise DataError(
-                    f"{quoted(name)} has no level {quoted(level)} in the rows used. "
-                    f"Give --reference one of {listed(labels)}."
-                )
-            levels[name] = label
+        levels = {
+            own.name: own.reference or own.labels[0] for own in sample.variables if own.labels
+        }
         return replace(super().for_sample(sample), reference=levels)
 
     def further_columns(self, variables: Sequence[Variable]) -> list[str]:

@@ -1,18 +1,22 @@
 """The summary of any report. Each section speaks if the report has its entries."""
 
-from collections import Counter
-from collections.abc import Iterator
-from statistics import median
+from collections.abc import Sequence
 
 from kernelts.base.errors import counted, printable, quoted
 from kernelts.base.report import Report
-from kernelts.base.spelling import Spell, in_shell
+from kernelts.base.spelling import Spell
 from kernelts.base.types import Record
-from kernelts.render.summary_tables import coefficients_table, effects_table, scores_table
+from kernelts.render.summary_groups import (
+    Lines,
+    arrangement_lines,
+    facts_of_groups,
+    score_lines,
+    spread,
+    tables_of_groups,
+    tally,
+)
+from kernelts.render.summary_tables import estimates_tables, scores_table
 from kernelts.render.text import figure
-from kernelts.workflows.group_report import group_columns
-
-Lines = Iterator[tuple[str, str]]
 
 _CHOSEN = {
     "fixed": "given",
@@ -35,29 +39,30 @@ _MEASURES = {
     "r_squared": "R-squared",
     "residual_autocorrelation": "residual AC(1)",
 }
-_UNSAID_OF_GROUPS = ("se_", "dm_", "mae_")
-_MOST_LINES_OF_GROUPS = 20
+_MOST_NAMED = 5
 _WITH_OPTIONS = ("rows taken as", "trend", "errors")
 
 
 def summary_lines(report: Report, spell: Spell) -> list[str]:
     facts = report.entries | report.details
     if report.groups:
-        lines, table = [*_rows(facts), *_groups(report, facts)], []
+        groups = facts_of_groups(report, facts)
+        lines = [*_rows(facts), *_groups([own for _, own in groups], facts)]
+        table = tables_of_groups(groups)
     elif "benchmarks" in facts:
-        lines, table = list(_backtest(facts)), scores_table(facts)
+        lines, table = list(_backtest(facts)), ["", *scores_table(facts)]
     elif "saved_groups" in facts:
         lines, table = list(_saved_model(facts)), []
     else:
         sections = (_rows, _sample, _smoother, _ridge, _krls, _solver, _intervals, _measures)
         lines = [line for section in sections for line in section(facts)]
-        table = effects_table(facts.get("effects"), facts) + coefficients_table(facts)
+        table = estimates_tables([("", facts)])
     lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
     lines += [(spell(label), text) for label, text in _run(facts)]
     lines += [("note", spell(note)) for note in facts.get("notes", ())]
     width = max(len(label) for label, _ in lines)
     labelled = (f"  {label:<{width}}  {text}" for label, text in lines)
-    return [printable(line) for line in (report.title, *labelled, *[""] * bool(table), *table)]
+    return [printable(line) for line in (report.title, *labelled, *table)]
 
 
 def warning_lines(report: Report, spell: Spell) -> list[str]:
@@ -116,11 +121,24 @@ def _sample(facts: Record) -> Lines:
             "clusters",
             f"the rows that share a value of {quoted(shared)}, since they share errors too",
         )
+    yield from _terms(facts)
+
+
+def _terms(facts: Record) -> Lines:
     if link := _LINKS.get(facts.get("family", "")):
         yield "family", f"{facts['family']}, with the {link} link"
+    references, kinds = facts.get("references") or {}, dict[str, list[str]]()
     for name, labels in facts.get("levels", {}).items():
+        against = f", against {quoted(references[name])}" if name in references else ""
         kind = "ordered" if name in facts["ordered"] else "categorical"
-        yield kind, f"{quoted(name)}, {counted(len(labels), 'level')}"
+        text = f"{quoted(name)}, {counted(len(labels), 'level')}{against}"
+        kinds.setdefault(kind, []).append(text)
+    for own in facts.get("absorbed") or ():
+        text = f"{quoted(own['name'])}, {counted(own['levels'], 'level')}"
+        kinds.setdefault("fixed effects", []).append(text)
+    for kind, texts in kinds.items():
+        more = [f"and {len(texts) - _MOST_NAMED:,} more"] * (len(texts) > _MOST_NAMED)
+        yield kind, "; ".join([*texts[:_MOST_NAMED], *more])
 
 
 def _how_chosen(facts: Record, name: str) -> str:
@@ -202,7 +220,6 @@ def _krls(facts: Record) -> Lines:
     if "lambda" in facts:
         yield "lambda", f"{figure(facts['lambda'])} ({_how_chosen(facts, 'lambda')})"
         yield "sigma2", figure(facts["sigma2"]) + " (tuned)" * facts["tunes_width"]
-        yield from (("reference", f"{name}={own}") for name, own in facts["references"].items())
 
 
 def _solver(facts: Record) -> Lines:
@@ -252,36 +269,37 @@ def _run(facts: Record) -> Lines:
         yield "model file", f"holds {private if held else 'no training rows'}"
 
 
-def _groups(report: Report, facts: Record) -> Lines:
-    failed = facts["n_groups_failed"]
+def _groups(each: Sequence[Record], facts: Record) -> Lines:
+    failed, first = facts["n_groups_failed"], each[0]
     count = f"{facts['n_groups']:,}, by {', '.join(facts['by'])}"
     yield "groups", count + f"; {failed:,} not fitted" * bool(failed)
-    kinds = Counter(own.report.entries.get("arrangement") for own in report.groups)
-    if taken := [f"{kind.replace('_', '-')} in {count:,}" for kind, count in kinds.items() if kind]:
-        from_order = sum(
-            own.report.entries.get("arrangement_source") == "file_order"
-            and own.report.entries["arrangement"] == "series"
-            for own in report.groups
-        )
-        advice = (
-            f"; a series in file order in {from_order:,}, "
-            "unless you give --independent or --cluster"
-        )
-        yield "rows taken as", ", ".join(taken) + advice * bool(from_order)
-    if walks := sum(bool(own.report.entries.get("random_walk")) for own in report.groups):
-        yield (
-            "trend",
-            f"{walks:,} look like random walks, whose trend is a convention; "
-            "--df sets how closely it follows",
-        )
-    columns = group_columns([own.record(in_shell) for own in report.groups], facts["names"])
-    spreads = []
-    for heading, cells in columns.items():
-        values = [cell for cell in cells if isinstance(cell, float)]
-        if values and not heading.startswith(_UNSAID_OF_GROUPS):
-            low, middle, high = (figure(of(values)) for of in (min, median, max))
-            spreads.append((heading, low if low == high else f"median {middle}, {low} to {high}"))
-    yield from spreads[:_MOST_LINES_OF_GROUPS]
+    if "benchmarks" in first:
+        yield from score_lines(each)
+        return
+    yield "rows in a group", spread(own["n_used"] for own in each)
+    yield from arrangement_lines(each)
+    yield from _shared([list(_terms(own)) for own in each])
+    for place, name in enumerate(first.get("smoothed", ())):
+        label = f"bandwidth of {name}" if len(first["smoothed"]) > 1 else "bandwidth"
+        widths = spread(own["bandwidth"][place] for own in each)
+        yield label, f"{widths} ({tally(_how_chosen(own, 'bandwidth') for own in each)})"
+    for name in ("gamma", "alpha", "lambda", "sigma2"):
+        if first.get(name) is not None:
+            is_chosen = f"{name}_method" in first
+            how = f" ({tally(_how_chosen(own, name) for own in each)})" if is_chosen else ""
+            yield name, spread(own[name] for own in each) + how
+    yield from _shared([[*_solver(own), *_intervals(own)] for own in each])
+    for key, label in _MEASURES.items():
+        if key in first:
+            yield label, spread(own[key] for own in each)
+
+
+def _shared(each: Sequence[Sequence[tuple[str, str]]]) -> Lines:
+    """The lines of all groups as those of one."""
+    by_label: dict[str, list[str]] = {}
+    for label, text in (line for lines in each for line in lines):
+        by_label.setdefault(label, []).append(text)
+    yield from ((label, tally(texts)) for label, texts in by_label.items())
 
 
 def _saved_model(facts: Record) -> Lines:

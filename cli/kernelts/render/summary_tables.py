@@ -1,47 +1,118 @@
 """The tables that end a summary."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
-from kernelts.base.errors import printable
-from kernelts.base.names import with_labels
+from kernelts.base.errors import counted, printable
+from kernelts.base.names import with_labels, without_levels
 from kernelts.base.types import Record
-from kernelts.render.text import aligned, figure
+from kernelts.render.text import aligned, figure, p_figure
 
-_EFFECTS = ("estimate", "se", "q25", "q50", "q75", "debiased", "lower", "upper", "p_value")
+# A row of estimates, and the name that it is shown under.
+Named: TypeAlias = tuple[str, Record]
+MOST_ROWS = 20
+# In a table of more rows than the first, a category with more than the second is counted.
+_SHORT_TABLE, _FEW_LEVELS = 10, 5
+_INTERVAL = ("lower", "upper", "p_value")
+_QUARTILES = ("q25", "q50", "q75")
 
 
 def scores_table(facts: Record) -> list[str]:
     keys = list(next(iter(facts["benchmarks"].values())))
     rows = [["", *keys], ["predicted", figure(facts["rmse"]), figure(facts["mae"]), *[""] * 4]]
-    rows += [[name, *map(figure, own.values())] for name, own in facts["benchmarks"].items()]
+    rows += [[name, *_cells(own, keys)] for name, own in facts["benchmarks"].items()]
     note = "  A ratio below 1, or a negative Diebold-Mariano statistic, favours the model."
     return [*aligned(rows), note]
 
 
+def estimates_tables(parts: Sequence[tuple[str, Record]]) -> list[str]:
+    """Of one fit, or of several, each with what its rows' names begin with."""
+    tables = []
+    for key, table in _TABLES.items():
+        if rows := [
+            (prefix + name, row) for prefix, own in parts for name, row in named_rows(own, key)
+        ]:
+            tables += ["", *table(rows)]
+    return tables
+
+
+def named_rows(facts: Record, key: str) -> list[Named]:
+    """In a long table, one row stands for all the levels of a large category."""
+    rows, labels = facts.get(key) or (), facts.get("variable_labels", {})
+    if key == "coefficients" and "converged" in facts and rows:
+        rows = [{**rows[0], "is_fixed": True}, *rows[1:]]
+    terms = Counter(map(without_levels, {row["term"] for row in rows}))
+    named, seen = list[Named](), set()
+    for row in rows:
+        whole = without_levels(row["term"])
+        if len(rows) <= _SHORT_TABLE or terms[whole] <= _FEW_LEVELS:
+            named.append((_row_name(row, facts), row))
+        elif whole not in seen:
+            seen.add(whole)
+            named.append((with_labels(whole, labels), {"n_levels": terms[whole] + 1}))
+    return named
+
+
 def _row_name(row: Record, facts: Record) -> str:
-    return printable(with_labels(row["term"], facts.get("variable_labels", {})))
+    name = with_labels(row["term"], facts.get("variable_labels", {}))
+    if row.get("type") == "difference" and without_levels(row["term"]) == row["term"]:
+        name += " (difference)"
+    return name if row.get("level") is None else f"{name}, {subgroup_of(row, facts)}"
 
 
-def effects_table(effects: Sequence[Any] | None, facts: Record) -> list[str]:
-    if not effects:
-        return []
-    rows = [["", *_EFFECTS]]
-    for effect in effects:
-        term = _row_name(effect, facts) + " *" * (effect["type"] == "difference")
-        rows.append([term, *(figure(effect[key]) for key in _EFFECTS)])
-    note = "  Average marginal effects. The interval and p-value belong to debiased."
-    if any(effect["type"] == "difference" for effect in effects):
-        note += " * is a difference."
-    return [*aligned(rows), note]
+def subgroup_of(row: Record, facts: Record) -> str:
+    """The level of --effects-by that a row is for."""
+    column = facts.get("effects_by")
+    return f"{column}={row['level']}" if isinstance(column, str) else f"in {row['level']}"
 
 
-def coefficients_table(facts: Record) -> list[str]:
-    if not (rows := facts.get("coefficients")):
-        return []
-    keys = list(rows[0])[1:]
-    cells = [[_row_name(row, facts), *(figure(row[key]) for key in keys)] for row in rows]
-    if "converged" in facts:
-        cells[0][2:6] = ["fixed", "", "", ""]
+def leading_keys(row: Record) -> tuple[str, str]:
+    """Those of the estimate that the row's interval surrounds, and of its standard error."""
+    return ("debiased", "debiased_se") if "debiased" in row else ("estimate", "se")
+
+
+def _cells(row: Record, keys: Sequence[str]) -> list[str]:
+    if row.get("is_fixed"):
+        blanks = dict.fromkeys(_INTERVAL, "") | {"se": "fixed"}
+        return [blanks[key] if key in blanks else figure(row[key]) for key in keys]
+    return [(p_figure if key.endswith("p_value") else figure)(row.get(key)) for key in keys]
+
+
+def _listed(rows: Sequence[Named]) -> Record:
+    """A row that has figures, if any has."""
+    return next((row for _, row in rows if "term" in row), {})
+
+
+def table_of(
+    rows: Sequence[Named], headings: Sequence[str], cells: Callable[[Record], list[str]]
+) -> list[str]:
+    listed = [[printable(name), *cells(row)] for name, row in rows if "n_levels" not in row]
+    lines = aligned([["", *headings], *listed[:MOST_ROWS]]) if listed else []
+    rest = [f"{name} ({row['n_levels']:,} levels)" for name, row in rows if "n_levels" in row]
+    rest += [counted(len(listed) - MOST_ROWS, "more row")] * (len(listed) > MOST_ROWS)
+    return lines + [f"  Only in the sidecar: {', '.join(rest)}."] * bool(rest)
+
+
+def _effects(rows: Sequence[Named]) -> list[str]:
+    first = _listed(rows)
+    quartiles = [own for own in _QUARTILES if f"debiased_{own}" in first]
+    keys = [*leading_keys(first), *_INTERVAL]
+    all_keys = [*keys, *(f"debiased_{own}" for own in quartiles)]
+    lines = table_of(rows, [*keys, *quartiles], lambda row: _cells(row, all_keys))
+    note = "  Average effects, and the quartiles of the rows' own debiased effects."
+    return lines + [note] * bool(quartiles)
+
+
+def _coefficients(rows: Sequence[Named]) -> list[str]:
+    keys = [key for key in ("estimate", "se", *_INTERVAL, "average_effect") if key in _listed(rows)]
     note = "  average_effect is on the scale of y, and the other columns are not."
-    return aligned([["", *keys], *cells]) + [note] * ("average_effect" in keys)
+    return table_of(rows, keys, lambda row: _cells(row, keys)) + [note] * ("average_effect" in keys)
+
+
+def _tests(rows: Sequence[Named]) -> list[str]:
+    keys = ("statistic", "p_value")
+    return table_of(rows, ["null", *keys], lambda row: [row["null"], *_cells(row, keys)])
+
+
+_TABLES = {"coefficients": _coefficients, "effects": _effects, "tests": _tests}

@@ -7,6 +7,10 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def p_figure(value: float | None) -> str:
+    return "<0.0001" if value is not None and value < 1e-4 else figure(value)
+
+
 def aligned(rows: list[list[str]]) -> list[str]:
     """The lines of a table whose first column holds names, and the rest figures."""
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

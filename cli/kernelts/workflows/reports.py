@@ -90,6 +90,9 @@ def _of_one_fit(fit: Fit) -> Report:
         "lag_step": calendar and str(calendar),
         **report.entries,
     }
+    chosen = {own.name: own.reference for own in sample.variables if own.reference}
+    if chosen:
+        report.entries.setdefault("references", chosen)
     report.details["ordered"] = [own.name for own in sample.variables if own.ordered]
     report.details["arrangement_facts"] = _about_arrangement(sample)
     report.warnings += fit.solution.doubts + gap_warnings(report.entries)
