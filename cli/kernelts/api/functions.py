@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelts.api.calls import backtest_call, fit_call, load
 from kernelts.api.keywords import function
+from kernelts.api.models import table
 from kernelts.api.result import Result
 from kernelts.base.report import Caution
 from kernelts.estimators import ESTIMATORS
@@ -24,6 +25,7 @@ __all__ = [
     "partial_linear",
     "select_bandwidth",
     "single_index",
+    "table",
     "varying_coef",
 ]
 

@@ -26,6 +26,7 @@ from kernelts.tables.frames import Frame
 from kernelts.tables.table import Conventions
 from kernelts.tables.write import check_names
 from kernelts.workflows.backtest.run import Backtest
+from kernelts.workflows.comparison.earlier import Earlier
 from kernelts.workflows.inputs import Source, read_source
 from kernelts.workflows.request import RowsToPredict, Running
 from kernelts.workflows.result_tables import ResultTable
@@ -186,6 +187,15 @@ class Result(dict[str, Any]):
         saved, to = self._model("save"), Destination(os.fspath(path), "save")
         self._write(Output(to, partial(write_model, saved=saved), as_private_as=self._paths))
         self.report.details["saved_rows"] = saved.n_rows
+
+    def as_earlier(self, label: str) -> Earlier:
+        """As `kernelts.table` takes it."""
+        if not isinstance(self._outcome, Study) or self._frames is None:
+            raise UsageError(f"{label} is no fit to one table. Give the result of such a fit.")
+        command = self._outcome.fits[0].estimator.command
+        files = [os.fspath(path) for path in self._paths if os.path.isfile(path)]
+        record = {"command": command, **self.report.record(in_python)}
+        return Earlier(None, label, record, files if self._paths else self._frames["data"])
 
     def _model(self, purpose: str) -> SavedModel:
         if self._saved is None:

@@ -57,5 +57,10 @@ class GroupReport(NamedTuple):
         return {"group": self.labels, **self.report.record(spell), "error": error}
 
 
+def leading_keys(row: Mapping[str, Any]) -> tuple[str, str]:
+    """Those of the estimate that a row's interval surrounds, and of its standard error."""
+    return ("debiased", "debiased_se") if "debiased" in row else ("estimate", "se")
+
+
 def _strict(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -9,11 +9,13 @@ import typer
 from kernelts._core import VERSION
 from kernelts.base.options import refuse_unused
 from kernelts.cli.flags import command
-from kernelts.cli.outputs import DATA_HELP, Files, Outputs
+from kernelts.cli.outputs import DATA_HELP, Files, Outputs, prepare
 from kernelts.estimators import ESTIMATORS
 from kernelts.estimators.protocol import Estimator
+from kernelts.render.files import Destination
 from kernelts.tables.options import Reading
 from kernelts.workflows.backtest.options import Schedule, backtest_options, backtest_request
+from kernelts.workflows.comparison.options import Comparison
 from kernelts.workflows.request import Request, RowsToPredict, Running, options_of
 
 _OF_A_TABLE = ("output", "format", "sidecar", "prefix", "strict")
@@ -64,6 +66,15 @@ def _backtest(given: dict[str, Any]) -> None:
     backtest(request, schedule, given["DATA"], outputs)
 
 
+def _table(given: dict[str, Any]) -> None:
+    options, paths = Comparison.of(given), given["SIDECAR..."]
+    to = Destination(given.get("output", "-"), "-o")
+    prepare([to], paths, Running().thread_count)
+    from kernelts.cli.table import table
+
+    table(paths, options, to)
+
+
 for estimator in ESTIMATORS.values():
     add_estimator(estimator)
 
@@ -92,6 +103,17 @@ app.command(
         _backtest,
         {"DATA": DATA_HELP},
         {**Files.offering(*_OF_A_TABLE, "plot", "summary"), **backtest_options()},
+    )
+)
+app.command(
+    "table",
+    help=f"{inspect.getdoc(Comparison)}\n\n"
+    "Writes each fit's effects, or else its coefficients, with their standard errors.",
+)(
+    command(
+        _table,
+        {"SIDECAR...": "The JSON files of the fits, such as fit.csv.json."},
+        Comparison.declared(),
     )
 )
 

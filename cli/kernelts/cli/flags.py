@@ -22,23 +22,32 @@ def command(
     arguments: Mapping[str, str],
     options: Mapping[str, Option],
 ) -> Callable[..., None]:
-    """`arguments` has the help of each. `run` gets them, and those options that were given."""
+    """`arguments` has the help of each. `run` gets them, and those options that were given. An
+    argument whose name ends in ... takes several values."""
 
     def invoke(**values: Any) -> None:
         given = {name: values[name] for name in options if values[name] not in (None, False)}
         for name, own in given.items():
             if isinstance(own, list) and not options[name].repeats:
                 given[name] = _only_value(options[name], own)
-        run(given | {name: values[f"{name}_argument"] for name in arguments})
+        run(given | {name: values[_argument(name)] for name in arguments})
 
     parameters = [
-        _parameter(f"{name}_argument", str, typer.Argument(metavar=name, help=text))
+        _parameter(
+            _argument(name),
+            list[str] if name.endswith("...") else str,
+            typer.Argument(metavar=name, help=text),
+        )
         for name, text in arguments.items()
     ]
     parameters += map(_flag, sorted(options.values(), key=_place_in_help))
     invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     invoke.__annotations__ = {own.name: own.annotation for own in parameters}
     return invoke
+
+
+def _argument(name: str) -> str:
+    return f"{name.rstrip('.')}_argument"
 
 
 def _parameter(name: str, kind: Any, info: Any, **default: Any) -> inspect.Parameter:

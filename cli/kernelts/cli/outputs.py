@@ -110,12 +110,16 @@ class Outputs:
         return [*(own.destination for own in self.tables.values()), *others]
 
     def prepare(self, inputs: Sequence[str | None], threads: int) -> None:
-        """Checks the paths, and only then loads the libraries."""
-        paths = [path for path in inputs if path is not None]
-        if paths.count("-") > 1:
-            raise UsageError(
-                "standard input can be read only once. Name a file for the other input."
-            )
-        check_destinations(self.destinations, paths)
-        libraries.load_for_command(threads)
-        interrupts.install()
+        prepare(self.destinations, inputs, threads)
+
+
+def prepare(
+    destinations: Sequence[Destination], inputs: Sequence[str | None], threads: int
+) -> None:
+    """Checks the paths, and only then loads the libraries."""
+    paths = [path for path in inputs if path is not None]
+    if paths.count("-") > 1:
+        raise UsageError("standard input can be read only once. Name a file for the other input.")
+    check_destinations(destinations, paths)
+    libraries.load_for_command(threads)
+    interrupts.install()

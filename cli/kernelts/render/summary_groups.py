@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import Any
 
-from kernelts.base.report import Report
+from kernelts.base.report import Report, leading_keys
 from kernelts.base.types import Record
 from kernelts.render.summary_tables import (
     MOST_ROWS,
     estimates_tables,
-    leading_keys,
     named_rows,
     table_of,
 )
@@ -92,7 +91,7 @@ def tables_of_groups(groups: Sequence[tuple[str, Record]]) -> list[str]:
             by_name[f"{name} is {row['null']}" if "null" in row else name].append(row)
         rows = [(name, _over_groups(own)) for name, own in by_name.items()]
         if lead := next((row["key"] for _, row in rows if "key" in row), None):
-            headings = [f"median {lead}", "least", "greatest", "p < 0.05"]
+            headings = [key, f"median {lead}", "least", "greatest", "p < 0.05"]
             lines += ["", *table_of(rows, headings, lambda row: list(row["cells"]))]
     return lines
 

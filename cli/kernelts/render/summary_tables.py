@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from kernelts.base.errors import counted, printable
 from kernelts.base.names import with_labels, without_levels
+from kernelts.base.report import leading_keys
 from kernelts.base.types import Record
 from kernelts.render.text import aligned, figure, p_figure
 
@@ -13,7 +14,7 @@ from kernelts.render.text import aligned, figure, p_figure
 Named: TypeAlias = tuple[str, Record]
 MOST_ROWS = 20
 # In a table of more rows than the first, a category with more than the second is counted.
-_SHORT_TABLE, _FEW_LEVELS = 10, 5
+_SHORT_TABLE, _FEW_LEVELS = 12, 5
 _INTERVAL = ("lower", "upper", "p_value")
 _QUARTILES = ("q25", "q50", "q75")
 
@@ -40,6 +41,9 @@ def estimates_tables(parts: Sequence[tuple[str, Record]]) -> list[str]:
 def named_rows(facts: Record, key: str) -> list[Named]:
     """In a long table, one row stands for all the levels of a large category."""
     rows, labels = facts.get(key) or (), facts.get("variable_labels", {})
+    effects = {(row["term"], row["estimate"]) for row in facts.get("effects") or ()}
+    if key == "coefficients" and all((row["term"], row["estimate"]) in effects for row in rows):
+        return []
     if key == "coefficients" and "converged" in facts and rows:
         rows = [{**rows[0], "is_fixed": True}, *rows[1:]]
     terms = Counter(map(without_levels, {row["term"] for row in rows}))
@@ -58,18 +62,13 @@ def _row_name(row: Record, facts: Record) -> str:
     name = with_labels(row["term"], facts.get("variable_labels", {}))
     if row.get("type") == "difference" and without_levels(row["term"]) == row["term"]:
         name += " (difference)"
-    return name if row.get("level") is None else f"{name}, {subgroup_of(row, facts)}"
+    return name if row.get("level") is None else f"{name}, {_subgroup(row, facts)}"
 
 
-def subgroup_of(row: Record, facts: Record) -> str:
+def _subgroup(row: Record, facts: Record) -> str:
     """The level of --effects-by that a row is for."""
     column = facts.get("effects_by")
     return f"{column}={row['level']}" if isinstance(column, str) else f"in {row['level']}"
-
-
-def leading_keys(row: Record) -> tuple[str, str]:
-    """Those of the estimate that the row's interval surrounds, and of its standard error."""
-    return ("debiased", "debiased_se") if "debiased" in row else ("estimate", "se")
 
 
 def _cells(row: Record, keys: Sequence[str]) -> list[str]:
@@ -88,10 +87,10 @@ def table_of(
     rows: Sequence[Named], headings: Sequence[str], cells: Callable[[Record], list[str]]
 ) -> list[str]:
     listed = [[printable(name), *cells(row)] for name, row in rows if "n_levels" not in row]
-    lines = aligned([["", *headings], *listed[:MOST_ROWS]]) if listed else []
+    lines = aligned([list(headings), *listed[:MOST_ROWS]]) if listed else []
     rest = [f"{name} ({row['n_levels']:,} levels)" for name, row in rows if "n_levels" in row]
     rest += [counted(len(listed) - MOST_ROWS, "more row")] * (len(listed) > MOST_ROWS)
-    return lines + [f"  Only in the sidecar: {', '.join(rest)}."] * bool(rest)
+    return lines + [f"  The sidecar also has {', '.join(rest)}."] * bool(rest)
 
 
 def _effects(rows: Sequence[Named]) -> list[str]:
@@ -99,20 +98,21 @@ def _effects(rows: Sequence[Named]) -> list[str]:
     quartiles = [own for own in _QUARTILES if f"debiased_{own}" in first]
     keys = [*leading_keys(first), *_INTERVAL]
     all_keys = [*keys, *(f"debiased_{own}" for own in quartiles)]
-    lines = table_of(rows, [*keys, *quartiles], lambda row: _cells(row, all_keys))
-    note = "  Average effects, and the quartiles of the rows' own debiased effects."
+    lines = table_of(rows, ["average effect", *keys, *quartiles], lambda row: _cells(row, all_keys))
+    note = "  The quartiles are those of the rows' own debiased effects."
     return lines + [note] * bool(quartiles)
 
 
 def _coefficients(rows: Sequence[Named]) -> list[str]:
     keys = [key for key in ("estimate", "se", *_INTERVAL, "average_effect") if key in _listed(rows)]
     note = "  average_effect is on the scale of y, and the other columns are not."
-    return table_of(rows, keys, lambda row: _cells(row, keys)) + [note] * ("average_effect" in keys)
+    lines = table_of(rows, ["coefficient", *keys], lambda row: _cells(row, keys))
+    return lines + [note] * ("average_effect" in keys)
 
 
 def _tests(rows: Sequence[Named]) -> list[str]:
     keys = ("statistic", "p_value")
-    return table_of(rows, ["null", *keys], lambda row: [row["null"], *_cells(row, keys)])
+    return table_of(rows, ["test", "null", *keys], lambda row: [row["null"], *_cells(row, keys)])
 
 
 _TABLES = {"coefficients": _coefficients, "effects": _effects, "tests": _tests}

@@ -51,17 +51,23 @@ class Inputs:
 
 
 def read_source(
-    source: Source, name: str, conventions: Conventions, wanted: Sequence[str], *, is_hashed: bool
+    source: Source | Table,
+    name: str,
+    conventions: Conventions,
+    wanted: Sequence[str],
+    *,
+    is_hashed: bool,
 ) -> tuple[Table, Record]:
     """`name` is what messages call a frame."""
-    if isinstance(source, Frame):
-        return source.table(name, conventions), {"path": None, "sha256": None}
+    if isinstance(source, Frame | Table):
+        table = source.table(name, conventions) if isinstance(source, Frame) else source
+        return table, {"path": None, "sha256": None}
     data = read_bytes(path := os.fspath(source))
     origin = {"path": path, "sha256": hashlib.sha256(data).hexdigest() if is_hashed else None}
     return read_table(data, label_of(path), conventions, wanted), origin
 
 
-def read_inputs(request: Request, source: Source, *, is_hashed: bool) -> Inputs:
+def read_inputs(request: Request, source: Source | Table, *, is_hashed: bool) -> Inputs:
     roles, conventions = request.roles, request.reading.conventions
     table, origin = read_source(source, "data", conventions, roles.named, is_hashed=is_hashed)
     design, evaluator = build_design(table, roles)

@@ -42,8 +42,17 @@ def of_all_groups(
     report.entries = entries | report.entries
     if design.variable_labels:
         report.entries["variable_labels"] = design.variable_labels
+    if options := _data_options(request):
+        report.entries["data_options"] = options
     model = (design.response, design.terms)
     return about_the_data(report, request.roles, inputs.origin, model, design.time_unit)
+
+
+def _data_options(request: Request) -> Record:
+    """Those that are needed to find the same rows again, and that no other entry shows."""
+    reading, roles = request.reading, request.roles
+    given = {name: getattr(reading, name) for name in reading.declared() if name in reading.given}
+    return given | {own: getattr(roles, own) for own in ("gaps", "in_order") if own in roles.given}
 
 
 def about_the_data(
@@ -91,8 +100,9 @@ def _of_one_fit(fit: Fit) -> Report:
         **report.entries,
     }
     chosen = {own.name: own.reference for own in sample.variables if own.reference}
+    chosen |= {name: levels[0] for name, levels in fit.design.recipe.factors.items()}
     if chosen:
-        report.entries.setdefault("references", chosen)
+        report.entries["references"] = report.entries.get("references", {}) | chosen
     report.details["ordered"] = [own.name for own in sample.variables if own.ordered]
     report.details["arrangement_facts"] = _about_arrangement(sample)
     report.warnings += fit.solution.doubts + gap_warnings(report.entries)
