@@ -1,15 +1,19 @@
-# A small study of US inflation and unemployment: `make -j2 -C examples` (GNU Make 4.3 or later).
+# Two small studies: `make -j2 -C examples` (GNU Make 4.3 or later). data/README.md credits the data.
 KERNELTS ?= kernelts
 OUT ?= out
-DATA := data/macrodata.csv
-FIT = $(DATA) -y infl --time date --quiet
 
-.PHONY: all clean
+.PHONY: all inflation investment clean
 
-all: $(addprefix $(OUT)/, bandwidth.png curve.png effects.png forecasts.png)
+all: inflation investment
 
 $(OUT):
 	mkdir -p $@
+
+# US inflation and unemployment, from a bandwidth to forecasts.
+DATA := data/macrodata.csv
+FIT = $(DATA) -y infl --time date --quiet
+
+inflation: $(addprefix $(OUT)/, bandwidth.png curve.png effects.png forecasts.png)
 
 $(OUT)/bandwidth.json $(OUT)/bandwidth.png &: $(DATA) | $(OUT)
 	$(KERNELTS) select-bandwidth $(FIT) -x unemp -o $(OUT)/bandwidth.json --plot $(OUT)/bandwidth.png
@@ -25,5 +29,28 @@ $(OUT)/forecasts.csv $(OUT)/forecasts.png &: $(DATA) | $(OUT)
 	$(KERNELTS) backtest $(FIT) -x 'lag(unemp,1),lag(infl,1:4)' --start 1990Q1 --refit-every 20 \
 		-o $(OUT)/forecasts.csv --plot $(OUT)/forecasts.png
 
+# Investment in Grunfeld's panel of firms, from the fits to a table and a figure for a paper.
+FIRMS := data/grunfeld.csv
+PANEL = $(FIRMS) -y 'log(invest)' --panel firm --time year --quiet
+MODELS := $(OUT)/pooled.csv $(OUT)/within.csv $(OUT)/partial.csv
+
+investment: $(OUT)/table.tex $(OUT)/figure.pdf
+
+$(OUT)/pooled.csv: $(FIRMS) | $(OUT)
+	$(KERNELTS) krls $(PANEL) -x 'log(value),log(capital)' -o $@
+
+$(OUT)/within.csv: $(FIRMS) | $(OUT)
+	$(KERNELTS) krls $(PANEL) -x 'log(value),log(capital),firm' -o $@
+
+$(OUT)/partial.csv $(OUT)/figure.pdf &: $(FIRMS) | $(OUT)
+	$(KERNELTS) partial-linear $(PANEL) -x 'log(capital)' --linear 'log(value),firm' \
+		-o $(OUT)/partial.csv --plot $(OUT)/figure.pdf --plot-terms 'log(capital)' --bins 15 \
+		--title '' --xlabel 'Log capital stock' --ylabel 'Log investment, net of value and firm'
+
+$(OUT)/table.tex: $(MODELS)
+	$(KERNELTS) table $(MODELS:=.json) --with-ols --stars --keep 'log(value),log(capital)' \
+		--labels 'log(value)=Log market value,log(capital)=Log capital stock' \
+		--labels 'Pooled KRLS,KRLS with firms,Partially linear' -o $@
+
 clean:
-	rm -f $(foreach name,bandwidth curve effects forecasts,$(OUT)/$(name).*)
+	rm -f $(foreach name,bandwidth curve effects forecasts pooled within partial table figure,$(OUT)/$(name).*)

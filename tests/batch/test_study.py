@@ -15,4 +15,6 @@ def test_the_example_study_runs_in_parallel_and_only_once():
     done = subprocess.run([*make, "-j2"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert len(list(Path("out").glob("*.png"))) == 4
+    assert "OLS" in Path("out/table.tex").read_text()
+    assert Path("out/figure.pdf").read_bytes().startswith(b"%PDF")
     assert subprocess.run([*make, "--question"], capture_output=True).returncode == 0

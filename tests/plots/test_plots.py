@@ -46,7 +46,7 @@ def texts(path):
         (("ridge", "-x", "unemp,pop", "--grid", 3, "--bands"), ["others at typical values"]),
         (("krls", "-x", "unemp"), ["pointwise effect of unemp", "95% confidence band"]),
         (("select-bandwidth", "-x", "unemp"), ["ends of the search", "residual autocorrelation"]),
-        (("smooth", "-x", "unemp", "--by", "quarter"), ["1", "2", "3", "4"]),
+        (("smooth", "-x", "unemp", "--by", "quarter"), ["quarter = 1", "quarter = 4"]),
         (
             ("backtest", "-x", "lag(infl)", "--min-train", 195, "--alpha", 1),
             ["random walk", "actual"],

@@ -21,6 +21,7 @@ from kernelts.design.recipe import Recipe
 from kernelts.render.files import Destination, Output, check_destinations, write_all
 from kernelts.render.plots import plot_format
 from kernelts.render.plots.choice import plot_of
+from kernelts.render.plots.options import Drawing
 from kernelts.render.summary import summary_lines, warning_lines
 from kernelts.tables.frames import Frame
 from kernelts.tables.table import Conventions
@@ -153,19 +154,24 @@ class Result(dict[str, Any]):
             frame = replace(frame, library=self._frames["data"].library)
         return _as_frame(ResultTable.beside(columns), frame, prefix)
 
-    def plot(self, path: Path | None = None) -> Figure:
+    def plot(self, path: Path | None = None, **options: Any) -> Figure:
         """The command's plot, as a matplotlib figure.
 
         Parameters
         ----------
         path
             Also write it here, as PNG, SVG or PDF.
+        **options
+            The command's title, xlabel, ylabel, xlim, ylim, plot_terms, plot_against, bins and
+            no_points.
         """
+        for name in options.keys() - Drawing.declared().keys():
+            raise TypeError(f"plot() got an unexpected keyword argument {name!r}")
         if not isinstance(self._outcome, Study | Backtest):
             raise UsageError(
                 "a plot needs the training rows in memory. Fit the model to one table."
             )
-        plot = plot_of(self._outcome)
+        plot = plot_of(self._outcome, Drawing.of(options))
         if path is not None:
             content = plot.encoded(plot_format(os.fspath(path)))
             self._write(Output(Destination(os.fspath(path), "plot"), lambda to: to.write(content)))

@@ -13,12 +13,15 @@ from kernelts.cli.outputs import DATA_HELP, Files, Outputs, prepare
 from kernelts.estimators import ESTIMATORS
 from kernelts.estimators.protocol import Estimator
 from kernelts.render.files import Destination
+from kernelts.render.plots.options import Drawing
 from kernelts.tables.options import Reading
 from kernelts.workflows.backtest.options import Schedule, backtest_options, backtest_request
 from kernelts.workflows.comparison.options import Comparison
 from kernelts.workflows.request import Request, RowsToPredict, Running, options_of
 
 _OF_A_TABLE = ("output", "format", "sidecar", "prefix", "strict")
+# For a plot that shows neither terms nor rows.
+_FRAMING = {own: Drawing.declared()[own] for own in ("title", "xlabel", "ylabel", "xlim", "ylim")}
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -29,7 +32,10 @@ def add_estimator(kind: type[Estimator]) -> None:
         if kind.main_table
         else Files.offering("output", "plot", "summary", "strict")
     )
-    run = command(partial(_fit, kind), {"DATA": DATA_HELP}, {**files, **options_of(kind)})
+    drawing = Drawing.declared() if kind.main_table else _FRAMING
+    run = command(
+        partial(_fit, kind), {"DATA": DATA_HELP}, {**files, **drawing, **options_of(kind)}
+    )
     app.command(kind.command, help=f"{inspect.getdoc(kind)}\n\n{kind.writes}")(run)
 
 
@@ -102,7 +108,7 @@ app.command(
     command(
         _backtest,
         {"DATA": DATA_HELP},
-        {**Files.offering(*_OF_A_TABLE, "plot", "summary"), **backtest_options()},
+        {**Files.offering(*_OF_A_TABLE, "plot", "summary"), **_FRAMING, **backtest_options()},
     )
 )
 app.command(

@@ -49,7 +49,7 @@ def tables_and_plot(outcome: Study | Backtest, inputs: Inputs, outputs: Outputs)
     if outputs.plot:
         from kernelts.render.plots.choice import plot_of
 
-        content = plot_of(outcome).encoded(plot_format(outputs.plot.path))
+        content = plot_of(outcome, outputs.drawing).encoded(plot_format(outputs.plot.path))
         written.append(Output(outputs.plot, lambda stream: stream.write(content)))
     return written
 

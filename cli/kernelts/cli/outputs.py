@@ -14,6 +14,7 @@ from kernelts.base.spelling import flag
 from kernelts.base.values import choice
 from kernelts.render.files import Destination, check_destinations
 from kernelts.render.plots import plot_format
+from kernelts.render.plots.options import Drawing
 from kernelts.tables.formats import FORMATS, Format, format_of
 
 DATA_HELP = "A CSV, TSV, Parquet, Stata, SPSS or Excel file, or - for standard input."
@@ -75,6 +76,7 @@ class Outputs:
     sidecar: Destination | None
     plot: Destination | None
     model: Destination | None
+    drawing: Drawing
 
     @classmethod
     def of(cls, given: Mapping[str, Any], main: str | None, others: Sequence[str] = ()) -> Outputs:
@@ -96,13 +98,16 @@ class Outputs:
         for name in ("fitted", *others, "summary"):
             if name in given:
                 tables[name] = TableOutput.to(given[name], flag(name))
+        drawing = Drawing.of(given)
         if files.plot is not None:
             plot_format(files.plot)
+        for name in sorted(drawing.given if files.plot is None else ()):
+            drawing.refuse_if_given(name, "a run without a plot", "--plot")
         plot, model = (
             None if given.get(name) is None else Destination(given[name], flag(name))
             for name in ("plot", "save_model")
         )
-        return cls(files, tables, sidecar, plot, model)
+        return cls(files, tables, sidecar, plot, model, drawing)
 
     @property
     def destinations(self) -> list[Destination]:

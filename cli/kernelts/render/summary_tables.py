@@ -38,6 +38,12 @@ def estimates_tables(parts: Sequence[tuple[str, Record]]) -> list[str]:
     return tables
 
 
+def counted_categories(terms: Sequence[str]) -> dict[str, int]:
+    """Those whose levels would crowd out the other terms, with the number of the levels."""
+    counts = Counter(map(without_levels, set(terms) if len(terms) > _SHORT_TABLE else ()))
+    return {name: count + 1 for name, count in counts.items() if count > _FEW_LEVELS}
+
+
 def named_rows(facts: Record, key: str) -> list[Named]:
     """In a long table, one row stands for all the levels of a large category."""
     rows, labels = facts.get(key) or (), facts.get("variable_labels", {})
@@ -46,15 +52,15 @@ def named_rows(facts: Record, key: str) -> list[Named]:
         return []
     if key == "coefficients" and "converged" in facts and rows:
         rows = [{**rows[0], "is_fixed": True}, *rows[1:]]
-    terms = Counter(map(without_levels, {row["term"] for row in rows}))
+    large = counted_categories([row["term"] for row in rows])
     named, seen = list[Named](), set()
     for row in rows:
         whole = without_levels(row["term"])
-        if len(rows) <= _SHORT_TABLE or terms[whole] <= _FEW_LEVELS:
+        if whole not in large:
             named.append((_row_name(row, facts), row))
         elif whole not in seen:
             seen.add(whole)
-            named.append((with_labels(whole, labels), {"n_levels": terms[whole] + 1}))
+            named.append((with_labels(whole, labels), {"n_levels": large[whole]}))
     return named
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from kernelts.base.errors import DataError, listed, quoted
 from kernelts.base.limits import MAX_CELLS, MAX_COLUMNS
 from kernelts.base.names import name_key
+from kernelts.base.types import Rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -121,6 +122,21 @@ class Table:
     def is_composed(self) -> bool:
         """Whether kernelts made it, as it does a grid, and did not read it."""
         return self.separator is None and self.arrow is None
+
+    def with_column(self, name: str, values: Rows) -> Table:
+        """With a last column of whole numbers, held as the others are."""
+        import polars as pl
+
+        from kernelts.tables.stored import Stored
+
+        own = pl.Series(values, dtype=pl.Int64).cast(pl.String if self.separator else pl.Int64)
+        return replace(
+            self,
+            names=[*self.names, name],
+            column=lambda index: own if index == len(self.names) else self.column(index),
+            arrow=None if self.arrow is None else self.arrow.append_column(name, own.to_arrow()),
+            stored=self.stored and [*self.stored, Stored(own)],
+        )
 
     def variable_labels(self, names: Sequence[str]) -> dict[str, str]:
         """Those of these columns, but for any that two of them share."""

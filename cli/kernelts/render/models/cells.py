@@ -145,6 +145,10 @@ def _facts(
         yield Row("Family", [own.family for own in columns])
     rows = [
         Row("Observations", [Number(f"{own.n_used:,}") for own in columns]),
+        Row(
+            "Within the bandwidth",
+            [Number(f"{own.n_near:,}") if own.n_near else "" for own in columns],
+        ),
         Row("R-squared", [_number(own.r_squared, digits) for own in columns]),
         Row("Bandwidth", [", ".join(map(figure, own.bandwidth)) for own in columns]),
         Row("Standard errors", [own.errors for own in columns]),

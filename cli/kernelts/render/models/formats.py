@@ -17,6 +17,7 @@ from kernelts.tables.table import Table
 from kernelts.tables.write import write_table
 
 _RULES = ("toprule", "midrule", "bottomrule")
+_ROOM_FOR_STARS = r"@{\hspace{1.4em}}"
 _RESPONSE = "Dependent variable"
 # So that notes do not widen a table by much.
 _NARROWEST_NOTE = 50
@@ -106,7 +107,7 @@ def _latex(table: ModelTable) -> str:
         "% Its rules are finer with \\usepackage{booktabs}.",
         "\\begingroup",
         "".join(f"\\providecommand{{\\{rule}}}{{\\hline}}" for rule in _RULES),
-        f"\\begin{{tabular}}{{l{'c' * count}}}",
+        f"\\begin{{tabular}}{{l{'c' * count}{_ROOM_FOR_STARS}}}",
     ]
     for place, block in enumerate(blocks):
         lines.append("\\midrule" if place else "\\toprule")

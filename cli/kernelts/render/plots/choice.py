@@ -1,22 +1,25 @@
 """Which panels each outcome gets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from kernelts.estimators.protocol import Estimator
-from kernelts.render.plots.effects import krls_panels
-from kernelts.render.plots.figure import Layout, Plot
+from kernelts.render.plots.brush import Brush
+from kernelts.render.plots.effects import against_panels, krls_panels
+from kernelts.render.plots.figure import Layout, Plot, literal
 from kernelts.render.plots.fits import fit_panels, smoother_panels
 from kernelts.render.plots.forecasts import race_panels
+from kernelts.render.plots.options import Drawing
 from kernelts.render.plots.selection import selection_panels
 from kernelts.render.plots.semiparametric import index_panels, partial_panels, varying_panels
 from kernelts.workflows.backtest.run import Backtest
 from kernelts.workflows.study import Fit, Study
 
 # Any other model of a mean gets its curve, or a profile along each regressor.
-_PANELS: dict[str, Callable[[Fit], Layout]] = {
+_PANELS: dict[str, Callable[[Fit, Brush], Layout]] = {
     "smooth": smoother_panels,
-    "select-bandwidth": selection_panels,
+    "select-bandwidth": lambda fit, _: selection_panels(fit),
     "krls": krls_panels,
     "partial-linear": partial_panels,
     "varying-coef": varying_panels,
@@ -29,14 +32,21 @@ def draws_rows(estimator: Estimator) -> bool:
     return estimator.is_one_sided or estimator.command in ("partial-linear", "single-index")
 
 
-def plot_of(outcome: Study | Backtest) -> Plot:
+def plot_of(outcome: Study | Backtest, options: Drawing) -> Plot:
+    brush = Brush(options)
     if isinstance(outcome, Study):
         panels = _PANELS.get(outcome.fits[0].estimator.command, fit_panels)
-        each = {fit.group: partial(panels, fit) for fit in outcome.fits}
+        panels = against_panels if options.plot_against else panels
+        each = {fit.group: partial(panels, fit, brush) for fit in outcome.fits}
     else:
         each = {group: partial(race_panels, outcome, race) for group, race in outcome.races.items()}
-    groups, title = outcome.design.groups, outcome.report.title
-    if not groups.columns:
-        return Plot(each[0](), title)
-    named = [(", ".join(groups.keys[group]), layout) for group, layout in each.items()]
-    return Plot.of_groups(named, f"{title}, by {', '.join(groups.columns)}")
+    design, title = outcome.design, outcome.report.title
+    if columns := [literal(design.shown(name), 20) for name in design.groups.columns]:
+        names = (map(" = ".join, zip(columns, key, strict=True)) for key in design.groups.keys)
+        named = [
+            (", ".join(name), each[group]) for group, name in enumerate(names) if group in each
+        ]
+        plot = Plot.of_groups(named, f"{title}, by {', '.join(design.groups.columns)}")
+    else:
+        plot = Plot(each[0](), title)
+    return replace(plot, options=options, check=brush.check_all_heeded)

@@ -9,10 +9,13 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kernelts.base.errors import counted, printable
+from kernelts.render.plots.axes import customize, separate_ticks
+from kernelts.render.plots.options import Drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 INK, DATA, ACCENT = "#1f5fa6", "#555555", "#c8501e"
 MOST_PANELS = 36
 _LONGEST_LABEL = 60
+# The inches that a line of text takes.
+_LINE = 0.2
 _STYLE: Any = {
     "text.parse_math": False,
     "font.size": 9,
@@ -41,9 +46,13 @@ _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 class Panel:
     draw: Callable[[Axes], object]
     title: str = ""
+    # Whether the user's labels and limits are for another panel, if there is one.
+    is_aside: bool = False
+    # The names that it lists, one above another.
+    lines: int = 0
 
 
-BLANK = Panel(lambda axes: axes.set_axis_off())
+BLANK = Panel(lambda axes: axes.set_axis_off(), is_aside=True)
 # Rows of panels. The panels of a short row share its width.
 Layout: TypeAlias = list[list[Panel]]
 
@@ -64,6 +73,9 @@ def literal(text: str, longest: int = _LONGEST_LABEL) -> str:
 class Plot:
     layout: Layout
     title: str
+    options: Drawing = field(default_factory=Drawing)
+    # Refuses an option that no panel has had a use for.
+    check: Callable[[], None] = lambda: None
 
     @classmethod
     def of_groups(cls, groups: Sequence[tuple[str, Callable[[], Layout]]], title: str) -> Plot:
@@ -84,12 +96,12 @@ class Plot:
 
     def figure(self) -> Figure:
         with _styled():
-            return _figure(self.layout, self.title)
+            return _figure(self)
 
     def encoded(self, file_format: str) -> bytes:
         content = io.BytesIO()
         with _styled():
-            figure = _figure(self.layout, self.title)
+            figure = _figure(self)
             figure.savefig(content, format=file_format, dpi=150, metadata=_UNDATED[file_format])
         return content.getvalue()
 
@@ -112,15 +124,19 @@ def _styled() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _figure(layout: Layout, title: str) -> Figure:
+def _figure(plot: Plot) -> Figure:
     from kernelts.render.plots.notebook import NotebookFigure
 
+    layout, options = plot.layout, plot.options
     columns = max(map(len, layout))
     width = {1: 6.5, 2: 9.0}.get(columns, 3.2 * columns)
-    height = 0.6 + len(layout) * (3.6 if len(layout) == 1 and columns < 3 else 2.5)
-    figure = NotebookFigure((width, height), layout="constrained")
-    figure.suptitle(textwrap.fill(literal(title, 240), int(11 * width)), fontsize=10.5)
-    grid = figure.add_gridspec(len(layout), columns)
+    least = 3.6 if len(layout) == 1 and columns < 3 else 2.5
+    heights = [max(least, *(0.9 + _LINE * own.lines for own in panels)) for panels in layout]
+    figure = NotebookFigure((width, 0.6 + sum(heights)), layout="constrained")
+    if title := plot.title if options.title is None else options.title:
+        figure.suptitle(textwrap.fill(literal(title, 240), int(11 * width)), fontsize=10.5)
+    grid = figure.add_gridspec(len(layout), columns, height_ratios=heights)
+    drawn: list[tuple[Panel, Axes]] = []
     legend: dict[str, Any] = {}
     for row, panels in enumerate(layout):
         for place, panel in enumerate(panels):
@@ -128,9 +144,16 @@ def _figure(layout: Layout, title: str) -> Figure:
             axes = figure.add_subplot(grid[row, span])
             axes.set_title(literal(panel.title, 48))
             panel.draw(axes)
+            drawn.append((panel, axes))
             handles, labels = axes.get_legend_handles_labels()
             legend.update(zip(labels, handles, strict=True))
     if legend:
-        across = min(len(legend), int(width / 2.0))
+        # About the inches that each entry takes, with the longest first.
+        entries = sorted((0.6 + 0.065 * len(label) for label in legend), reverse=True)
+        across = sum(total <= width for total in accumulate(entries)) or 1
         figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=across)
+    plot.check()
+    every = [axes for panel, axes in drawn if panel is not BLANK]
+    customize([axes for panel, axes in drawn if not panel.is_aside] or every, options)
+    separate_ticks(figure)
     return figure

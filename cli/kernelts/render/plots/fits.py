@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -10,8 +11,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kernelts.base.types import Floats
+from kernelts.render.plots.brush import Brush
 from kernelts.render.plots.figure import BLANK, DATA, Layout, Panel, literal, wrapped
-from kernelts.render.plots.marks import Curve, Scale, cloud, level_of, response_of, rug, show_range
+from kernelts.render.plots.marks import (
+    Curve,
+    Scale,
+    is_discrete,
+    level_of,
+    observed,
+    regressor,
+    response_of,
+    show_range,
+    typical_places,
+    weights_of,
+)
 from kernelts.render.plots.surface import surface_panels
 from kernelts.workflows.study import Fit
 
@@ -23,24 +36,26 @@ _PROFILE_POINTS = 80
 _LEVEL_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 
-def smoother_panels(fit: Fit) -> Layout:
-    return (
-        _one_sided_panels(fit) if fit.estimator.is_one_sided else fit_panels(fit, as_surface=True)
-    )
+def smoother_panels(fit: Fit, brush: Brush) -> Layout:
+    if fit.estimator.is_one_sided:
+        return _one_sided_panels(fit, brush)
+    return fit_panels(fit, brush, as_surface=True)
 
 
-def fit_panels(fit: Fit, *, as_surface: bool = False) -> Layout:
+def fit_panels(fit: Fit, brush: Brush, *, as_surface: bool = False) -> Layout:
     """`as_surface` suits a smoother, whose joint shape in a few regressors is the result."""
     names, discrete = fit.sample.names, fit.design.x.labels
+    chosen = [names.index(name) for name in brush.terms(names)]
+    is_pair = as_surface and len(names) == len(chosen) == 2
     if len(names) == 1 and not discrete:
-        return _curve_panels(fit, 0, None)
-    if as_surface and len(names) == 2 and not discrete:
-        return surface_panels(fit)
-    if as_surface and len(names) == 2 and len(discrete) == 1:
+        return _curve_panels(fit, brush, 0, None)
+    if is_pair and not discrete and not brush.options.bins:
+        return surface_panels(fit, brush)
+    if is_pair and len(discrete) == 1:
         [column] = discrete
         if len(fit.sample.variables[column].codes) <= len(_LEVEL_COLOURS):
-            return _curve_panels(fit, 1 - column, column)
-    rows = profile_panels(fit, with_slopes=as_surface)
+            return _curve_panels(fit, brush, 1 - column, column)
+    rows = profile_panels(fit, brush, chosen, with_slopes=as_surface)
     return wrapped(rows[0]) if len(rows) == 1 else [row[:6] for row in rows]
 
 
@@ -65,9 +80,9 @@ def _within_data(fit: Fit, x: Floats) -> dict[str, Floats]:
     return {name: np.where(columns["extrapolated"], np.nan, own) for name, own in columns.items()}
 
 
-def _curve_panels(fit: Fit, column: int, discrete: int | None) -> Layout:
+def _curve_panels(fit: Fit, brush: Brush, column: int, discrete: int | None) -> Layout:
     """The data and the curve, for each level of the `discrete` regressor if there is one."""
-    x, y = fit.sample.x[fit.sample.used], fit.sample.y[fit.sample.used]
+    x, y, weights = fit.sample.x[fit.sample.used], observed(fit), weights_of(fit)
     scale, curves = Scale.of(fit, column), []
     levels = {0.0: ""} if discrete is None else Scale.of(fit, discrete).levels or {}
     count = int(np.clip(15 * fit.record["effective_df"], 300, 3000))
@@ -78,18 +93,15 @@ def _curve_panels(fit: Fit, column: int, discrete: int | None) -> Layout:
         curves.append((label, rows, scale.place(points[:, column]), _within_data(fit, points)))
 
     def draw(name: str, axes: Axes) -> None:
-        drawn = []
+        drawn, also = [], [np.zeros(1)] * (name != "predicted")
         if name != "predicted":
             axes.axhline(0, color=DATA, lw=0.6)
         for (label, rows, along, columns), colour in zip(curves, _LEVEL_COLOURS, strict=False):
-            curve = Curve(columns, name, level_of(fit))
+            places = scale.place(x[rows, column])
+            curve = Curve(columns, name, level_of(fit), typical_places(along, places))
             if name == "predicted":
-                cloud(
-                    axes,
-                    scale.place(x[rows, column]),
-                    y[rows],
-                    DATA if discrete is None else colour,
-                )
+                own = None if weights is None else weights[rows]
+                also += brush.rows(axes, places, y[rows], own, DATA if discrete is None else colour)
             if discrete is None:
                 curve.draw(axes, along)
             else:
@@ -97,14 +109,14 @@ def _curve_panels(fit: Fit, column: int, discrete: int | None) -> Layout:
                 # A legend hides a label that starts with an underscore.
                 curve.draw(axes, along, colour, f" {text}", has_key=label == curves[-1][0])
             drawn.append(curve)
-        show_range(axes, drawn, [y] if name == "predicted" else [np.zeros(1)])
+        show_range(axes, drawn, also, y if name == "predicted" else None)
         scale.mark(axes)
         axes.set_ylabel(_label(fit, name))
 
     return [[Panel(partial(draw, name))] for name in ("predicted", *_slopes(fit, column))]
 
 
-def _one_sided_panels(fit: Fit) -> Layout:
+def _one_sided_panels(fit: Fit, brush: Brush) -> Layout:
     """Each fitted value has its own past, so there is no one curve to draw between the rows."""
     sample = fit.sample
     along, scale = sample.x[sample.used, 0], Scale.of(fit, 0)
@@ -120,11 +132,10 @@ def _one_sided_panels(fit: Fit) -> Layout:
     columns = {name: drawn(values) for name, values in every.items()}
 
     def draw(name: str, axes: Axes) -> None:
-        curve, y = Curve(columns, name, level_of(fit)), sample.y[sample.used]
-        if name == "predicted":
-            cloud(axes, scale.place(along), y)
+        curve, y, is_mean = Curve(columns, name, level_of(fit)), observed(fit), name == "predicted"
+        also = brush.rows(axes, scale.place(along), y, weights_of(fit)) if is_mean else []
         curve.draw(axes, drawn(scale.place(along)))
-        show_range(axes, [curve], [y] * (name == "predicted"))
+        show_range(axes, [curve], also, y if is_mean else None)
         scale.mark(axes)
         axes.set_ylabel(_label(fit, name) if name == "predicted" else literal(name))
 
@@ -138,16 +149,18 @@ def columns_at_rows(fit: Fit) -> dict[str, Floats]:
 
 
 def profiles(
-    fit: Fit, count: int, *, with_bands: bool = False
+    fit: Fit, columns: Sequence[int], *, with_bands: bool = False
 ) -> list[tuple[Floats, dict[str, Floats]]]:
-    """Steps along each of the first regressors, and the results with the others typical."""
+    """Steps along each of these regressors, and the results with the others typical."""
+    if not columns:
+        return []
     x = fit.sample.x[fit.sample.used]
-    steps = [_steps(fit, x[:, column], column) for column in range(count)]
+    steps = [_steps(fit, x[:, column], column) for column in columns]
     ends = np.cumsum([0, *map(len, steps)])
     typical = [_typical(fit, x[:, column], column) for column in range(x.shape[1])]
     points = np.tile(typical, (ends[-1], 1))
-    for column, own in enumerate(steps):
-        points[ends[column] : ends[column + 1], column] = own
+    for place, column in enumerate(columns):
+        points[ends[place] : ends[place + 1], column] = steps[place]
     whole = fit.predict(points, with_bands=with_bands)
     parts = [
         {name: values[start:stop] for name, values in whole.items()}
@@ -156,38 +169,51 @@ def profiles(
     return list(zip(steps, parts, strict=True))
 
 
+def draw_profile(axes: Axes, scale: Scale, steps: Floats, curve: Curve) -> None:
+    if scale.levels:
+        curve.draw_points(axes, steps)
+    else:
+        curve.draw(axes, scale.place(steps))
+
+
 def profile_panels(
     fit: Fit,
+    brush: Brush,
+    columns: Sequence[int],
     *,
     with_slopes: bool = False,
     with_bands: bool = False,
     most: int = MOST_PROFILES,
 ) -> Layout:
     """A row for the mean and each derivative, with the other regressors held at typical values."""
-    x = fit.sample.x[fit.sample.used]
-    steps, parts = zip(*profiles(fit, min(x.shape[1], most), with_bands=with_bands), strict=True)
-    means = [Curve(columns) for columns in parts]
+    shown = columns[:most]
+    steps, parts = zip(*profiles(fit, shown, with_bands=with_bands), strict=True)
+    values = [regressor(fit, column) for column in shown]
+    means = [
+        Curve(own, "predicted", level_of(fit), typical_places(along, rows))
+        for own, along, rows in zip(parts, steps, values, strict=True)
+    ]
 
-    def draw(column: int, name: str, axes: Axes) -> None:
-        scale, curve = Scale.of(fit, column), Curve(parts[column], name, level_of(fit))
-        if len(steps[column]) == 2 and not scale.levels and not scale.times:
-            scale = Scale(scale.name, levels={own: f"{own:g}" for own in steps[column]})
-        if scale.levels:
-            curve.draw_points(axes, steps[column])
+    def draw(place: int, name: str, axes: Axes) -> None:
+        scale, curve = Scale.of(fit, shown[place]), replace(means[place], name=name)
+        draw_profile(axes, scale, steps[place], curve)
+        if not scale.levels:
+            brush.rug(axes, scale.place(values[place]))
+        if name == "predicted":
+            moved = moved_rows(fit, shown[place], steps[place], curve)
+            also = brush.means(axes, scale.place(values[place]), moved, weights_of(fit))
+            show_range(axes, means, also, observed(fit))
         else:
-            curve.draw(axes, scale.place(steps[column]))
-            rug(axes, scale.place(x[:, column]))
-        is_mean = name == "predicted"
-        show_range(axes, means if is_mean else [curve], [] if is_mean else [np.zeros(1)])
+            show_range(axes, [curve], [np.zeros(1)])
         scale.mark(axes)
         axes.set_ylabel(_label(fit, name))
 
-    layout = [[Panel(partial(draw, column, "predicted")) for column in range(len(steps))]]
-    if x.shape[1] > 1:
+    layout = [[Panel(partial(draw, place, "predicted")) for place in range(len(shown))]]
+    if len(fit.sample.names) > 1:
         note = "others at typical values"
-        note += f"; first {most} of {x.shape[1]}" * (x.shape[1] > most)
+        note += f"; first {most} of {len(columns)}" * (len(columns) > most)
         layout[0][0] = replace(layout[0][0], title=note)
-    slopes = [_slopes(fit, column) if with_slopes else [] for column in range(len(steps))]
+    slopes = [_slopes(fit, column) if with_slopes else [] for column in shown]
     for order in range(max(map(len, slopes))):
         layout.append(
             [
@@ -198,10 +224,14 @@ def profile_panels(
     return layout
 
 
+def moved_rows(fit: Fit, column: int, steps: Floats, profile: Curve) -> Floats:
+    """y net of the other terms: each row's residual, set on the profile."""
+    on_curve = np.interp(regressor(fit, column), steps, profile.columns["predicted"])
+    return fit.used("residual") + on_curve
+
+
 def _is_discrete(fit: Fit, values: Floats, column: int) -> bool:
-    return (
-        column in fit.design.x.labels or np.isin(values, (values.min(), values.max())).all().item()
-    )
+    return column in fit.design.x.labels or is_discrete(values)
 
 
 def _steps(fit: Fit, values: Floats, column: int) -> Floats:
@@ -211,7 +241,9 @@ def _steps(fit: Fit, values: Floats, column: int) -> Floats:
 
 
 def _typical(fit: Fit, values: Floats, column: int) -> float:
-    """The median, or the commonest level."""
+    """The median, or the commonest level. A number that enters linearly is at its mean."""
+    if column >= len(fit.sample.names) - fit.design.n_linear and column not in fit.design.x.labels:
+        return float(np.average(values, weights=weights_of(fit)))
     if not _is_discrete(fit, values, column):
         return float(np.median(values))
     levels, counts = np.unique(values, return_counts=True)

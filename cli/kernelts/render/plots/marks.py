@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kernelts.base.types import Floats
+from kernelts.base.types import Floats, Rows
 from kernelts.design.design import Dates, Design
 from kernelts.render.plots.figure import DATA, INK, literal
 from kernelts.workflows.study import Fit
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 # Beyond these numbers, points become an image, and then a shading by density.
 _VECTOR_POINTS, _SEPARATE_POINTS = 2_500, 20_000
 _MOST_TICKS = 20
-# On each side, for bands that flare, in multiples of the range of the curves and the data.
-_ROOM_FOR_BANDS = 1.5
+# On each side, for bands that flare, in multiples of the range of the curves, or of the rows.
+_ROOM_FOR_BANDS, _ROOM_BESIDE_ROWS = 1.5, 0.05
+# The area of the dot for the most tied rows, in square points.
+_LARGEST_DOT = 220
 _BANDS = (
     ("pi_", "prediction interval", 0.06),
     ("uniform_", "uniform band", 0.17),
@@ -37,6 +39,8 @@ class Scale:
     times: Dates | None = None
     microseconds_per_unit: float = 1.0
     levels: Mapping[float, str] | None = None
+    # Whether its values are whole numbers, as years are.
+    is_whole: bool = False
 
     @classmethod
     def of(cls, fit: Fit, column: int) -> Scale:
@@ -44,8 +48,11 @@ class Scale:
         levels = (
             dict(zip(variable.codes, variable.labels, strict=True)) if variable.labels else None
         )
-        unit = design.recipe.microseconds_per_unit
-        return cls(design.shown(variable.name), design.dates.get(column), unit, levels)
+        values, times = regressor(fit, column), design.dates.get(column)
+        if not levels and not times and is_discrete(values):
+            levels = {own: f"{own:g}" for own in (values.min(), values.max())}
+        unit, is_whole = design.recipe.microseconds_per_unit, bool((values % 1 == 0).all())
+        return cls(design.shown(variable.name), times, unit, levels, is_whole)
 
     def place(self, values: Floats) -> Floats:
         """matplotlib counts dates in days since 1970."""
@@ -58,9 +65,9 @@ class Scale:
             self._mark_dates(axis, self.times)
         elif self.levels:
             shown = list(self.levels.items())[:: -(-len(self.levels) // _MOST_TICKS)]
-            labels = [literal(label, 16) for _, label in shown]
-            slant: Any = {"rotation": 35, "ha": "right"} if len("".join(labels)) > 30 else {}
-            axis.set_ticks([code for code, _ in shown], labels, **slant)
+            axis.set_ticks([code for code, _ in shown], [literal(label, 16) for _, label in shown])
+        elif self.is_whole:
+            axes.locator_params("x" if side == "x" else "y", integer=True)
 
     def _mark_dates(self, axis: Any, times: Dates) -> None:
         dates: Any = import_module("matplotlib.dates")
@@ -84,15 +91,49 @@ def response_of(design: Design) -> str:
     return design.shown(design.response.name) if design.response else ""
 
 
+def regressor(fit: Fit, column: int) -> Floats:
+    return np.asarray(fit.sample.x[fit.sample.used, column])
+
+
+def observed(fit: Fit) -> Floats:
+    """y, net of any controls and fixed effects."""
+    return fit.used("net_y") if "net_y" in fit.solution.columns else fit.sample.y[fit.sample.used]
+
+
+def weights_of(fit: Fit) -> Floats | None:
+    weights = fit.sample.layout.weights
+    return None if weights is None else weights[fit.sample.used]
+
+
+def is_discrete(values: Floats) -> bool:
+    """Whether they are of two values at most."""
+    return bool(np.isin(values, (values.min(), values.max())).all())
+
+
 def cloud(axes: Axes, x: Floats, y: Floats, colour: str = DATA, label: str = "") -> None:
-    if len(x) <= _SEPARATE_POINTS:
-        size, alpha = np.interp(np.log10(len(x) + 1), (2, 4), (12, 1.5)), 0.45
-        is_image = len(x) > _VECTOR_POINTS
-        axes.scatter(x, y, size, colour, alpha=alpha, lw=0, rasterized=is_image, label=label)
-        return
+    """Rows that coincide make one dot, whose area grows with their number."""
+    first = x[: _SEPARATE_POINTS + 1] + 1j * y[: _SEPARATE_POINTS + 1]
+    if len(np.unique(first)) <= _SEPARATE_POINTS:
+        points, ties = np.unique(x + 1j * y, return_counts=True)
+        if 0 < len(points) <= _SEPARATE_POINTS:
+            least = np.interp(np.log10(len(points) + 1), (2, 4), (12, 1.5))
+            sizes = least + (ties - 1) * min(least, _LARGEST_DOT / ties.max())
+            style: Any = {"alpha": 0.45, "lw": 0, "rasterized": len(points) > _VECTOR_POINTS}
+            axes.scatter(points.real, points.imag, sizes, colour, label=label, **style)
+            return
+    if len(x):
+        _shading(axes, x, y, colour)
+
+
+def _shading(axes: Axes, x: Floats, y: Floats, colour: str) -> None:
     from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
-    counts, *edges = np.histogram2d(x, y, bins=(240, 160))
+    # Cells are larger along an axis with few values, whose rows would be a hairline.
+    cells = [
+        most if len(np.unique(own[:: -(-len(own) // _SEPARATE_POINTS)])) > most / 4 else most // 3
+        for own, most in ((x, 240), (y, 160))
+    ]
+    counts, *edges = np.histogram2d(x, y, bins=cells)
     # In a few steps, which compress well. A single row still shows.
     steps = np.ceil(6 * np.log1p(counts.T) / np.log1p(counts.max()))
     shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, 0.1), to_rgba(colour, 0.6)])
@@ -117,6 +158,8 @@ class Curve:
     columns: Mapping[str, Floats]
     name: str = "predicted"
     level: float = 0.95
+    # Places along it that are spread as the rows are. Without them, all count alike.
+    typical: Rows | None = None
 
     def bands(self) -> list[tuple[Floats, Floats, str, float]]:
         stem = "" if self.name == "predicted" else f"{self.name}_"
@@ -154,12 +197,23 @@ class Curve:
 
     def ends(self) -> list[Floats]:
         """What a panel should show of the bands, which may flare where the data end."""
-        ends = [end[np.isfinite(end)] for low, high, _, _ in self.bands() for end in (low, high)]
+        places = slice(None) if self.typical is None else self.typical
+        ends = [end[places] for low, high, _, _ in self.bands() for end in (low, high)]
+        ends = [end[np.isfinite(end)] for end in ends]
         return [end if len(end) < 50 else np.quantile(end, [0.08, 0.92]) for end in ends]
 
 
-def show_range(axes: Axes, curves: Sequence[Curve], also: Sequence[Floats]) -> None:
-    """Bands may run off the panel, so that they do not flatten the curves and the data."""
+def typical_places(steps: Floats, values: Floats) -> Rows:
+    """Those among ascending steps at which the percentiles of the values lie."""
+    percentiles = np.quantile(values, np.linspace(0, 1, 100), method="nearest")
+    return np.searchsorted(steps, percentiles).clip(max=len(steps) - 1)
+
+
+def show_range(
+    axes: Axes, curves: Sequence[Curve], also: Sequence[Floats], rows: Floats | None = None
+) -> None:
+    """Bands may run off the panel, so that they do not flatten the curves and the data. They get
+    no room far beyond the `rows`, which are the values of y, drawn or not."""
     values = np.concatenate([*(curve.columns[curve.name] for curve in curves), *also])
     values = values[np.isfinite(values)]
     if not len(values):
@@ -168,6 +222,9 @@ def show_range(axes: Axes, curves: Sequence[Curve], also: Sequence[Floats]) -> N
     ends = [end for curve in curves for end in curve.ends()]
     if all(len(end) and np.ptp(end) < room for end in ends):
         room = np.inf
+    if rows is not None:
+        margin = _ROOM_BESIDE_ROWS * (np.nanmax(rows) - np.nanmin(rows))
+        ends = [end.clip(np.nanmin(rows) - margin, np.nanmax(rows) + margin) for end in ends]
     values = np.concatenate([values, *ends]).clip(values.min() - room, values.max() + room)
     if (spread := np.ptp(values)) > 1e-12 * abs(values).max():
         axes.set_ylim(values.min() - 0.08 * spread, values.max() + 0.08 * spread)

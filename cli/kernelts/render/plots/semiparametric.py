@@ -2,97 +2,150 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kernelts.base.types import Floats
-from kernelts.render.plots.effects import draw_estimates
+from kernelts.render.plots.brush import Brush
+from kernelts.render.plots.effects import drawn_terms, estimates_panel
 from kernelts.render.plots.figure import DATA, Layout, Panel, literal, wrapped
-from kernelts.render.plots.fits import MOST_PROFILES, columns_at_rows, profiles
-from kernelts.render.plots.marks import Curve, Scale, cloud, level_of, response_of, rug, show_range
+from kernelts.render.plots.fits import (
+    MOST_PROFILES,
+    columns_at_rows,
+    draw_profile,
+    moved_rows,
+    profiles,
+)
+from kernelts.render.plots.marks import (
+    Curve,
+    Scale,
+    level_of,
+    observed,
+    regressor,
+    response_of,
+    show_range,
+    typical_places,
+    weights_of,
+)
 from kernelts.workflows.study import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINK_POINTS = 2000
+_ON_THE_SCALE_OF_Y = ("predicted", "debiased", "lower", "upper")
+_LINKS = {"binomial": "the log odds", "poisson": "the log of the mean"}
 
 
-def _estimates(fit: Fit) -> Panel:
+def _coefficients(fit: Fit, terms: Sequence[str], outcome: str) -> list[Panel]:
     rows = fit.record["coefficients"]
-    note = f": first {MOST_PROFILES} of {len(rows)}" * (len(rows) > MOST_PROFILES)
-    return Panel(partial(draw_estimates, rows[:MOST_PROFILES], fit), f"coefficients{note}")
+    return [estimates_panel(fit, rows, terms, "coefficients", outcome)] if terms else []
 
 
-def index_panels(fit: Fit) -> Layout:
-    return [[Panel(partial(_link, fit), "link"), _estimates(fit)]]
+def _terms(fit: Fit) -> list[str]:
+    return [row["term"] for row in fit.record["coefficients"]]
 
 
-def partial_panels(fit: Fit) -> Layout:
-    smoothed = len(fit.sample.names) - fit.design.n_linear
+def index_panels(fit: Fit, brush: Brush) -> Layout:
+    coefficients = _coefficients(fit, drawn_terms(_terms(fit), brush), "the index")
+    return [[Panel(partial(_link, fit, brush), "link"), *coefficients]]
+
+
+def partial_panels(fit: Fit, brush: Brush) -> Layout:
+    smoothed = fit.sample.names[: -fit.design.n_linear]
+    chosen = drawn_terms([*smoothed, *_terms(fit)], brush)
+    columns = [smoothed.index(name) for name in chosen if name in smoothed]
+    link = _LINKS.get(str(getattr(fit.estimator, "family", None)))
+    is_average = len(smoothed) == 1 and not link
+    note = "" if is_average else "others at typical values"
+    if is_average and "lower" in fit.estimator.columns(fit.sample.variables, at_new_rows=True):
+        has_levels = any(own.labels for own in fit.sample.variables[len(smoothed) :])
+        note = "band as wide as at the commonest levels" * has_levels
     curves = [
         Panel(
-            partial(_partial_curve, fit, column, steps, columns, smoothed == 1),
-            "others at typical values",
+            partial(
+                _partial_curve,
+                fit,
+                brush,
+                column,
+                steps,
+                own if link else _averaged(fit, own),
+                is_average,
+            ),
+            note,
         )
-        for column, (steps, columns) in enumerate(profiles(fit, smoothed))
+        for column, (steps, own) in zip(columns, profiles(fit, columns), strict=True)
     ]
-    return wrapped([*curves, _estimates(fit)])
+    terms = [name for name in chosen if name not in smoothed]
+    return wrapped([*curves, *_coefficients(fit, terms, link or response_of(fit.design))])
 
 
-def _draw(axes: Axes, scale: Scale, steps: Floats, curve: Curve, also: list[Floats]) -> None:
-    if scale.levels:
-        curve.draw_points(axes, steps)
-    else:
-        curve.draw(axes, scale.place(steps))
-    show_range(axes, [curve], also)
-    axes.locator_params("x", nbins=5)
-    scale.mark(axes)
+def _averaged(fit: Fit, columns: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Moved from the typical values of the linear terms to their average over the rows."""
+    average = np.average(fit.used("fitted") - fit.used("curve"), weights=weights_of(fit))
+    shift = average - (columns["predicted"] - columns["curve"])
+    return {
+        name: values + shift if name.endswith(_ON_THE_SCALE_OF_Y) else values
+        for name, values in columns.items()
+    }
 
 
 def _partial_curve(
-    fit: Fit, column: int, steps: Floats, columns: Mapping[str, Floats], with_rows: bool, axes: Axes
+    fit: Fit,
+    brush: Brush,
+    column: int,
+    steps: Floats,
+    columns: Mapping[str, Floats],
+    with_rows: bool,
+    axes: Axes,
 ) -> None:
-    """The points are the rows, moved to the typical values of the linear terms."""
-    scale, also = Scale.of(fit, column), []
-    # Under a link, no residual can be moved along the curve.
-    if with_rows and fit.record.get("deviance") is None:
-        typical = np.nanmedian(columns["predicted"] - columns["curve"])
-        also.append(fit.used("residual") + fit.used("curve") + typical)
-        cloud(axes, scale.place(fit.sample.x[fit.sample.used, column]), also[0])
-    _draw(axes, scale, steps, Curve(columns, level=level_of(fit)), also)
+    """Under a link, or among several regressors, only means of the rows can be set on a curve."""
+    scale, values = Scale.of(fit, column), regressor(fit, column)
+    curve = Curve(columns, "predicted", level_of(fit), typical_places(steps, values))
+    moved, draw = moved_rows(fit, column, steps, curve), brush.rows if with_rows else brush.means
+    also = draw(axes, scale.place(values), moved, weights_of(fit))
+    draw_profile(axes, scale, steps, curve)
+    show_range(axes, [curve], also, moved if with_rows else observed(fit))
+    scale.mark(axes)
     axes.set_ylabel(literal(response_of(fit.design), 40))
 
 
-def _link(fit: Fit, axes: Axes) -> None:
+def _link(fit: Fit, brush: Brush, axes: Axes) -> None:
     every = columns_at_rows(fit)
-    y, order = fit.sample.y[fit.sample.used], np.argsort(every["index"], kind="stable")
+    y, order = observed(fit), np.argsort(every["index"], kind="stable")
     ends = np.linspace(every["index"].min(), every["index"].max(), _LINK_POINTS)
     drawn = order[np.unique(np.searchsorted(every["index"][order], ends))]
-    columns = {name: values[drawn] for name, values in every.items()}
-    cloud(axes, every["index"], y)
-    _draw(axes, Scale("index"), columns["index"], Curve(columns, level=level_of(fit)), [y])
-    axes.set_ylabel(literal(response_of(fit.design), 40))
+    curve = Curve({name: values[drawn] for name, values in every.items()}, level=level_of(fit))
+    also = brush.rows(axes, every["index"], y, weights_of(fit))
+    curve.draw(axes, every["index"][drawn])
+    show_range(axes, [curve], also, y)
+    axes.set(xlabel="index", ylabel=literal(response_of(fit.design), 40))
 
 
-def varying_panels(fit: Fit) -> Layout:
+def varying_panels(fit: Fit, brush: Brush) -> Layout:
     sample, smoothed = fit.sample, len(fit.sample.names) - fit.design.n_linear
     terms = ["intercept", *(term for own in sample.variables[smoothed:] for term in own.terms())]
+    chosen = brush.terms([*terms, *sample.names[:smoothed]])
+    # Either the coefficients or the regressors along which they vary may be chosen, or both.
+    terms = [own for own in chosen if own in terms] or terms
+    along = [at for at in range(smoothed) if sample.names[at] in chosen] or list(range(smoothed))
 
     def draw(
         term: str, column: int, steps: Floats, columns: Mapping[str, Floats], axes: Axes
     ) -> None:
-        scale = Scale.of(fit, column)
+        scale, values = Scale.of(fit, column), regressor(fit, column)
+        curve = Curve(columns, f"coef_{term}", level_of(fit), typical_places(steps, values))
         axes.axhline(0, color=DATA, lw=0.6)
-        rug(axes, scale.place(sample.x[sample.used, column]))
-        _draw(axes, scale, steps, Curve(columns, f"coef_{term}", level_of(fit)), [np.zeros(1)])
-        axes.set_ylabel(
-            literal(f"coefficient of {fit.design.shown(term)}" if term != terms[0] else term, 40)
-        )
+        brush.rug(axes, scale.place(values))
+        draw_profile(axes, scale, steps, curve)
+        show_range(axes, [curve], [np.zeros(1)])
+        scale.mark(axes)
+        label = term if term == "intercept" else f"coefficient of {fit.design.shown(term)}"
+        axes.set_ylabel(literal(label, 40))
 
-    along = enumerate(profiles(fit, smoothed))
-    panels = [Panel(partial(draw, term, column, *own)) for column, own in along for term in terms]
+    each = zip(along, profiles(fit, along), strict=True)
+    panels = [Panel(partial(draw, term, column, *own)) for column, own in each for term in terms]
     return wrapped(panels[:MOST_PROFILES])

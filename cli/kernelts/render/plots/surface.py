@@ -10,8 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from kernelts.base.types import Floats
+from kernelts.render.plots.brush import Brush
 from kernelts.render.plots.figure import Layout, Panel, literal, wrapped
-from kernelts.render.plots.marks import Scale, response_of
+from kernelts.render.plots.marks import Scale, cloud, response_of
 from kernelts.workflows.study import Fit
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _STEPS = 100
 _MOST_POINTS = 1_500
 
 
-def surface_panels(fit: Fit) -> Layout:
+def surface_panels(fit: Fit, brush: Brush) -> Layout:
     x = fit.sample.x[fit.sample.used]
     scales = [Scale.of(fit, column) for column in (0, 1)]
     steps = np.linspace(x.min(axis=0), x.max(axis=0), _STEPS).T
@@ -40,7 +41,8 @@ def surface_panels(fit: Fit) -> Layout:
             filled = axes.contourf(*along, values.T, levels, extend=extend)
             axes.figure.colorbar(filled, ax=axes, label=literal(label, 40))
         points = [scale.place(own) for scale, own in zip(scales, shown.T, strict=True)]
-        axes.plot(*points, ".", color="black", alpha=0.4, ms=2.5, mew=0)
+        if not brush.asked("no_points"):
+            cloud(axes, points[0], points[1], "black")
         for scale, side in zip(scales, "xy", strict=True):
             scale.mark(axes, side)
 

@@ -47,6 +47,8 @@ class Column:
     family: str
     errors: str
     n_used: int
+    # Those within the bandwidths around a cutoff, if there is one.
+    n_near: int
     r_squared: float | None
     bandwidth: Sequence[float | None]
     variable_labels: Mapping[str, str]
@@ -117,10 +119,15 @@ def column_of(fit: Record, command: str) -> Column:
         str(fit.get("family") or "gaussian"),
         _errors(fit),
         int(fit["n_used"]),
+        sum(map(int, _of_sides(fit, "n"))),
         _number(fit.get("r_squared")),
-        [_number(own) for own in fit.get("bandwidth") or ()],
+        [_number(own) for own in fit.get("bandwidth") or _of_sides(fit, "h")],
         _texts(fit.get("variable_labels")),
     )
+
+
+def _of_sides(fit: Record, stem: str) -> list[Any]:
+    return [fit[key] for key in (f"{stem}_left", f"{stem}_right") if key in fit]
 
 
 def _estimate(row: Record, by: str | None) -> Estimate:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from kernelts.base.errors import DataError, KerneltsError, UsageError, quoted
 from kernelts.base.names import without_levels
@@ -20,7 +19,6 @@ from kernelts.estimators.semiparametric import PartialLinear
 from kernelts.tables.frames import Frame
 from kernelts.tables.options import Reading
 from kernelts.tables.source import read_bytes
-from kernelts.tables.stored import Stored
 from kernelts.tables.table import Table
 from kernelts.workflows.comparison.earlier import Column, Earlier, column_of, understanding
 from kernelts.workflows.fitting import Plan
@@ -58,14 +56,7 @@ def least_squares(earlier: Earlier) -> list[Column]:
 def _fitted(table: Table, options: dict[str, Any], se_type: str | None) -> Record:
     """A partially linear model whose curve is a constant: the mean over a window of no bounds, in
     a column that has no other use."""
-    filler = pl.Series(np.random.default_rng(0).integers(3, size=table.height))
-    filler = filler.cast(pl.String if table.separator else pl.Float64)
-    wider = replace(
-        table,
-        names=[*table.names, _FILLER],
-        column=lambda at: filler if at == len(table.names) else table.column(at),
-        stored=table.stored and [*table.stored, Stored(filler)],
-    )
+    wider = table.with_column(_FILLER, np.random.default_rng(0).integers(3, size=table.height))
     constant = {"x": _FILLER, "degree": 0, "bandwidth": 1e12, "quiet": True}
     request = Request.of(PartialLinear, options | constant)
     # As an option, hac would also take the rows in the file's order. Clusters follow by themselves.
