@@ -24,7 +24,7 @@ def _table_call(given: dict[str, Any]) -> str:
         own.as_earlier(f"fit {place}") if isinstance(own, Result) else Earlier.read(os.fspath(own))
         for place, own in enumerate(fits, 1)
     ]
-    to = None if options.output is None else Destination(os.fspath(options.output), "output")
+    to = None if options.output is None else Destination(options.output, "output")
     text, remarks = write_models(earlier, options, to)
     issue_warnings(Report("", {}, [Caution("no_estimates", own) for own in remarks]))
     return Summary(text)

@@ -1,5 +1,6 @@
 """The options of a table of models."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -10,6 +11,10 @@ from kernelts.base.errors import UsageError, quoted
 from kernelts.base.options import Options, option
 
 _FORMATS = {"txt": "text", "tex": "tex", "md": "md", "csv": "csv"}
+
+
+def _path(given: object) -> str:
+    return values.text(os.fspath(given) if isinstance(given, os.PathLike) else given)
 
 
 def _labels(given: object) -> Mapping[str, str] | tuple[str, ...]:
@@ -47,11 +52,11 @@ class Comparison(Options):
         values.whole(0, 15),
     )
     stars: bool = option("Table", None, "Mark p-values below 0.1, 0.05 and 0.01 with stars.")
-    output: Any = option(
+    output: str | None = option(
         "Output",
         "FILE",
         "Where the table goes, as .tex, .md, .csv or .txt. Default: standard output.",
-        values.as_given,
+        _path,
         flags=("-o", "--output"),
     )
     format: str | None = option(
@@ -62,7 +67,7 @@ class Comparison(Options):
     )
 
     def chosen_format(self, *, is_stream: bool) -> str:
-        named = _FORMATS.get(PurePath(str(self.output)).suffix[1:].lower())
+        named = _FORMATS.get(PurePath(self.output or "").suffix[1:].lower())
         if named and self.format not in (None, named):
             raise UsageError(
                 f"--format={self.format} contradicts the extension of {quoted(self.output)}. "
