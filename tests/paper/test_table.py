@@ -163,6 +163,14 @@ def test_subgroups_and_other_kinds_of_estimate_have_rows_of_their_own(run):
     assert figures(table, "estimate", ["a, 0", "a, 1", "a (jump)"]) == [1, 2, 3]
 
 
+def test_a_large_category_is_listed_only_on_request(run):
+    path = sidecar(coefficients=[row("a"), *(row(f"state={at}") for at in range(20))])
+    table = cells(run("table", path, "--format", "csv"))
+    assert [name for name, statistic in table if statistic == "se"] == ["a"]
+    assert table["state dummies", ""] == ["Yes"]
+    assert ("state=19", "se") in cells(run("table", path, "--keep", "state", "--format", "csv"))
+
+
 def test_keep_and_labels(run):
     terms = ["lag(a,1)", "lag(a,2)", "b", "kind=q", "kind=r"]
     path = sidecar(coefficients=list(map(row, terms)))

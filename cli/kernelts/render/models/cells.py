@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from kernelts.base.names import without_levels
 from kernelts.design.chosen import chosen_terms
 from kernelts.render.models.labels import Labels
 from kernelts.render.text import figure
@@ -21,6 +23,8 @@ _HEADINGS |= {"smooth": "Local", "select-bandwidth": "Local", "varying-coef": "V
 _USUAL_KINDS = ("derivative", "difference", "coefficient")
 _STARS = (0.1, 0.05, 0.01)
 _SCALES = {"binomial": " on the logit scale", "poisson": " on the log scale"}
+# A category with more gets one row, as fixed effects do.
+_MOST_LEVELS = 20
 _DIGITS, _MOST_DIGITS = 3, 15
 
 
@@ -57,7 +61,10 @@ def model_table(fits: Sequence[Earlier], options: Comparison) -> ModelTable:
     by_row = [_by_row(column) for column in columns]
     keys = list(dict.fromkeys(key for own in by_row for key in own))
     terms = list(dict.fromkeys(key.term for key in keys))
-    kept = chosen_terms(options.keep, terms, "--keep") if options.keep else terms
+    counts = Counter(map(without_levels, () if options.keep else terms))
+    large = [name for name, count in counts.items() if count >= _MOST_LEVELS]
+    listed = [term for term in terms if without_levels(term) not in large]
+    kept = chosen_terms(options.keep, terms, "--keep") if options.keep else listed
     others = [name for own in columns for name in (own.response, *own.absorbed, *own.group)]
     others += [key.subgroup for key in keys if key.subgroup]
     names = list(dict.fromkeys([*terms, *others]))
@@ -72,7 +79,7 @@ def model_table(fits: Sequence[Earlier], options: Comparison) -> ModelTable:
         name = shown(key.term) + f" ({key.kind})" * bool(key.kind)
         name += f", {shown(key.subgroup)}" if key.subgroup else ""
         estimates += _rows(name, [own.get(key) for own in by_row], options)
-    notes = [*_notes(columns, options), *["Other terms are not shown."] * (len(kept) < len(terms))]
+    notes = [*_notes(columns, options), *["Other terms are not shown."] * (len(kept) < len(listed))]
     empty = dict.fromkeys(own.owner for own in placed if not own.column.estimates)
     remarks = [
         f"{fits[at].label} holds no estimates. Fit that model with --effects."
@@ -83,7 +90,7 @@ def model_table(fits: Sequence[Earlier], options: Comparison) -> ModelTable:
         [_heading(own, labels, shown) for own in placed],
         [shown(own.response) for own in columns],
         estimates,
-        list(_facts(columns, options, shown)),
+        [*_categories(columns, large, shown), *_facts(columns, options, shown)],
         notes,
         remarks,
     )
@@ -132,6 +139,14 @@ def _rows(name: str, each: Sequence[Estimate | None], options: Comparison) -> It
 
 def _number(value: float | None, digits: int, stars: int = 0, *, is_error: bool = False) -> Cell:
     return "" if value is None else Number(f"{value:z.{digits}f}", stars, is_error)
+
+
+def _categories(
+    columns: Sequence[Column], names: Sequence[str], shown: Callable[[str], str]
+) -> Iterator[Row]:
+    each = [{without_levels(own.term) for own in column.estimates} for column in columns]
+    for name in names:
+        yield Row(f"{shown(name)} dummies", ["Yes" if name in own else "No" for own in each])
 
 
 def _facts(

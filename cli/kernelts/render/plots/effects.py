@@ -37,7 +37,7 @@ _TRIAL_BINS = 5
 
 def krls_panels(fit: Fit, brush: Brush) -> Layout:
     effects, names = fit.record["effects"], fit.sample.names
-    terms = drawn_terms(list(dict.fromkeys(row["term"] for row in effects)), brush)
+    terms = drawn_terms(_pointwise_terms(fit), brush)
     sources = [_source(fit, term) for term in terms] if brush.options.plot_terms else []
     columns = list(dict.fromkeys(sources or range(len(names))))
     try:
@@ -57,9 +57,7 @@ def krls_panels(fit: Fit, brush: Brush) -> Layout:
 
 
 def against_panels(fit: Fit, brush: Brush) -> Layout:
-    columns = fit.estimator.columns(fit.sample.variables, at_new_rows=False)
-    terms = [own[2:] for own in columns if own.startswith("d_")]
-    terms = [own for own in terms if {own, without_levels(own)} & set(fit.sample.names)]
+    terms = _pointwise_terms(fit)
     if not terms:
         brush.check_all_heeded()
     name, *others = chosen_terms([brush.asked("plot_against")], fit.sample.names, "--plot-against")
@@ -68,6 +66,14 @@ def against_panels(fit: Fit, brush: Brush) -> Layout:
     column = fit.sample.names.index(name)
     shown = drawn_terms(terms, brush)[:MOST_PROFILES]
     return wrapped([Panel(partial(_pattern, fit, brush, term, column)) for term in shown])
+
+
+def _pointwise_terms(fit: Fit) -> list[str]:
+    """Those that have an effect for each row."""
+    variables = fit.sample.variables
+    columns = set(fit.estimator.columns(variables, at_new_rows=False))
+    terms = (term for own in variables for term in own.terms(own.reference))
+    return [term for term in terms if f"d_{term}" in columns]
 
 
 def drawn_terms(terms: Sequence[str], brush: Brush) -> list[str]:
