@@ -21,11 +21,13 @@ from kernelts.design.recipe import Recipe
 from kernelts.render.files import Destination, Output, check_destinations, write_all
 from kernelts.render.plots import plot_format
 from kernelts.render.plots.choice import plot_of
+from kernelts.render.plots.options import Drawing
 from kernelts.render.summary import summary_lines, warning_lines
 from kernelts.tables.frames import Frame
 from kernelts.tables.table import Conventions
 from kernelts.tables.write import check_names
 from kernelts.workflows.backtest.run import Backtest
+from kernelts.workflows.comparison.earlier import Earlier
 from kernelts.workflows.inputs import Source, read_source
 from kernelts.workflows.request import RowsToPredict, Running
 from kernelts.workflows.result_tables import ResultTable
@@ -152,19 +154,24 @@ class Result(dict[str, Any]):
             frame = replace(frame, library=self._frames["data"].library)
         return _as_frame(ResultTable.beside(columns), frame, prefix)
 
-    def plot(self, path: Path | None = None) -> Figure:
+    def plot(self, path: Path | None = None, **options: Any) -> Figure:
         """The command's plot, as a matplotlib figure.
 
         Parameters
         ----------
         path
             Also write it here, as PNG, SVG or PDF.
+        **options
+            The command's title, xlabel, ylabel, xlim, ylim, plot_terms, plot_against, bins and
+            no_points.
         """
+        for name in options.keys() - Drawing.declared().keys():
+            raise TypeError(f"plot() got an unexpected keyword argument {name!r}")
         if not isinstance(self._outcome, Study | Backtest):
             raise UsageError(
                 "a plot needs the training rows in memory. Fit the model to one table."
             )
-        plot = plot_of(self._outcome)
+        plot = plot_of(self._outcome, Drawing.of(options))
         if path is not None:
             content = plot.encoded(plot_format(os.fspath(path)))
             self._write(Output(Destination(os.fspath(path), "plot"), lambda to: to.write(content)))
@@ -186,6 +193,15 @@ class Result(dict[str, Any]):
         saved, to = self._model("save"), Destination(os.fspath(path), "save")
         self._write(Output(to, partial(write_model, saved=saved), as_private_as=self._paths))
         self.report.details["saved_rows"] = saved.n_rows
+
+    def as_earlier(self, label: str) -> Earlier:
+        """As `kernelts.table` takes it."""
+        if not isinstance(self._outcome, Study) or self._frames is None:
+            raise UsageError(f"{label} is no fit to one table. Give the result of such a fit.")
+        command = self._outcome.fits[0].estimator.command
+        files = [os.fspath(path) for path in self._paths if os.path.isfile(path)]
+        record = {"command": command, **self.report.record(in_python)}
+        return Earlier(None, label, record, files if self._paths else self._frames["data"])
 
     def _model(self, purpose: str) -> SavedModel:
         if self._saved is None:
