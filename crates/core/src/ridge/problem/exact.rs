@@ -251,9 +251,8 @@ impl Problem for Exact {
             tuned.alpha = tuned.alpha.max(remainder * f64::from(misses(factor, tuned.alpha, POOR)));
             return Ok(tuned);
         }
-        // Otherwise the path says too little of the penalty even for a start.
-        let start =
-            if misses(factor, tuned.alpha, HOPELESS) { 0.3 * remainder } else { tuned.alpha };
+        // On the path, the penalty has had to stand in for the remainder too.
+        let start = (tuned.alpha - remainder).max(0.35 * remainder);
         let (solver, holdout) = (self.iterative()?, tuned.path.holdout);
         let criteria = |alphas: &[f64]| {
             let solvers: Vec<_> =

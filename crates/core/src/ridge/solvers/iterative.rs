@@ -11,7 +11,7 @@ use faer::{Mat, MatRef, Par};
 use rayon::prelude::*;
 
 use super::conjugate::{self, Goal, System};
-use super::probes::{PRECISION, Probes};
+use super::probes::{Probes, precision};
 use super::{AnySolver, PrimalSolver, Solution, Solver};
 use crate::base::error::{Error, Result};
 use crate::linalg::decompose::Cholesky;
@@ -108,7 +108,7 @@ impl IterativeSolver {
             *slack = slack.max(f64::EPSILON) * damping * damping;
         }
         let (rows, total) = (slack.len() as f64, slack.iter().sum::<f64>());
-        let is_close = self.missed() <= PRECISION * (rows - total).min(0.1 * total);
+        let is_close = self.missed() <= precision(slack.len()) * (rows - total).min(0.1 * total);
         Ok((Probes::new(slack, &self.damping), is_close))
     }
 

@@ -11,13 +11,17 @@ use crate::base::data::mean;
 use crate::base::random::Random;
 use crate::linalg::orthogonal::Orthogonal;
 
-/// The standard errors aimed at, relative to the degrees of freedom and to the criterion.
-pub(super) const PRECISION: f64 = 0.004;
 /// The mean variance of a row's relative error, below which its effect on the criterion is known.
 const ROW_VARIANCE: f64 = 0.015;
 const MOST_PROBES: usize = 2048;
 /// The variance of a row's own probes is pooled with that of so many usual ones.
 const POOLED: f64 = 4.0;
+
+/// The standard errors aimed at, relative to the degrees of freedom and to the criterion. Beyond
+/// 5,000 rows, probes would otherwise take longer than the fit.
+pub(super) fn precision(rows: usize) -> f64 {
+    if rows <= 5000 { 0.003 } else { 0.006 }
+}
 
 pub(super) struct Probes {
     approximate: Vec<f64>,
@@ -118,9 +122,10 @@ impl Probes {
             criterion_variance += 4.0 * term * term * doubt;
             (doubts, noises) = (doubts + doubt / rows, noises + noise / rows);
         }
+        let precision = precision(residuals.len());
         let of_criterion = criterion_variance / criterion / criterion + 8.0 * noises / rows;
-        let excess = (df_variance / (PRECISION * df).powi(2))
-            .max(of_criterion / (PRECISION * PRECISION))
+        let excess = (df_variance / (precision * df).powi(2))
+            .max(of_criterion / precision.powi(2))
             .max(doubts / ROW_VARIANCE);
         ((excess * self.count as f64).ceil() as usize).min(MOST_PROBES).saturating_sub(self.count)
     }

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 /// That part of the mean remainder, and the least penalty as a share of it.
 const SHIFT: f64 = 0.2;
 const LEAST: f64 = 0.01;
-const STEP: f64 = 0.8;
+const STEP: f64 = 0.7;
 const MOST_SOLVES: usize = 12;
 
 /// The penalty and the number of solves. `remainder` is the mean diagonal entry that the factor
@@ -33,10 +33,11 @@ pub(in crate::ridge) fn refine(
         match best {
             _ if tried.len() == MOST_SOLVES => break best,
             0 if tried[0].0 > low + 0.1 => {
-                tried.insert(0, solve(&[(tried[0].0 - STEP).max(low)])?[0])
+                tried.insert(0, solve(&[(tried[0].0 - STEP * (last - 1) as f64).max(low)])?[0])
             }
             _ if best == last && tried[last].0 < high - 0.1 => {
-                tried.extend(solve(&[(tried[last].0 + STEP * (last - 1) as f64).min(high)])?);
+                tried
+                    .extend(solve(&[(tried[last].0 + STEP * (last - 1).min(3) as f64).min(high)])?);
             }
             _ => break best,
         }
