@@ -56,17 +56,17 @@ def rows() -> Iterator[Row]:
             python("-c", "import polars, numpy, typer"),
             "importing polars, numpy, typer",
         )
-        yield Row("A small job, whole process", small, what, imports, "at most 1.5", "")
+        yield Row("A small job, whole process", small, what, imports, is_own=True)
 
         table(10**6).write_csv(text)
         own = in_own_process(_best, partial(_read, text))
         plain = in_own_process(_best, partial(pl.read_csv, text, infer_schema=False))
         what = "`polars.read_csv`, as text"
-        yield Row("Reading a CSV of 1,000,000 rows", own, what, plain, "at most 1.5", "")
+        yield Row("Reading a CSV of 1,000,000 rows", own, what, plain, is_own=True)
 
         table(10**6).write_parquet(parquet)
         million = smooth(parquet, "y", "x", Path(name, "million.parquet"))
         table(10**7).write_parquet(parquet)
         large = smooth(parquet, "y", "x", Path(name, "large.parquet"))
         work = "10,000,000 rows of Parquet, whole process"
-        yield Row(work, large, "n = 1,000,000", million, "at most 13, in 3 GB", "")
+        yield Row(work, large, "n = 1,000,000", million, is_own=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import kernelts
-from ridge_speed import Row
+from ridge_speed import Row, Run, scikit_learn_features
 from smoother_speed import R_CALLS, Data, accuracy, ours, r_peer, search
 
 FRAME = "data = data.frame(x = x, y = y), discrete = TRUE"
@@ -43,7 +43,7 @@ def peer_rows() -> Iterator[Row]:
             "`--bands`, AR(0.8) errors",
             Data(10**6, autocorrelation=0.8),
             AUTO | {"bands": True},
-            "mgcv's `bam` told ρ, with standard errors",
+            "mgcv's `bam` told the autocorrelation, with standard errors",
             serial,
         ),
         ("`loo_cv`", Data(10**6), {}, "R's FKSUM", R_CALLS["FKSUM"]),
@@ -65,7 +65,10 @@ def peer_rows() -> Iterator[Row]:
     for what, data, options, name, call in jobs:
         own, package = ours(data, **options), "FKSUM" if "FKSUM" in name else "mgcv"
         yield Row(f"{what}, {data}", own, name, r_peer(package, call, data), accuracy(data, own))
-    data, smooths = Data(10**5, 3), "s(x.1, k = 20) + s(x.1, by = x.2, k = 20) + s(x.1, by = x.3, k = 20)"
+    data, smooths = (
+        Data(10**5, 3),
+        "s(x.1, k = 20) + s(x.1, by = x.2, k = 20) + s(x.1, by = x.3, k = 20)",
+    )
     response = "y - sin(x[, 2]) - sin(x[, 3]) + cos(x[, 1]) * x[, 2] + tanh(x[, 1]) * x[, 3]"
     call = WITH_ERRORS.format(f"y ~ {smooths}, {FRAME.replace('y = y', f'y = {response}')}")
     work, name = "`varying-coef --bands`, two terms, n = 100,000", "`bam` with `by=`, and errors"
@@ -83,6 +86,51 @@ def dependent_rows() -> Iterator[Row]:
             yield Row(f"`--bands`, {what}, {data}", own, "independent rows", robust, is_own=True)
 
 
-def index_rows() -> Iterator[Row]:
+def ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The penalty, and then the dual coefficients."""
+    fit = kernelts.kernel_ridge(x, y)
+    return np.concatenate([[fit["alpha"]], fit["dual_coef"]])
+
+
+def krls(x: np.ndarray, y: np.ndarray, clusters: int = 0) -> np.ndarray:
+    labels = np.arange(len(y)) % clusters if clusters else None
+    return np.array([kernelts.krls(x, y, cluster=labels)["lambda"]])
+
+
+def untuned(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    from sklearn.kernel_ridge import KernelRidge
+
+    return np.asarray(KernelRidge(0.5, kernel="rbf").fit(x, y).dual_coef_[:1])
+
+
+def equations(data: Data, run: Run) -> str:
+    """What a ridge fit leaves of its equations in some rows, with the kernel summed in NumPy."""
+    (x, y), alpha, dual = data.draw(), run.values[0], run.values[1:]
+    x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
+    fits = [np.exp(-((x - at) ** 2).mean(axis=1)) @ dual for at in x[:20]]
+    return f"equations hold to {abs(y.mean() + fits + alpha * dual[:20] - y[:20]).max():.0e}"
+
+
+def many_regressor_rows() -> Iterator[Row]:
+    name, data = "one untuned scikit-learn fit", Data(10**4, 20, "normal")
+    own = ours(data, ridge)
+    yield Row(f"`ridge`, {data}", own, name, ours(data, untuned), equations(data, own))
+    for data in (Data(8000, 10, "normal"), Data(8000, 50, "normal"), Data(20_000, 20, "normal")):
+        yield Row(f"`krls`, {data}", ours(data, krls), name, ours(data, untuned))
+    data = Data(5000, 5, "normal")
+    independent = ours(data, krls)
+    for what, own in {
+        "AR(0.8) errors": ours(replace(data, autocorrelation=0.8), krls),
+        "two clusters": ours(data, krls, clusters=2),
+    }.items():
+        yield Row(f"`krls`, {what}, {data}", own, "independent rows", independent, is_own=True)
     many, few = (ours(Data(10**4, count, "normal"), single_index) for count in (100, 12))
-    yield Row("`single-index`, 100 coefficients, n = 10,000", many, "12 coefficients", few, is_own=True)
+    work = "`single-index`, 100 coefficients, n = 10,000"
+    yield Row(work, many, "12 coefficients", few, is_own=True)
+
+
+def many_row_rows() -> Iterator[Row]:
+    for data in (Data(10**6, 1, "normal"), Data(10**6, 2, "normal")):
+        own, peer = ours(data, ridge), ours(data, scikit_learn_features, name="Nystroem")
+        name = "scikit-learn's `Nystroem` with 1,000 and `Ridge`"
+        yield Row(f"Exact `ridge`, {data}", own, name, peer, equations(data, own))

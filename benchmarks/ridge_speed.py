@@ -1,6 +1,6 @@
-"""Times ridge and KRLS beside their peers, with accuracy and peak memory, as a Markdown table.
+"""Times ridge and KRLS beside their peers, with accuracy and peak memory.
 
-`rows()` yields the table's rows. Each job runs in a process of its own, and the time is that of the
+Each job runs in a process of its own, and the time is that of the
 call alone. The data are five standard normal regressors, a sum of sines, and noise of sd 0.3. R's
 KRLS is looked for through `Rscript` on the path. A peer that is not installed is shown as not run.
 """
@@ -46,22 +46,25 @@ class Row:
     ours: Run
     against: str
     theirs: Run | None
-    target: str
-    accuracy: str
+    accuracy: str = ""
+    # Whether it is set against another job of kernelts, and so given as a multiple of that.
+    is_own: bool = False
 
     def cells(self) -> list[str]:
         ratio = ""
         if self.theirs:
             share = self.ours.seconds / self.theirs.seconds
-            is_bound = self.target.startswith("at most")
-            ratio = f"{share:.1f} times as long" if is_bound else f"{1 / share:.1f} times as fast"
+            ratio = (
+                f"{float(format(share, '.2g')):g} times as long"
+                if self.is_own
+                else f"{float(format(1 / share, '.2g')):,g} times as fast"
+            )
         return [
             self.work,
             _cost(self.ours),
             self.against,
             _cost(self.theirs),
             ratio,
-            self.target,
             self.accuracy,
         ]
 
@@ -122,14 +125,15 @@ def scikit_learn_features(x: np.ndarray, y: np.ndarray, name: str) -> np.ndarray
     from sklearn import kernel_approximation
     from sklearn.linear_model import Ridge
 
-    mapping = getattr(kernel_approximation, name)(gamma=0.2, n_components=FEATURES, random_state=0)
+    kind, count = getattr(kernel_approximation, name), min(FEATURES, len(y))
+    mapping = kind(gamma=1 / x.shape[1], n_components=count, random_state=0)
     mapping.fit(x)
     # In pieces and without a copy, which halves its memory.
-    features = np.empty((len(y), FEATURES))
+    features = np.empty((len(y), count))
     for start in range(0, len(y), 20_000):
         features[start : start + 20_000] = mapping.transform(x[start : start + 20_000])
     model = Ridge(ALPHA, fit_intercept=False, copy_X=False).fit(features, y)
-    return model.predict(mapping.transform(NEW))
+    return model.predict(mapping.transform(NEW[:, : x.shape[1]]))
 
 
 def scikit_learn(job: Job, rows: int, repeats: int = 1, **options: Any) -> Run | None:
@@ -162,26 +166,24 @@ def exact_rows() -> Iterator[Row]:
     peer, name = scikit_learn(scikit_learn_exact, 10_000, 2), "scikit-learn, n = 10,000"
     given = measure(ridge, 10_000, 3)
     accuracy = _gap(given.values, peer.values, "predictions") if peer else ""
-    yield Row("Exact ridge, given alpha, n = 10,000", given, name, peer, "4", accuracy)
+    yield Row("Exact ridge, given alpha, n = 10,000", given, name, peer, accuracy)
     tuned = measure(ridge, 10_000, 3, alpha="auto")
     accuracy = f"test error {_error(tuned)}, against {_error(given)}"
-    yield Row("Exact ridge, tuned alpha, n = 10,000", tuned, name, peer, "1.5", accuracy)
+    yield Row("Exact ridge, tuned alpha, n = 10,000", tuned, name, peer, accuracy)
     large = measure(ridge_defect, 100_000)
     accuracy = _gap(large.values, np.zeros(1), "equations hold")
-    yield Row("Exact ridge, n = 100,000", large, name, peer, "at most 15, in 4 GB", accuracy)
+    yield Row("Exact ridge, n = 100,000", large, name, peer, accuracy)
 
 
 def krls_rows() -> Iterator[Row]:
     peer = scikit_learn(scikit_learn_exact, 2000, 7)
     name = "one scikit-learn fit and predict"
-    yield Row(
-        "KRLS, search and effects, n = 2,000", measure(krls, 2000, 7), name, peer, "at most 3", ""
-    )
+    yield Row("KRLS, search and effects, n = 2,000", measure(krls, 2000, 7), name, peer)
     ours, peer, accuracy = measure(krls, 5000, 3), r_krls(5000), ""
     if peer:
         at_its_penalty = krls(*draw(5000), lambda_=peer.values[0])
         accuracy = _gap(at_its_penalty, peer.values[1:], "at its penalty, effects")
-    yield Row("KRLS, search and effects, n = 5,000", ours, "R's KRLS, exact", peer, "30", accuracy)
+    yield Row("KRLS, search and effects, n = 5,000", ours, "R's KRLS, exact", peer, accuracy)
 
 
 def approximate_rows() -> Iterator[Row]:
@@ -190,18 +192,10 @@ def approximate_rows() -> Iterator[Row]:
         peer = scikit_learn(scikit_learn_features, 10**6, name=name)
         accuracy = f"test error {_error(ours)}" + (f", against {_error(peer)}" if peer else "")
         work = f"`--{option.replace('_', '-')} {FEATURES}`, n = 1,000,000"
-        yield Row(work, ours, f"scikit-learn's {name} and Ridge", peer, "1.5, in 1.5 GB", accuracy)
+        yield Row(work, ours, f"scikit-learn's {name} and Ridge", peer, accuracy)
 
 
 def rows() -> Iterator[Row]:
     yield from exact_rows()
     yield from krls_rows()
     yield from approximate_rows()
-
-
-if __name__ == "__main__":
-    print(
-        "| Work | kernelts | Against | Its cost | Ratio | Target | Accuracy |\n" + "|---" * 7 + "|"
-    )
-    for row in rows():
-        print(f"| {' | '.join(row.cells())} |", flush=True)

@@ -38,6 +38,6 @@ def rows() -> Iterator[Row]:
         name = f"`{job.__name__.replace('_', '-')}`"
         peer = r_peer("np", call, data, PATIENCE)
         note = "np was stopped, so the ratio is higher" * bool(peer and peer.seconds == PATIENCE)
-        yield Row(f"{name}, n = 2,000", ours(data, job), "R's np", peer, "50", note)
+        yield Row(f"{name}, n = 2,000", ours(data, job), "R's np", peer, note)
         large, small = (ours(replace(data, rows=rows), job) for rows in (many, many // 10))
-        yield Row(f"{name}, n = {many:,}", large, f"n = {many // 10:,}", small, "at most 13", "")
+        yield Row(f"{name}, n = {many:,}", large, f"n = {many // 10:,}", small, is_own=True)

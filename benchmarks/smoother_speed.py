@@ -155,38 +155,37 @@ def accuracy(data: Data, run: Run) -> str:
 
 
 def peer_rows() -> Iterator[Row]:
-    peers: dict[Data, list[tuple[Job | str, str, str]]] = {
+    peers: dict[Data, list[tuple[Job | str, str]]] = {
         Data(2000): [
-            (statsmodels, "statsmodels", "1,000"),
-            (kernelsmooth, "kernelsmooth", "50"),
-            ("FKSUM", "R's FKSUM", "2"),
+            (statsmodels, "statsmodels"),
+            (kernelsmooth, "kernelsmooth"),
+            ("FKSUM", "R's FKSUM"),
         ],
         Data(10**6): [
-            ("FKSUM", "R's FKSUM", "20"),
-            ("KernSmooth", "R's dpill and locpoly, binned", "1.2"),
+            ("KernSmooth", "R's dpill and locpoly, binned"),
         ],
-        Data(2000, 2): [(kernelsmooth, "kernelsmooth", "8")],
-        Data(2000, 3): [(kernelsmooth, "kernelsmooth", "5")],
-        Data(10**5, 2): [(fastlpr, "fastlpr, approximate, 25 candidates", "15")],
+        Data(2000, 2): [(kernelsmooth, "kernelsmooth")],
+        Data(2000, 3): [(kernelsmooth, "kernelsmooth")],
+        Data(10**5, 2): [(fastlpr, "fastlpr, approximate, 25 candidates")],
     }
     for data, rivals in peers.items():
         own = ours(data)
         checked = accuracy(data, own)
-        for peer, name, target in rivals:
+        for peer, name in rivals:
             theirs = (
                 r_peer(peer, R_CALLS[peer], data)
                 if isinstance(peer, str)
                 else python_peer(peer, data)
             )
-            yield Row(f"Leave-one-out, {data}", own, name, theirs, target, checked)
+            yield Row(f"Leave-one-out, {data}", own, name, theirs, checked)
 
 
 def _growth(what: str, data: Data, **options: Any) -> Row:
     smaller = replace(data, rows=data.rows // 10)
-    own, target = ours(data, **options), f"at most {20 if data.columns == 3 else 13}"
+    own = ours(data, **options)
     checked = accuracy(data, own) if set(options) <= {"bandwidth_method"} else ""
     against = f"n = {smaller.rows:,}"
-    return Row(f"{what}, {data}", own, against, ours(smaller, **options), target, checked)
+    return Row(f"{what}, {data}", own, against, ours(smaller, **options), checked, is_own=True)
 
 
 def growth_rows(columns: int) -> Iterator[Row]:
@@ -207,10 +206,10 @@ def auto_rows() -> Iterator[Row]:
             data = Data(rows, 1, shape, autocorrelation)
             work = f"`auto`, x {shape}, errors AR({autocorrelation:g}), n = {rows:,}"
             own = ours(data, bandwidth_method="auto")
-            yield Row(work, own, "leave-one-out", ours(data), "at most 3", accuracy(data, own))
+            yield Row(work, own, "leave-one-out", ours(data), accuracy(data, own), is_own=True)
 
 
 def band_rows() -> Iterator[Row]:
     data, fixed = Data(10**6), {"bandwidth": 0.07, "bandwidth_method": "fixed"}
     own = ours(data, bands=True, **fixed)
-    yield Row(f"`--bands`, {data}", own, "the fit alone", ours(data, **fixed), "at most 5", "")
+    yield Row(f"`--bands`, {data}", own, "the fit alone", ours(data, **fixed), is_own=True)

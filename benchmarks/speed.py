@@ -12,11 +12,16 @@ from functools import partial
 import numpy as np
 
 import command_speed
+import default_speed
 import ridge_speed
 import semiparametric_speed
 import smoother_speed
 
 SECTIONS: dict[str, Callable[[], Iterator[ridge_speed.Row]]] = {
+    "defaults": default_speed.peer_rows,
+    "dependent": default_speed.dependent_rows,
+    "many-regressors": default_speed.many_regressor_rows,
+    "many-rows": default_speed.many_row_rows,
     "smoother": smoother_speed.peer_rows,
     "ridge": ridge_speed.rows,
     "commands": command_speed.rows,
@@ -25,7 +30,7 @@ SECTIONS: dict[str, Callable[[], Iterator[ridge_speed.Row]]] = {
     "semiparametric": semiparametric_speed.rows,
     **{f"growth-{k}": partial(smoother_speed.growth_rows, k) for k in (1, 2, 3)},
 }
-HEADER = "| Work | kernelts | Against | Its cost | Ratio | Target | Accuracy |\n" + "|---" * 7 + "|"
+HEADER = "| Work | kernelts | Against | Its cost | Ratio | Accuracy |\n" + "|---" * 6 + "|"
 
 
 def matrix_product_rate(size: int = 2000) -> float:

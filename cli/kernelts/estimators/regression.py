@@ -174,7 +174,8 @@ class Regression(Estimator):
             has_mean = mean == mean
             empty += int((~has_mean).sum()) * ("predicted" in answer)
             for name in answer.keys() & gaps.keys():
-                if self.is_one_sided and not name.endswith(("lower", "upper")):
+                is_essential = name.endswith(("lower", "upper")) or name.startswith("coef_")
+                if self.is_one_sided and not is_essential:
                     continue
                 gaps[name] += int(((answer[name] != answer[name]) & has_mean).sum())
         doubts = no_nearby_data(empty)

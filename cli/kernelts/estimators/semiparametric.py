@@ -12,6 +12,7 @@ from kernelts.base.limits import MAX_LINEAR_TERMS, MAX_VARYING_TERMS
 from kernelts.base.options import reject
 from kernelts.base.report import Caution, Report
 from kernelts.base.types import Record
+from kernelts.estimators.curves import Curves
 from kernelts.estimators.local import Local
 from kernelts.estimators.protocol import setting_field
 
@@ -102,7 +103,7 @@ class PartialLinear(Semiparametric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VaryingCoef(Semiparametric):
+class VaryingCoef(Semiparametric, Curves):
     """Estimate linear coefficients that change smoothly with -x, such as with time."""
 
     command = "varying-coef"

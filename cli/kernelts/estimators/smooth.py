@@ -16,8 +16,9 @@ from kernelts.base.report import Report
 from kernelts.base.spelling import flag, setting
 from kernelts.base.types import Record
 from kernelts.design.roles import Roles
+from kernelts.estimators.curves import Curves
 from kernelts.estimators.earlier_bandwidths import EarlierBandwidths, read_bandwidths
-from kernelts.estimators.local import ANY_SEARCH, SEARCHES, Local
+from kernelts.estimators.local import ANY_SEARCH, SEARCHES
 from kernelts.estimators.protocol import TidyTable, Wanted, setting_field
 from kernelts.estimators.regression import Regression, require_time_order
 
@@ -37,7 +38,7 @@ def _period(value: object) -> object:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Smooth(Local):
+class Smooth(Curves):
     """Estimate a conditional mean in 1 to 3 continuous regressors."""
 
     command: ClassVar[str] = "smooth"
@@ -49,9 +50,6 @@ class Smooth(Local):
     prefers_binomial = True
 
     whiten: bool = option("Smoother", None, "Shape the kernel by the regressors' correlation.")
-    one_sided: bool = option(
-        "Smoother", None, "Fit each row from itself and earlier rows alone.", predicts=False
-    )
     seasonal: Sequence[str | int] = option(
         "Smoother",
         "PERIOD[,PERIOD]",
@@ -84,12 +82,6 @@ class Smooth(Local):
         in_python=False,
         predicts=False,
     )
-    uniform: bool = option(
-        "Intervals",
-        None,
-        "With --bands, add uniform_lower and uniform_upper, which cover the whole curve.",
-        predicts=False,
-    )
     common_bandwidth: bool = option(
         "Groups",
         None,
@@ -105,10 +97,6 @@ class Smooth(Local):
     @property
     def core_name(self) -> str:
         return "smooth"
-
-    @property
-    def is_one_sided(self) -> bool:
-        return self.one_sided
 
     @property
     def order_needed(self) -> Literal["file_order", "time_order"] | None:
@@ -146,14 +134,10 @@ class Smooth(Local):
 
     def checked(self) -> Self:
         own = super().checked()
-        if self.one_sided and own.bandwidth_method in ("gcv", "aicc", "plugin"):
-            own.refuse_method("is for two-sided fits, not --one-sided")
         if self.one_sided and self.seasonal:
             raise UsageError(
                 "--seasonal learns from later rows, which --one-sided forbids. Drop one."
             )
-        if not self.bands:
-            self.refuse_if_given("uniform", "a fit without bands", "--bands")
         for name in ("curve", "common_bandwidth") * (own.bandwidth_method not in SEARCHES):
             mode = setting("method", own.bandwidth_method)
             self.refuse_if_given(name, "a fixed bandwidth" if own.bandwidth else mode, ANY_SEARCH)
@@ -229,10 +213,6 @@ class Smooth(Local):
         report = super().describe(record, variables)
         report.entries["seasonal"] = list(self.seasonal) or None
         return report
-
-    def band_columns(self, prefix: str = "") -> list[str]:
-        uniform = [f"{prefix}uniform_{end}" for end in ("lower", "upper") * self.uniform]
-        return super().band_columns(prefix) + uniform
 
     def table(self, name: str, record: Record, variables: Sequence[Variable]) -> TidyTable:
         binned = record["n_binned_evaluations"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -38,7 +38,9 @@ _LEVEL_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e
 
 def smoother_panels(fit: Fit, brush: Brush) -> Layout:
     if fit.estimator.is_one_sided:
-        return _one_sided_panels(fit, brush)
+        slopes = [name for at in range(len(fit.sample.names)) for name in _slopes(fit, at)]
+        labels = {"predicted": _label(fit, "predicted")} | {name: literal(name) for name in slopes}
+        return one_sided_panels(fit, brush, labels)
     return fit_panels(fit, brush, as_surface=True)
 
 
@@ -116,12 +118,15 @@ def _curve_panels(fit: Fit, brush: Brush, column: int, discrete: int | None) -> 
     return [[Panel(partial(draw, name))] for name in ("predicted", *_slopes(fit, column))]
 
 
-def _one_sided_panels(fit: Fit, brush: Brush) -> Layout:
+def one_sided_panels(fit: Fit, brush: Brush, labels: Mapping[str, str]) -> Layout:
     """Each fitted value has its own past, so there is no one curve to draw between the rows."""
     sample = fit.sample
     along, scale = sample.x[sample.used, 0], Scale.of(fit, 0)
     breaks = np.cumsum(sample.unit_sizes)[:-1]
-    if len(sample.names) > 1 or (np.delete(np.diff(along), breaks - 1) < 0).any():
+    if (
+        len(sample.names) - fit.design.n_linear > 1
+        or (np.delete(np.diff(along), breaks - 1) < 0).any()
+    ):
         along, scale = np.arange(1.0, len(along) + 1), Scale("row, in time order")
     step = -(-len(along) // 5000)
 
@@ -137,10 +142,9 @@ def _one_sided_panels(fit: Fit, brush: Brush) -> Layout:
         curve.draw(axes, drawn(scale.place(along)))
         show_range(axes, [curve], also, y if is_mean else None)
         scale.mark(axes)
-        axes.set_ylabel(_label(fit, name) if name == "predicted" else literal(name))
+        axes.set_ylabel(labels[name])
 
-    slopes = [name for column in range(len(sample.names)) for name in _slopes(fit, column)]
-    return [[Panel(partial(draw, name))] for name in ("predicted", *slopes)]
+    return [[Panel(partial(draw, name))] for name in labels]
 
 
 def columns_at_rows(fit: Fit) -> dict[str, Floats]:

@@ -17,6 +17,7 @@ from kernelts.render.plots.fits import (
     columns_at_rows,
     draw_profile,
     moved_rows,
+    one_sided_panels,
     profiles,
 )
 from kernelts.render.plots.marks import (
@@ -133,6 +134,14 @@ def varying_panels(fit: Fit, brush: Brush) -> Layout:
     terms = [own for own in chosen if own in terms] or terms
     along = [at for at in range(smoothed) if sample.names[at] in chosen] or list(range(smoothed))
 
+    def label(term: str) -> str:
+        return literal(
+            term if term == "intercept" else f"coefficient of {fit.design.shown(term)}", 40
+        )
+
+    if fit.estimator.is_one_sided:
+        return one_sided_panels(fit, brush, {f"coef_{term}": label(term) for term in terms})
+
     def draw(
         term: str, column: int, steps: Floats, columns: Mapping[str, Floats], axes: Axes
     ) -> None:
@@ -143,8 +152,7 @@ def varying_panels(fit: Fit, brush: Brush) -> Layout:
         draw_profile(axes, scale, steps, curve)
         show_range(axes, [curve], [np.zeros(1)])
         scale.mark(axes)
-        label = term if term == "intercept" else f"coefficient of {fit.design.shown(term)}"
-        axes.set_ylabel(literal(label, 40))
+        axes.set_ylabel(label(term))
 
     each = zip(along, profiles(fit, along), strict=True)
     panels = [Panel(partial(draw, term, column, *own)) for column, own in each for term in terms]

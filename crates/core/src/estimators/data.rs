@@ -75,6 +75,17 @@ impl Saved {
         Self { tuned, parameters, rows }
     }
 
+    /// Those of a one-sided fit. Any other has none.
+    pub(super) fn with_time_ranks(mut self, ranks: &[usize]) -> Self {
+        let ranks = (!ranks.is_empty()).then(|| ranks.iter().map(|&rank| rank as f64).collect());
+        self.rows.extend(ranks.map(|own| ("time_rank".to_owned(), own)));
+        self
+    }
+
+    pub(super) fn time_ranks(&self) -> Option<Vec<usize>> {
+        self.find("time_rank").map(|ranks| ranks.iter().map(|&rank| rank as usize).collect())
+    }
+
     pub(super) fn find(&self, name: &str) -> Option<&Vec<f64>> {
         self.rows.iter().find_map(|(own, values)| (own == name).then_some(values))
     }

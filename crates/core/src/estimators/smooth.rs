@@ -77,11 +77,7 @@ impl Estimator for Smooth {
             if let Some(seasons) = &curve.seasons {
                 saved.parameters["seasons"] = json!(seasons);
             }
-            let stamps = curve.regression.smoother.stamps();
-            if !stamps.is_empty() {
-                saved.rows.push(("time_rank".into(), stamps.iter().map(|&r| r as f64).collect()));
-            }
-            saved
+            saved.with_time_ranks(&curve.regression.smoother.stamps())
         });
         Ok(fit_of(summary, own, further, Box::new(curve), saved))
     }
@@ -91,8 +87,7 @@ impl Estimator for Smooth {
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
-        let ranks: Option<Vec<usize>> =
-            saved.find("time_rank").map(|ranks| ranks.iter().map(|&rank| rank as usize).collect());
+        let ranks = saved.time_ranks();
         let regression = self.0.restore(&saved.observations(variables)?, ranks.as_deref())?;
         let seasons = saved.parameters.get("seasons").map(parse).transpose()?;
         Ok(Box::new(Curve::new(regression, variables, seasons)))

@@ -1,6 +1,7 @@
 //! Seeded property tests. Expected values come from `plain`, or from identities.
 
 mod crowded;
+mod dependent;
 mod designs;
 mod engines;
 mod inference;

@@ -9,7 +9,9 @@ use crate::base::error::{Error, Result};
 use crate::base::job;
 use crate::estimators::linear::terms::{Terms, difference};
 use crate::inference::{ErrorKind, ErrorProcess, FEWEST_ROWS, Level};
-use crate::local::bands::{Band, Critical, Noise, PredictionIntervals, Windows};
+use crate::local::bands::{
+    Band, Critical, Noise, PredictionIntervals, Scores, Windows, simultaneous,
+};
 use crate::local::bandwidth::{self, Block, Method, Selection, pilot_bandwidth};
 use crate::local::regression::{KernelRegression, errors_for};
 use crate::local::smooth::neighbours::Neighbours;
@@ -32,6 +34,8 @@ pub(super) struct Errors {
     pub process: Option<ErrorProcess>,
     prediction: Option<PredictionIntervals>,
     level: Level,
+    /// For each coefficient, if uniform bands are wanted.
+    uniform: Vec<Critical>,
     bias_bandwidth: Vec<f64>,
 }
 
@@ -49,18 +53,22 @@ impl Curves {
 
     pub fn select(&self, model: &KernelRegression) -> Result<Selection> {
         let (smoother, z) = (&self.smoother, self.smoother.data());
-        let df = |h: &[f64]| Ok(self.trial(h)?.df);
+        let as_fitted = self.local.at_sample(smoother, smoother.left_out_of_fit());
+        let df = |h: &[f64]| Ok(self.df(&self.local.fits(smoother, h, as_fitted)?));
         let left_out = match model.method {
+            Method::Auto if smoother.is_one_sided() => smoother.leaving_out(0),
             Method::Auto if likelihood::is_needed(z) => {
                 let selection =
                     bandwidth::by_likelihood(smoother, model.search_range, &|h| self.trial(h))?;
                 return bandwidth::restrained(smoother, selection, &df);
             }
             Method::Auto if z.arrangement == Arrangement::Clustered => LeftOut::Unit,
-            Method::Auto | Method::Blocks(Block::Auto) => LeftOut::Block(self.correlated_rows()?),
-            Method::Blocks(Block::Given(block)) => LeftOut::Block(block),
-            Method::Blocks(Block::CubeRoot) => LeftOut::Block(default_block(z.rows())),
-            Method::LeaveOneOut => LeftOut::OWN_ROW,
+            Method::Auto | Method::Blocks(Block::Auto) => {
+                smoother.leaving_out(self.correlated_rows()?)
+            }
+            Method::Blocks(Block::Given(block)) => smoother.leaving_out(block),
+            Method::Blocks(Block::CubeRoot) => smoother.leaving_out(default_block(z.rows())),
+            Method::LeaveOneOut => smoother.leaving_out(0),
             Method::Fixed(_) | Method::Scott | Method::Silverman | Method::Df(_) => {
                 let method = match model.method {
                     Method::Df(wanted) => Method::Fixed(bandwidth::with_df(smoother, wanted, &df)?),
@@ -68,7 +76,7 @@ impl Curves {
                 };
                 let selection = bandwidth::select(smoother, &method, None)?;
                 return Ok(Selection {
-                    criterion: self.criterion(&selection.bandwidth, LeftOut::OWN_ROW)?,
+                    criterion: self.criterion(&selection.bandwidth, smoother.leaving_out(0))?,
                     ..selection
                 });
             }
@@ -83,12 +91,15 @@ impl Curves {
         let (criterion, range) = (|h: &[f64]| self.criterion(h, left_out), model.search_range);
         let selection =
             bandwidth::minimizing(smoother, &criterion, range, is_auto && range.is_none())?;
-        let block = if let LeftOut::Block(block @ 1..) = left_out { Some(block) } else { None };
+        let block = match left_out {
+            LeftOut::Block(block @ 1..) | LeftOut::FromEarlier(block @ 1..) => Some(block),
+            _ => None,
+        };
         let mut selection = Selection { block, ..selection };
         if !is_auto {
             return Ok(selection);
         }
-        if block.is_none() {
+        if block.is_none() && !smoother.is_one_sided() {
             selection =
                 bandwidth::preferring_smooth(smoother, selection, &|h| self.measure(h, left_out))?;
         }
@@ -155,17 +166,42 @@ impl Curves {
     pub fn measure(&self, bandwidth: &[f64], left_out: LeftOut) -> Result<(f64, f64)> {
         let (sample, at) = (&self.smoother.sample, self.local.at_sample(&self.smoother, left_out));
         let fits = self.local.fits(&self.smoother, bandwidth, at)?;
-        let squares: Vec<f64> = self.residuals_of(&fits).iter().map(|e| e * e).collect();
-        let leverage = |(row, own): (usize, &f64)| own_leverage(own * sample.weight(row));
-        Ok((sample.data.mean(&squares), fits.own_weights.iter().enumerate().map(leverage).sum()))
+        let first = match left_out {
+            LeftOut::FromEarlier(gap) => self
+                .smoother
+                .first_scored_stamp(gap, self.local.design.count() * self.smoother.basis.terms())?,
+            _ => 0,
+        };
+        let (mut squares, mut total, mut df) = (0.0, 0.0, 0.0);
+        for point in (0..sample.y.len())
+            .filter(|&own| sample.points.stamps.get(own).is_none_or(|&own| own >= first))
+        {
+            let weight = sample.weight(point);
+            squares += weight * (sample.y[point] - fits.values[point]).powi(2);
+            (total, df) = (total + weight, df + own_leverage(weight * fits.own_weights[point]));
+        }
+        Ok((squares / total * self.smoother.response_variance(), df))
     }
 
     pub fn bias_bandwidth(&self, bandwidth: &[f64], model: &KernelRegression) -> Option<Vec<f64>> {
         model.bandwidth_of_bias(&self.smoother, bandwidth, self.terms.each.len() + 1)
     }
 
+    /// A forecast from the first few rows is wild, so a one-sided fit scales its own residuals.
+    fn errors_at_rows(&self, bandwidth: &[f64]) -> Result<Vec<f64>> {
+        let (smoother, sample) = (&self.smoother, &self.smoother.sample);
+        if !smoother.is_one_sided() {
+            return self.residuals(bandwidth, LeftOut::OWN_ROW);
+        }
+        let fits =
+            self.local.fits(smoother, bandwidth, self.local.at_sample(smoother, LeftOut::Later))?;
+        let slack = |(point, own): (usize, &f64)| (1.0 - own * sample.weight(point)).max(1e-6);
+        let slacks = sample.points.unsort(fits.own_weights.iter().enumerate().map(slack));
+        Ok(self.residuals_of(&fits).iter().zip(slacks).map(|(e, slack)| e / slack.sqrt()).collect())
+    }
+
     pub fn errors(&self, bandwidth: &[f64], model: &KernelRegression) -> Result<Errors> {
-        let residuals = self.residuals(bandwidth, LeftOut::OWN_ROW)?;
+        let residuals = self.errors_at_rows(bandwidth)?;
         let find = || bandwidth::residual_process(&self.smoother, bandwidth, &|h| self.trial(h));
         let (kind, process) = errors_for(self.smoother.data(), model.intervals, find)?;
         // The smoother's own models of the errors serve, given the residuals for a response.
@@ -178,16 +214,19 @@ impl Curves {
             .intervals
             .prediction
             .then(|| PredictionIntervals::new(&flat, bandwidth, serial, level));
-        Ok(Errors {
-            unit: flat.sample.scale.unit / self.smoother.sample.scale.unit,
-            bands: bands.transpose()?,
-            process,
-            prediction: prediction.transpose()?,
-            level,
-            bias_bandwidth: self
-                .bias_bandwidth(bandwidth, model)
-                .unwrap_or_else(|| bandwidth.to_vec()),
-        })
+        let (bands, unit) =
+            (bands.transpose()?, flat.sample.scale.unit / self.smoother.sample.scale.unit);
+        let bias_bandwidth =
+            self.bias_bandwidth(bandwidth, model).unwrap_or_else(|| bandwidth.to_vec());
+        let uniform = bands.as_ref().filter(|_| model.uniform).map(|(_, noise)| {
+            let debiased = (&self.smoother.one_degree_more(), bias_bandwidth.as_slice());
+            simultaneous(debiased, (self.local.reported.len(), level), |points, take| {
+                self.one_by_one(debiased, (noise, unit), points, take)
+            })
+        });
+        let (uniform, prediction) =
+            (uniform.transpose()?.unwrap_or_default(), prediction.transpose()?);
+        Ok(Errors { unit, bands, process, prediction, level, uniform, bias_bandwidth })
     }
 
     /// The fitted values, the local fits behind them, and the columns.
@@ -232,7 +271,7 @@ impl Curves {
             let (Local { design, reported: combinations }, unit) = (&self.local, errors.unit);
             Windows { smoother, bandwidth, design, combinations, noise, unit, wants_freedom: true }
                 .spreads(at.points, |points| {
-                    self.variances(smoother, bandwidth, points, noise, unit)
+                    self.one_by_one((smoother, bandwidth), (noise, unit), points, &Scores::spread)
                 })
         };
         let (plain, corrected) =
@@ -250,52 +289,47 @@ impl Curves {
                 self.in_users_terms(index, &debiased[index], at.points),
                 at.points.unsort(corrected[count + index].iter().map(|&own| noise.freedom(own))),
             );
-            Band::new(se(&plain[index]), centre, se(&corrected[index]), &freedoms, &critical, None)
+            Band::new(
+                se(&plain[index]),
+                centre,
+                se(&corrected[index]),
+                &freedoms,
+                &critical,
+                errors.uniform.get(index),
+            )
         };
         Ok((0..count).map(band).collect())
     }
 
-    /// Each coefficient's variances, then each one's degrees of freedom.
-    fn variances(
+    /// What `take` makes of the scores of each coefficient that is determined, at each target.
+    fn one_by_one<T: Send>(
         &self,
-        smoother: &Smoother,
-        bandwidth: &[f64],
+        (smoother, bandwidth): (&Smoother, &[f64]),
+        (noise, unit): (&Noise, f64),
         points: &Points,
-        noise: &Noise,
-        noise_unit: f64,
-    ) -> Result<Vec<Vec<f64>>> {
-        let (window, count) = (smoother.window(bandwidth)?, self.local.reported.len());
-        let query = smoother.pass(&window, points, LeftOut::Nothing, &[], &[]).query;
-
+        take: &(dyn Fn(Scores) -> T + Sync),
+    ) -> Result<Vec<Vec<Option<T>>>> {
+        let window = smoother.window(bandwidth)?;
+        let query = smoother.pass(&window, points, smoother.left_out_of_fit(), &[], &[]).query;
         job::plan(points.len());
         let at_target = |neighbours: &mut Neighbours, target: usize| {
             job::checkpoint()?;
             job::advance(1);
             let (design, _, mut residuals) = self.local.fit_rows(&query, neighbours, target);
-            residuals.iter_mut().for_each(|residual| *residual /= noise_unit);
-            let mut results = vec![f64::NAN; 2 * count];
-            for (index, wanted) in self
-                .local
-                .reported
-                .iter()
-                .enumerate()
-                .filter(|(_, wanted)| design.determines(wanted))
-            {
-                let scores = noise.scores(
-                    smoother,
-                    &neighbours.sources,
-                    &design.weights_in(wanted),
-                    &residuals,
-                );
-                (results[index], results[count + index]) =
-                    (scores.variance() * noise_unit.powi(2), scores.freedom);
-            }
-            Ok(results)
+            residuals.iter_mut().for_each(|residual| *residual /= unit);
+            let of = |wanted: &Vec<f64>| {
+                let scores = || {
+                    noise.scores(
+                        smoother,
+                        &neighbours.sources,
+                        &design.weights_in(wanted),
+                        &residuals,
+                    )
+                };
+                design.determines(wanted).then(|| take(scores()))
+            };
+            Ok(self.local.reported.iter().map(of).collect())
         };
-        let rows: Vec<Vec<f64>> = (0..points.len())
-            .into_par_iter()
-            .map_init(Neighbours::default, at_target)
-            .collect::<Result<_>>()?;
-        Ok((0..2 * count).map(|column| rows.iter().map(|row| row[column]).collect()).collect())
+        (0..points.len()).into_par_iter().map_init(Neighbours::default, at_target).collect()
     }
 }

@@ -146,7 +146,9 @@ impl Local {
     /// A term that the neighbours cannot tell has no effect on the fitted value.
     fn refit(&self, query: &Query, at: At, neighbours: &mut Neighbours, target: usize) -> Vec<f64> {
         let (design, coefficients, _) = self.fit_rows(query, neighbours, target);
-        if neighbours.out_of_reach && at.left_out == LeftOut::Nothing {
+        if neighbours.sources.is_empty()
+            || neighbours.out_of_reach && at.left_out == LeftOut::Nothing
+        {
             return vec![f64::NAN; 2 + self.reported.len()];
         }
         let row: Vec<f64> =

@@ -17,9 +17,10 @@ mod windows;
 
 pub use band::Band;
 pub(crate) use critical::Critical;
-pub(crate) use noise::Noise;
+pub(crate) use noise::{Noise, Scores};
 pub use prediction::PredictionIntervals;
 use spread::Estimator;
+pub(crate) use uniform::simultaneous;
 pub(crate) use windows::Windows;
 
 use crate::base::data::Regressor;
@@ -76,17 +77,19 @@ impl Bands {
             request.bias_bandwidth.iter().zip(&data.regressors).map(sharpened).collect(),
         );
         let noise = Noise::new(smoother, bandwidth, request.errors, request.process)?;
-        let levels = if request.uniform {
-            uniform::simultaneous_levels(&debiased, &noise, request.level)?
-        } else {
-            Vec::new()
-        };
+        let uniform = request.uniform.then(|| {
+            let (fit, wanted) = (
+                (&debiased.smoother, debiased.bandwidth.as_slice()),
+                (estimands.len(), request.level),
+            );
+            simultaneous(fit, wanted, |points, take| debiased.one_by_one(&noise, points, take))
+        });
         Ok(Self {
             fit: estimator(smoother.clone(), bandwidth.to_vec()),
             debiased,
             noise,
             pointwise: Critical::new(request.level),
-            uniform: levels.into_iter().map(Critical::new).collect(),
+            uniform: uniform.transpose()?.unwrap_or_default(),
         })
     }
 

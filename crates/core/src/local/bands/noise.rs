@@ -49,8 +49,9 @@ pub(super) fn known(variance: f64) -> f64 {
 }
 
 impl Scores {
-    pub fn variance(&self) -> f64 {
-        known(self.values.iter().map(|score| score * score).sum())
+    /// The variance, and its degrees of freedom.
+    pub fn spread(self) -> (f64, f64) {
+        (known(self.values.iter().map(|score| score * score).sum()), self.freedom)
     }
 }
 

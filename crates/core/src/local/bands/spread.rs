@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::matching::Matching;
-use super::noise::{Noise, known};
+use super::noise::{Noise, Scores, known};
 use super::windows::Windows;
 use crate::base::error::Result;
 use crate::base::job;
@@ -125,7 +125,8 @@ impl Estimator {
             unit: 1.0,
             wants_freedom,
         };
-        let mut variances = windows.spreads(targets, |points| self.one_by_one(noise, points))?;
+        let mut variances =
+            windows.spreads(targets, |points| self.one_by_one(noise, points, &Scores::spread))?;
         let freedoms = variances.split_off(count);
         if let Noise::Clustered { labels, count: clusters } = noise.within() {
             let factors = small_sample_factors(pass, labels, *clusters);
@@ -137,29 +138,28 @@ impl Estimator {
         Ok([variances, freedoms])
     }
 
-    /// Each estimand's variances, then each one's degrees of freedom.
-    fn one_by_one(&self, noise: &Noise, targets: &Points) -> Result<Vec<Vec<f64>>> {
-        let count = self.estimands.len();
+    /// What `take` makes of the scores of each estimand that is determined, at each target.
+    pub fn one_by_one<T: Send>(
+        &self,
+        noise: &Noise,
+        targets: &Points,
+        take: &(dyn Fn(Scores) -> T + Sync),
+    ) -> Result<Vec<Vec<Option<T>>>> {
         job::plan(targets.len());
         self.with_pass(targets, |pass| {
             let at_target = |refit: &mut Refit, target: usize| {
                 job::checkpoint()?;
                 job::advance(1);
                 refit.move_to(target);
-                let mut results = vec![f64::NAN; 2 * count];
-                for functional in (0..count).filter(|&functional| refit.is_determined(functional)) {
-                    let scores = noise.scores_of(&self.smoother, refit, functional);
-                    results[functional] = scores.variance();
-                    results[count + functional] = scores.freedom;
-                }
-                Ok(results)
+                let of = |own| {
+                    refit
+                        .is_determined(own)
+                        .then(|| take(noise.scores_of(&self.smoother, refit, own)))
+                };
+                Ok((0..self.estimands.len()).map(of).collect())
             };
             let refit = || Refit::new(&pass.query, &pass.functionals);
-            let rows: Vec<Vec<f64>> = (0..targets.len())
-                .into_par_iter()
-                .map_init(refit, at_target)
-                .collect::<Result<_>>()?;
-            Ok((0..2 * count).map(|column| rows.iter().map(|row| row[column]).collect()).collect())
+            (0..targets.len()).into_par_iter().map_init(refit, at_target).collect()
         })
     }
 }

@@ -3,16 +3,15 @@
 use std::collections::HashSet;
 
 use faer::{Mat, Side};
-use rayon::prelude::*;
 
-use super::noise::Noise;
-use super::spread::Estimator;
+use super::critical::Critical;
+use super::noise::Scores;
 use crate::base::error::{Error, Result};
-use crate::base::job;
 use crate::base::random::Random;
 use crate::inference::{Level, p_value};
-use crate::local::smooth::pass::Pass;
-use crate::local::smooth::refit::Refit;
+use crate::local::smooth::points::Points;
+use crate::local::smooth::query::Query;
+use crate::local::smooth::{LeftOut, Smoother};
 
 const DRAWS: usize = 4000;
 /// The maximum is taken over one training row in each cell of this many bandwidths, or of more if
@@ -23,37 +22,36 @@ const MOST_POINTS: usize = 1500;
 /// correlations to about 2%.
 const SKETCH: usize = 2048;
 
-/// For each estimand, from the largest standardized error over the range of the data, in draws
-/// from a fixed seed.
-pub(super) fn simultaneous_levels(
-    estimator: &Estimator,
-    noise: &Noise,
-    level: Level,
-) -> Result<Vec<Level>> {
-    let points = &estimator.smoother.sample.points;
-    let targets = points.select(&estimator.with_pass(points, |pass| Ok(representatives(pass)))?);
-    let of_functional = |pass: &Pass, functional: usize| {
-        let direction = |refit: &mut Refit, target: usize| {
-            job::checkpoint()?;
-            refit.move_to(target);
-            let scores = noise.scores_of(&estimator.smoother, refit, functional);
-            Ok(sketch(&scores.parts, &scores.values, points.len().min(SKETCH)))
-        };
-        let refit = || Refit::new(&pass.query, &pass.functionals);
-        let directions: Vec<Option<Vec<f64>>> =
-            (0..targets.len()).into_par_iter().map_init(refit, direction).collect::<Result<_>>()?;
-        let largest =
-            quantile_of_maximum(&directions.into_iter().flatten().collect::<Vec<_>>(), level)?;
-        Level::new((1.0 - p_value(largest, f64::INFINITY)).clamp(level.probability(), 1.0 - 1e-15))
+type Direction = Option<Vec<f64>>;
+
+/// Critical values for each of `count` estimates, from its largest standardized error over the
+/// range of the data, in draws from a fixed seed. `scores` gives what its last argument makes of
+/// each estimate's scores at each of some targets.
+pub(crate) fn simultaneous(
+    (smoother, bandwidth): (&Smoother, &[f64]),
+    (count, level): (usize, Level),
+    scores: impl Fn(
+        &Points,
+        &(dyn Fn(Scores) -> Direction + Sync),
+    ) -> Result<Vec<Vec<Option<Direction>>>>,
+) -> Result<Vec<Critical>> {
+    let (points, window) = (&smoother.sample.points, smoother.window(bandwidth)?);
+    let query = smoother.pass(&window, points, LeftOut::Nothing, &[], &[]).query;
+    let targets = points.select(&representatives(&query));
+    let mut directions =
+        scores(&targets, &|own| sketch(&own.parts, &own.values, points.len().min(SKETCH)))?;
+    let critical = |estimate: usize| {
+        let own = directions.iter_mut().filter_map(|target| target[estimate].take().flatten());
+        let largest = quantile_of_maximum(&own.collect::<Vec<_>>(), level)?;
+        let probability =
+            (1.0 - p_value(largest, f64::INFINITY)).clamp(level.probability(), 1.0 - 1e-15);
+        Level::new(probability).map(Critical::new)
     };
-    estimator.with_pass(&targets, |pass| {
-        (0..pass.functionals.len()).map(|f| of_functional(pass, f)).collect()
-    })
+    (0..count).map(critical).collect()
 }
 
-fn representatives(pass: &Pass) -> Vec<usize> {
-    let (points, window) = (pass.query.sources(), pass.query.window);
-    let units = pass.query.units();
+fn representatives(query: &Query) -> Vec<usize> {
+    let (points, window, units) = (query.sources(), query.window, query.units());
     let mut width = CELL * window.kernel.per_gaussian_bandwidth().recip();
     loop {
         let cell = |point: usize| -> Vec<i64> {
@@ -84,7 +82,7 @@ fn representatives(pass: &Pass) -> Vec<usize> {
 }
 
 /// The scores as a unit vector, unless they are zero or undetermined.
-fn sketch(parts: &[usize], values: &[f64], length: usize) -> Option<Vec<f64>> {
+fn sketch(parts: &[usize], values: &[f64], length: usize) -> Direction {
     let mut sums = vec![0.0; length];
     for (&part, value) in parts.iter().zip(values) {
         let mixed = (part as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);

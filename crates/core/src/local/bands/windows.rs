@@ -20,7 +20,7 @@ use crate::local::smooth::points::Points;
 use crate::local::smooth::query::Query;
 use crate::local::smooth::sums::{self, Moments};
 use crate::local::smooth::tree::{Bounds, Group, LEAF, Tree};
-use crate::local::smooth::{LeftOut, Smoother};
+use crate::local::smooth::{Engine, LeftOut, Smoother};
 
 /// Up to this many pairs of a row and a target, variances are exact to rounding.
 const EXACT_PAIRS: usize = 10_000_000;
@@ -52,13 +52,25 @@ pub(crate) struct Windows<'a> {
 }
 
 impl Windows<'_> {
-    /// `from_rows` is the slow way, for targets whose sums do not settle their fit.
+    /// `from_rows` is the slow way to each target's spreads, for those that the sums do not settle.
     pub fn spreads(
         &self,
         targets: &Points,
-        from_rows: impl Fn(&Points) -> Result<Spreads>,
+        from_rows: impl Fn(&Points) -> Result<Vec<Vec<Option<(f64, f64)>>>>,
     ) -> Result<Spreads> {
-        if self.smoother.is_one_sided() {
+        let from_rows = |points: &Points| {
+            let (found, count) = (from_rows(points)?, self.combinations.len());
+            let entry = |column: usize, own: (f64, f64)| {
+                if column < count { own.0 * self.unit.powi(2) } else { own.1 }
+            };
+            let of_target = |column: usize, own: &[Option<_>]| {
+                own[column % count].map_or(f64::NAN, |own| entry(column, own))
+            };
+            Ok((0..2 * count)
+                .map(|column| found.iter().map(|own| of_target(column, own)).collect())
+                .collect())
+        };
+        if self.smoother.is_one_sided() || self.smoother.engine == Engine::Direct {
             return from_rows(targets);
         }
         let is_new = |&target: &usize| target == 0 || !targets.coincide(target - 1, target);

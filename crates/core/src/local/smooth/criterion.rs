@@ -41,7 +41,7 @@ impl Smoother {
         let pass = self.pass(&window, &self.sample.points, left_out, &y, &[Estimand::Mean]);
         let totals = match left_out {
             LeftOut::FromEarlier(gap) => {
-                let first = self.first_scored_stamp(gap)?;
+                let first = self.first_scored_stamp(gap, self.basis.terms())?;
                 pass.totals(|row| self.sample.points.stamps[row] >= first)?
             }
             _ => pass.totals(|_| true)?,
@@ -88,9 +88,9 @@ impl Smoother {
     }
 
     /// Forecasts from a handful of rows would swamp the rest, so the first rows are not scored.
-    fn first_scored_stamp(&self, gap: usize) -> Result<usize> {
+    pub(crate) fn first_scored_stamp(&self, gap: usize, coefficients: usize) -> Result<usize> {
         let mut stamps = self.sample.points.stamps.clone();
-        let history = (stamps.len() / 4).min(10 * self.basis.terms()).max(self.basis.terms());
+        let history = (stamps.len() / 4).min(10 * coefficients).max(coefficients);
         let first = (*stamps.select_nth_unstable(history - 1).1).saturating_add(gap + 1);
         let unscored = stamps.iter().filter(|&&stamp| stamp < first).count();
         require_rows(stamps.len(), unscored + 1)?;

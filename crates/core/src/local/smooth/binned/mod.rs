@@ -7,7 +7,7 @@ use lattice::Lattices;
 use pooled::Pooled;
 
 use super::pass::own_leverage;
-use super::{Criterion, Estimand, LeftOut, Smoother};
+use super::{Criterion, Engine, Estimand, LeftOut, Smoother};
 use crate::base::data::{mean, variation};
 use crate::base::error::Result;
 
@@ -59,7 +59,8 @@ impl<'a> Binned<'a> {
     /// `None` where bins would not pay, or would not do.
     pub fn of(smoother: &'a Smoother, usual_bandwidth: &[f64]) -> Option<Self> {
         let data = smoother.data();
-        if data.rows() < FEWEST_ROWS || smoother.kernel.is_compact() || smoother.is_one_sided() {
+        let is_smooth = !(smoother.kernel.is_compact() || smoother.is_one_sided());
+        if data.rows() < FEWEST_ROWS || !is_smooth || smoother.engine != Engine::Fastest {
             return None;
         }
         let bins = match data.continuous_columns().len() {

@@ -102,6 +102,7 @@ trait MomentSums: Sync {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
     Fastest,
+    /// The slow, obvious way, for variances under dependence too.
     Direct,
     /// A linear-time engine wherever there is one, even if it is slower.
     Linear,
