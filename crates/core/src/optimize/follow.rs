@@ -17,10 +17,12 @@ const STEEPEST_GAP: f64 = 10.0;
 const GENTLE: f64 = 0.06;
 const DIFFERENCE_STEP: f64 = 1e-3;
 const MAX_STEPS: usize = 30;
+/// A smooth criterion falls, as its slope predicts, over a step that is as short as this.
+const SHORT_STEP: f64 = 0.04;
 
 impl Search<'_> {
-    /// `start` is about the guide's minimum.
-    pub fn follow(&mut self, guide: &mut Search, start: &Evaluation) -> Result<Evaluation> {
+    /// `start` is about the guide's minimum. `None` if the criterion proves to have jumps.
+    pub fn follow(&mut self, guide: &mut Search, start: &Evaluation) -> Result<Option<Evaluation>> {
         let mut model = guide.quadratic_near(&start.point)?;
         let point = self.step_within(&model, &start.point, guide.difference_step).0;
         let (best, guided) = (self.evaluate(point.clone())?, guide.evaluate(point)?);
@@ -32,7 +34,7 @@ impl Search<'_> {
             }) && model.hessian[axis][axis] < GENTLE * best.value
         };
         if (0..best.point.len()).all(is_harmless) {
-            return Ok(best);
+            return Ok(Some(best));
         }
         self.measure_slope(&mut model, &best)?;
         // What the guide lacks fades like one over the bandwidth, and so bends as much as it slopes.
@@ -42,7 +44,11 @@ impl Search<'_> {
         self.descend_from(best, model)
     }
 
-    fn descend_from(&mut self, mut best: Evaluation, mut model: Quadratic) -> Result<Evaluation> {
+    fn descend_from(
+        &mut self,
+        mut best: Evaluation,
+        mut model: Quadratic,
+    ) -> Result<Option<Evaluation>> {
         let mut radius = 0.7;
         for _ in 0..MAX_STEPS {
             let (point, change) = self.step_within(&model, &best.point, radius);
@@ -54,6 +60,9 @@ impl Search<'_> {
             let length = step.iter().fold(0.0, |most: f64, own| most.max(own.abs()));
             let achieved = (tried.value - best.value) / change;
             if achieved <= 0.0 {
+                if length < SHORT_STEP {
+                    return Ok(None);
+                }
                 radius = 0.3 * length;
                 continue;
             }
@@ -66,7 +75,7 @@ impl Search<'_> {
             self.measure_slope(&mut model, &best)?;
             model.learn(&step, &before);
         }
-        Ok(self.best_against(best))
+        Ok(Some(self.best_against(best)))
     }
 
     fn measure_slope(&mut self, model: &mut Quadratic, at: &Evaluation) -> Result<()> {

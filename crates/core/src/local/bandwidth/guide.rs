@@ -40,7 +40,8 @@ impl<'a> Guide<'a> {
         self.errors(bandwidth).map(|own| (self.binned.value(self.criterion, own), own.df))
     }
 
-    /// `None` if the minimum may lie among windows that are too narrow for bins.
+    /// `None` if the minimum may lie among windows that are too narrow for bins, or at a jump of
+    /// the criterion, where the fit at an isolated row changes its degree.
     pub fn minimize(
         &self,
         space: &Space,
@@ -65,7 +66,7 @@ impl<'a> Guide<'a> {
         job::plan((axes + 2) * self.smoother.data().rows());
         let on_rows = |point: &[f64]| exact(&space.bandwidth(point));
         let mut finish = Search::new(&on_rows, space.low, space.high, noise);
-        let mut best = finish.follow(&mut scan, &start)?;
+        let Some(mut best) = finish.follow(&mut scan, &start)? else { return Ok(None) };
         let is_far = best.point.iter().zip(&start.point).any(|(a, b)| (a - b).abs() > FAR);
         if is_far {
             let wider = WIDER.map(|by| best.point.iter().map(|at| finish.clamp(at + by)).collect());
