@@ -14,8 +14,9 @@ use crate::base::error::Result;
 /// With fewer rows an exact pass is quick, and the criterion is too jagged for bins.
 const FEWEST_ROWS: usize = 8000;
 /// Rows that the bins cannot fit are fitted exactly: all of them up to the first number, and beyond
-/// it a sample of the second.
+/// it a sample of at least the second.
 const LEFT_OVER: (usize, usize) = (4000, 1000);
+const GROWTH: usize = 3;
 /// A sample's errors count as this many standard errors lower, so that its noise hides no minimum.
 const BENEFIT_OF_DOUBT: f64 = 2.0;
 /// And none counts for more than this many usual ones, which would swamp that standard error.
@@ -93,14 +94,21 @@ impl<'a> Binned<'a> {
         } else if left.len() <= LEFT_OVER.0 {
             return Ok(self.exactly(bandwidth, Some(&left), errors)?.0);
         }
-        let (count, total) = (LEFT_OVER.1 as f64, left.len() as f64);
-        let drawn = |step: usize| left[(2 * step + 1) * left.len() / (2 * LEFT_OVER.1)];
-        let drawn: Vec<usize> = (0..LEFT_OVER.1).map(drawn).collect();
-        let (own, squares) = self.exactly(bandwidth, Some(&drawn), Errors::default())?;
-        let most = WILD * mean(usual);
-        let excesses: Vec<f64> =
-            drawn.iter().zip(squares).map(|(&point, own)| (own - usual[point]).min(most)).collect();
-        let excess = mean(&excesses) - BENEFIT_OF_DOUBT * variation(&excesses).sqrt() / count;
+        let (mut count, most) = (LEFT_OVER.1, WILD * mean(usual));
+        let (own, excess) = loop {
+            let drawn = |step: usize| left[(2 * step + 1) * left.len() / (2 * count)];
+            let drawn: Vec<usize> = (0..count).map(drawn).collect();
+            let (own, squares) = self.exactly(bandwidth, Some(&drawn), Errors::default())?;
+            let excess = |(&point, own): (&usize, f64)| (own - usual[point]).min(most);
+            let excesses: Vec<f64> = drawn.iter().zip(squares).map(excess).collect();
+            let doubt = BENEFIT_OF_DOUBT * variation(&excesses).sqrt() / count as f64;
+            // The sample grows until it tells this fit from the usual one.
+            if mean(&excesses).abs() > doubt || 2 * GROWTH * count > left.len() {
+                break (own, mean(&excesses) - doubt);
+            }
+            count *= GROWTH;
+        };
+        let (count, total) = (count as f64, left.len() as f64);
         let held_out =
             (left.iter().map(|&point| usual[point]).sum::<f64>() + total * excess).max(0.0);
         Ok(Errors {
