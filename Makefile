@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/installed
 SOURCES := pyproject.toml Cargo.toml Cargo.lock crates/core/Cargo.toml \
 	$(shell find crates/core/src -name '*.rs')
 
-.PHONY: example install quick test lint check-wheel docs figure peers fixtures benchmark
+.PHONY: example install quick test lint clippy check-wheel docs figure peers fixtures benchmark
 
 example: $(INSTALLED)
 	$(BIN)/kernelts smooth examples/data/engel.csv -y foodexp -x income -o fit.csv
@@ -28,12 +28,14 @@ test: quick
 	$(BIN)/python -m pytest --quiet --numprocesses 2 -m slow
 	cargo test --release --locked --features emulated-widths
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) clippy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cargo fmt --check
+
+clippy: | $(BIN)/python
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --all-features -- -D warnings
 
 # Installs a wheel in a new environment outside the checkout, and runs the main job there.
