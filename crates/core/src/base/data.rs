@@ -71,12 +71,18 @@ impl Columns {
         require(new_rows.width() == self.width(), "new rows must have the same columns as x")
     }
 
-    /// These columns in an order that depends on their values alone, so that rounding error is the
-    /// same however the user lists them.
+    /// These columns by their kurtosis, which has no units, and then by their bits. Rounding error
+    /// and singular fits are then the same however the user lists them.
     pub(crate) fn in_own_order(&self, mut columns: Vec<usize>) -> Vec<usize> {
         let signature = |values: &[f64]| {
             let mixed = |value: &f64| value.to_bits().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 11;
-            values.iter().map(mixed).fold(0, u64::wrapping_add)
+            let ((low, high), centre) = (extent(values), mean(values));
+            let square = |value: &f64| ((value - centre) / (high - low)).powi(2);
+            let [second, fourth] =
+                values.iter().map(square).fold([0.0; 2], |[a, b], own| [a + own, b + own * own]);
+            // Single precision hides the order in which the rows were added.
+            let kurtosis = (fourth / (second * second)) as f32;
+            (kurtosis.to_bits(), values.iter().map(mixed).fold(0, u64::wrapping_add))
         };
         columns.sort_by_cached_key(|&column| signature(self.column(column)));
         columns

@@ -37,6 +37,19 @@ fn monomials(axes: usize, degree: usize) -> Vec<Vec<usize>> {
     monomials(axes, degree - 1).into_iter().flat_map(extended).collect()
 }
 
+/// The order in which the regressors' terms enter a fit.
+fn by_kurtosis(x: &[Vec<f64>]) -> Vec<usize> {
+    let kurtosis = |column: &Vec<f64>| {
+        let mean = column.iter().sum::<f64>() / column.len() as f64;
+        let moment = |power| column.iter().map(|value| (value - mean).powi(power)).sum::<f64>();
+        moment(4) / moment(2).powi(2)
+    };
+    let (kurtoses, mut order) =
+        (Vec::from_iter(x.iter().map(kurtosis)), Vec::from_iter(0..x.len()));
+    order.sort_by(|&a, &b| kurtoses[a].total_cmp(&kurtoses[b]));
+    order
+}
+
 impl<'a> Plain<'a> {
     pub fn new(design: &'a Design, degree: usize, bandwidth: &'a [f64]) -> Self {
         Self { design, degree, kernel: Kernel::Gaussian, bandwidth, weights: &[] }
@@ -60,11 +73,13 @@ impl<'a> Plain<'a> {
         };
         let mass = weights.iter().sum::<f64>().abs();
 
+        let order = by_kurtosis(&self.design.x);
         let (mut value, mut leverage) = (Quad::ZERO, Quad::ZERO);
         let mut earlier: Vec<(Vec<Quad>, Quad)> = Vec::new();
         for degree in 0..=self.degree {
             let lower_degree = (value.0, leverage.0);
             for term in monomials(point.len(), degree) {
+                let term: Vec<usize> = term.iter().map(|&place| order[place]).collect();
                 let of =
                     |u: &Vec<Quad>| term.iter().fold(Quad::ONE, |product, &axis| product * u[axis]);
                 let raw: Vec<Quad> = offsets.iter().map(of).collect();

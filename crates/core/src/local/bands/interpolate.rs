@@ -23,7 +23,7 @@ const NODES: f64 = 3.0;
 /// A box needs this many targets for each node.
 const WORTHWHILE: usize = 2;
 /// For the last two orders along each axis: of a variance, and of its degrees of freedom.
-const TOLERANCES: [f64; 2] = [1.2e-3, 3e-2];
+const TOLERANCES: [f64; 2] = [5e-4, 2e-2];
 
 struct Panel {
     /// Targets, all in one cell of the discrete regressors.

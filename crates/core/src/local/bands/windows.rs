@@ -25,8 +25,8 @@ use crate::local::smooth::{Engine, LeftOut, Smoother};
 /// Up to this many pairs of a row and a target, variances are exact to rounding.
 const EXACT_PAIRS: usize = 10_000_000;
 /// The squared reach of a usual Gaussian window in bandwidths: when exact, and otherwise, where it
-/// leaves out a few ten-thousandths of the weights. Each axis adds 2.
-const SQUARED_REACH: [f64; 2] = [68.0, 20.0];
+/// leaves out a ten-thousandth of the weights. Each axis adds 2.
+const SQUARED_REACH: [f64; 2] = [68.0, 22.0];
 /// With a smaller pivot, relative to the error scale of its sums, a fit comes from the rows.
 const MIN_PIVOT: f64 = 1e-7;
 /// Targets within this many bandwidths of one another share one search for their rows.
