@@ -13,11 +13,12 @@ const TOLERANCE: f64 = 1e-7;
 const LAST_GAIN: f64 = 4e-6;
 /// The guide's error may change by this many times its own size over a unit step.
 const STEEPEST_GAP: f64 = 10.0;
-/// With more curvature than this share of the criterion, the guide's long differences mislead.
-const GENTLE: f64 = 0.06;
+/// Long differences miss the minimum by about the curvature times the fourth power of their step.
+/// Beyond this share of the criterion, that matters.
+const GENTLE: f64 = 1.5e-7;
 const DIFFERENCE_STEP: f64 = 1e-3;
 const MAX_STEPS: usize = 30;
-/// A smooth criterion falls, as its slope predicts, over a step that is as short as this.
+/// Once its curvature is known, a smooth criterion does not rise sharply over so short a step.
 const SHORT_STEP: f64 = 0.04;
 
 impl Search<'_> {
@@ -31,7 +32,7 @@ impl Search<'_> {
                 let mut tilted = model.clone();
                 tilted.gradient[axis] += factor * (best.value - guided.value);
                 -self.step_within(&tilted, &best.point, 0.5).1 < 2.0 * TOLERANCE * best.value
-            }) && model.hessian[axis][axis] < GENTLE * best.value
+            }) && model.hessian[axis][axis] * guide.difference_step.powi(4) < GENTLE * best.value
         };
         if (0..best.point.len()).all(is_harmless) {
             return Ok(Some(best));
@@ -49,7 +50,7 @@ impl Search<'_> {
         mut best: Evaluation,
         mut model: Quadratic,
     ) -> Result<Option<Evaluation>> {
-        let mut radius = 0.7;
+        let (mut radius, mut has_overshot) = (0.7, false);
         for _ in 0..MAX_STEPS {
             let (point, change) = self.step_within(&model, &best.point, radius);
             if -change <= TOLERANCE * best.value {
@@ -60,10 +61,11 @@ impl Search<'_> {
             let length = step.iter().fold(0.0, |most: f64, own| most.max(own.abs()));
             let achieved = (tried.value - best.value) / change;
             if achieved <= 0.0 {
-                if length < SHORT_STEP {
+                if has_overshot && length < SHORT_STEP && achieved < -2.0 {
                     return Ok(None);
                 }
-                radius = 0.3 * length;
+                model.bend(&step, tried.value - best.value - change);
+                (radius, has_overshot) = (0.5 * length, true);
                 continue;
             }
             best = tried;
@@ -97,6 +99,14 @@ impl Search<'_> {
 }
 
 impl Quadratic {
+    /// Adds the curvature along a step that makes the model's value at its end higher by `excess`.
+    fn bend(&mut self, step: &[f64], excess: f64) {
+        let scale = 2.0 * excess / step.iter().map(|own| own * own).sum::<f64>().powi(2);
+        for (row, a) in self.hessian.iter_mut().zip(step) {
+            row.iter_mut().zip(step).for_each(|(entry, b)| *entry += scale * a * b);
+        }
+    }
+
     /// From a step, and the gradient before it. Where the criterion was concave, steps get longer.
     fn learn(&mut self, step: &[f64], before: &[f64]) {
         let along = |own: &[f64]| own.iter().zip(step).map(|(a, b)| a * b).sum::<f64>();

@@ -48,7 +48,9 @@ impl Search<'_> {
             let model = self.quadratic_near(&best.point)?;
             loop {
                 let (point, change) = self.step_within(&model, &best.point, radius);
-                if radius < SMALLEST_RADIUS || !self.improves(best.value + change, best.value) {
+                if radius < self.blur.sqrt().max(SMALLEST_RADIUS)
+                    || !self.improves(best.value + change, best.value)
+                {
                     return Ok(best);
                 }
                 let length = point

@@ -10,8 +10,9 @@ use crate::local::smooth::binned::{Binned, Errors};
 use crate::local::smooth::{Criterion, Smoother};
 use crate::optimize::{Evaluation, Search, Wall};
 
-/// Bins blur the criterion by about this share, so its differences need steps this long.
-const BLUR: (f64, f64) = (2e-7, 0.04);
+/// Bins blur the criterion by about this share, so its differences need steps this long. In three
+/// regressors the bins are coarser.
+const BLUR: [(f64, f64); 2] = [(2e-7, 0.04), (3e-5, 0.15)];
 /// If the exact minimum is farther than this from the guide's, the two criteria differ in shape.
 /// Wider bandwidths are then tried as well, by these steps.
 const FAR: f64 = 0.25;
@@ -50,7 +51,8 @@ impl<'a> Guide<'a> {
     ) -> Result<Option<Selection>> {
         let (noise, axes) = (search::perfect_fit(self.smoother), space.coordinates());
         let on_bins = |point: &[f64]| Ok(self.measure(&space.bandwidth(point))?.0);
-        let mut scan = Search::new(&on_bins, space.low, space.high, noise).blurred(BLUR);
+        let blur = BLUR[usize::from(self.smoother.basis.axes > 2)];
+        let mut scan = Search::new(&on_bins, space.low, space.high, noise).blurred(blur);
         let start = search::minimize_usually(&mut scan, axes)?;
         let is_narrowest =
             space.walls(&start.point, |at| scan.wall(at)).contains(&Some(Wall::Lower));
