@@ -9,7 +9,7 @@ use serde_json::json;
 use super::data::{Data, Variable};
 use super::forecast::least_squares;
 use super::protocol::{Estimator, Fit, Model, Saved, Wanted};
-use crate::base::data::{Arrangement, Observations};
+use crate::base::data::{Arrangement, Columns, Observations, extent};
 use crate::base::diagnostics::{column_of, residual_autocorrelation};
 use crate::base::error::Result;
 use crate::base::sort::ascending;
@@ -172,8 +172,31 @@ impl FileOrder {
         }
         let is_series = match self.sorted_by {
             Some(column) => order::neighbours_share_errors_along(data.x.column(column), &residuals),
-            None => order::neighbours_share_errors(&residuals),
+            None => {
+                order::neighbours_share_errors(&residuals)
+                    || self.about_cubics().is_some_and(|own| order::neighbours_share_errors(&own))
+            }
         };
         if is_series { Arrangement::InTime } else { Arrangement::Independent }
+    }
+
+    /// The residuals of the first rows about a cubic in each regressor. A strong mean hides the
+    /// errors' correlation, and in a large file the second fit that would follow is dear.
+    fn about_cubics(&self) -> Option<Vec<f64>> {
+        const ROWS: usize = 4096;
+        const MOST_REGRESSORS: usize = 20;
+        if self.data.rows() < ROWS || self.data.x.width() > MOST_REGRESSORS {
+            return None;
+        }
+        let first = self.data.select(&Vec::from_iter(0..ROWS));
+        let powers = |x: &[f64]| {
+            let (low, high) = extent(x);
+            let scaled = |value: &f64| if high > low { (value - low) / (high - low) } else { 0.0 };
+            [1, 2, 3].map(|power| Vec::from_iter(x.iter().map(|own| scaled(own).powi(power))))
+        };
+        let terms = Columns::new(first.x.iter().flat_map(powers).collect()).ok()?;
+        let data = Observations::new(terms, first.y.to_vec()).ok()?;
+        let fitted = least_squares(&data, &data.x).ok()?.0;
+        Some(data.y.iter().zip(fitted).map(|(y, fit)| y - fit).collect())
     }
 }
