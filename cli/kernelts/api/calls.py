@@ -15,6 +15,7 @@ from kernelts.base.report import Caution, Report
 from kernelts.base.spelling import in_python
 from kernelts.base.types import Columns, Record
 from kernelts.design.arrays import read_arrays
+from kernelts.design.roles import LINEAR_ROLES
 from kernelts.estimators.protocol import Estimator, Wanted
 from kernelts.tables.frames import Frame
 from kernelts.workflows.backtest.options import backtest_options, backtest_request
@@ -113,7 +114,7 @@ def fit_call(
         columns |= new_columns
     entries = _entries(report, columns, {} if report.groups else records[0])
     frames = _frames(inputs, source, request.targets.predict)
-    saved = SavedModel.of_study(study, inputs.cells_used)
+    saved = SavedModel.of_study(study, inputs.cells_used) if kind.has_model else None
     result = Result(entries, report, study, frames, saved, _paths(source))
     result.is_unnamed = arrays is not None and arrays.is_unnamed
     return _finished(result, inputs)
@@ -157,7 +158,7 @@ def _fit_folder(request: Request, path: str) -> Result:
 def _check_required(given: Mapping[str, Any], options: Mapping[str, Option]) -> None:
     for name in (own.name for own in options.values() if own.required and own.name not in given):
         raise TypeError(f"the argument {name!r} is required")
-    for name in ("x", "y", "linear", "weights", "cluster", "panel", "time", "by"):
+    for name in ("x", "y", *LINEAR_ROLES, "weights", "cluster", "panel", "time", "by"):
         values = given.get(name)
         if "data" not in given and isinstance(values, str):
             raise UsageError(f"{name} is a name, so pass the table that has it as data.")

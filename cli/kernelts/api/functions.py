@@ -9,6 +9,7 @@ from kernelts.api.calls import backtest_call, fit_call, load
 from kernelts.api.keywords import function
 from kernelts.api.models import table
 from kernelts.api.result import Result
+from kernelts.base.options import reject
 from kernelts.base.report import Caution
 from kernelts.estimators import ESTIMATORS
 from kernelts.estimators.protocol import Estimator
@@ -23,6 +24,7 @@ __all__ = [
     "krls",
     "load",
     "partial_linear",
+    "rd",
     "select_bandwidth",
     "single_index",
     "table",
@@ -69,6 +71,12 @@ def _ridge_call(kind: type[Estimator], given: dict[str, Any]) -> Result:
     return fit_call(kind, {"alpha": 1.0, "raw": True} | given, {"is_diagonal": _DIAGONAL_KERNEL})
 
 
+def _rd_call(kind: type[Estimator], given: dict[str, Any]) -> Result:
+    if given.get("checks", True) not in (True, False):
+        reject("checks", given["checks"], "True, which gives the result the table 'checks'")
+    return fit_call(kind, given)
+
+
 kernel_regression = function_for(
     ESTIMATORS["smooth"], "bandwidth", "kind", "kernel", "bandwidth_method", "block", "x_test"
 )
@@ -85,6 +93,7 @@ krls = function_for(ESTIMATORS["krls"], "lambda_", "sigma2", "x_test")
 partial_linear = function_for(ESTIMATORS["partial-linear"])
 varying_coef = function_for(ESTIMATORS["varying-coef"])
 single_index = function_for(ESTIMATORS["single-index"])
+rd = function_for(ESTIMATORS["rd"], "cutoff", run=_rd_call)
 backtest = function(
     "backtest",
     f"{inspect.getdoc(Schedule)}\n\n{_ABOUT_DATA.format('backtest')}",

@@ -98,8 +98,8 @@ class Result(dict[str, Any]):
         Parameters
         ----------
         name
-            Another of the result's tables: fitted, predicted, effects, coefficients, curve or,
-            with groups, summary.
+            Another of the result's tables: fitted, predicted, effects, coefficients, curve, checks
+            or, with groups, summary.
         prefix
             Put this before the name of each new column.
         """
@@ -204,6 +204,10 @@ class Result(dict[str, Any]):
         return Earlier(None, label, record, files if self._paths else self._frames["data"])
 
     def _model(self, purpose: str) -> SavedModel:
+        if self._saved is None and isinstance(self._outcome, Study):
+            raise UsageError(
+                f"this fit has no model to {purpose} with. Its table has the estimate."
+            )
         if self._saved is None:
             raise UsageError(f"a backtest has no one model to {purpose} with. Fit one to the data.")
         return self._saved

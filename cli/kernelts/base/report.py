@@ -38,7 +38,7 @@ class Report:
 
     def record(self, spell: Spell) -> dict[str, Any]:
         """The sidecar's content, as strict JSON allows it."""
-        record = {key: _strict(value) for key, value in self.entries.items()}
+        record = {key: strict(value) for key, value in self.entries.items()}
         if self.groups:
             record["groups"] = [group.record(spell) for group in self.groups]
         record["warnings"] = [
@@ -62,5 +62,5 @@ def leading_keys(row: Mapping[str, Any]) -> tuple[str, str]:
     return ("debiased", "debiased_se") if "debiased" in row else ("estimate", "se")
 
 
-def _strict(value: object) -> object:
+def strict(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -22,6 +22,7 @@ from kernelts.workflows.request import Request, RowsToPredict, Running, options_
 _OF_A_TABLE = ("output", "format", "sidecar", "prefix", "strict")
 # For a plot that shows neither terms nor rows.
 _FRAMING = {own: Drawing.declared()[own] for own in ("title", "xlabel", "ylabel", "xlim", "ylim")}
+_OF_MODELS = ("prefix", "fitted", "save_model", "plot_terms", "plot_against")
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -33,9 +34,11 @@ def add_estimator(kind: type[Estimator]) -> None:
         else Files.offering("output", "plot", "summary", "strict")
     )
     drawing = Drawing.declared() if kind.main_table else _FRAMING
-    run = command(
-        partial(_fit, kind), {"DATA": DATA_HELP}, {**files, **drawing, **options_of(kind)}
-    )
+    offered = {**files, **drawing, **options_of(kind)}
+    offered = {
+        name: own for name, own in offered.items() if kind.has_model or name not in _OF_MODELS
+    }
+    run = command(partial(_fit, kind), {"DATA": DATA_HELP}, offered)
     app.command(kind.command, help=f"{inspect.getdoc(kind)}\n\n{kind.writes}")(run)
 
 

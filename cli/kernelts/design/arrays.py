@@ -18,7 +18,7 @@ from kernelts.design.layout import Layout, layout_of
 from kernelts.design.levels import Regressors
 from kernelts.design.recipe import NewRows, recipe_of
 from kernelts.design.references import with_references
-from kernelts.design.roles import Roles
+from kernelts.design.roles import LINEAR_ROLES, Roles
 from kernelts.design.terms import Term
 from kernelts.design.timeline import Timeline
 from kernelts.tables.frames import Frame, common_index, library_of
@@ -52,6 +52,7 @@ class ArrayInput:
             (at, own)
             for at, own in enumerate(x.values.T)
             if at not in x.labels
+            and not (at and roles.only_x_may_be_time)
             and layout.arrangement in ("as_found", "in_time")
             and (own[1:8] > own[:7][: len(own) - 1]).all()
         ]
@@ -83,24 +84,28 @@ class ArrayInput:
 def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
     """`given` has the arguments of a call, under the names of the roles."""
     index = common_index(
-        {own: given.get(own) for own in ("x", "linear", *_LISTED_COLUMNS, *_SINGLE_COLUMNS)}
+        {own: given.get(own) for own in ("x", *LINEAR_ROLES, *_LISTED_COLUMNS, *_SINGLE_COLUMNS)}
     )
     x = columns_of("x", given["x"])
-    linear = (
-        _same_rows("linear", columns_of("linear", given["linear"]), x) if "linear" in given else []
-    )
-    for argument in (own for own, it in (("x", x), ("linear", linear)) if own in given and not it):
-        raise UsageError(f"{argument} has no columns. Give at least one.")
-    columns, rows = [*x, *linear], len(x[0].cells)
-    names = _names("x", x, ())
-    names += _names("linear", linear, names)
+    terms = {"x": x} | {
+        own: _same_rows(own, columns_of(own, given[own]), x) for own in LINEAR_ROLES if own in given
+    }
+    names, roles = list[str](), dict[str, Any]()
+    for argument, own in terms.items():
+        if not own:
+            raise UsageError(f"{argument} has no columns. Give at least one.")
+        roles[argument] = _names(argument, own, names)
+        names += roles[argument]
+    columns, rows = [column for own in terms.values() for column in own], len(x[0].cells)
+    if "fuzzy" in roles:
+        _one_column("fuzzy", given["fuzzy"], rows)
+        [roles["fuzzy"]] = roles["fuzzy"]
     is_ordered = _find_discrete(columns, names, given.get("categorical"), given.get("ordered"))
     regressors = _regressors(columns, names, is_ordered, is_new=False)
     single = {own: _one_column(own, given[own], rows) for own in _SINGLE_COLUMNS if own in given}
     y = _response(single["y"]) if "y" in single else np.zeros(rows)
 
     cells = _cells(columns, regressors)
-    roles: dict[str, Any] = {"x": names[: len(x)], "linear": names[len(x) :] or None}
     for kind, wanted in (("categorical", False), ("ordered", True)):
         roles[kind] = [names[at] for at, own in is_ordered.items() if own == wanted] or None
     lists = {
@@ -137,7 +142,7 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
         None,
         range(len(names)),
         dates,
-        len(linear),
+        len(columns) - len(x),
     )
     frame = Frame(cells, library_of(given["x"]) or "polars", index)
     return ArrayInput(

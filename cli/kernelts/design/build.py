@@ -198,6 +198,9 @@ def _with_clues(design: Design, evaluator: Evaluator, roles: Roles) -> Layout:
     columns = [*(own.part(kept) for own in dated), *time_columns(table, response)]
     if roles.in_order or roles.needs == "file_order":
         return replace(layout, clues=Clues(columns, keeps_order=True).part(places))
+    if roles.only_x_may_be_time and layout.arrangement == "as_found":
+        regressors = regressors[:1]
+        columns = [own for own in columns if own.orders(design.x.values[kept, 0])]
     measures = [*response, *_places(table, [design.terms[at] for at in continuous])]
     measures += [table.find(roles.weights)] if roles.weights else []
     codes = None if design.group_codes is None else design.group_codes[kept]

@@ -27,6 +27,12 @@ class TimeColumn:
             self.name, self.values[rows], None if self.days is None else self.days[rows]
         )
 
+    def orders(self, values: Floats) -> bool:
+        """Whether these values of the same rows only rise with time, or only fall."""
+        known = ~np.isnan(values + self.values)
+        steps = np.diff(values[known][np.argsort(self.values[known])])
+        return bool((steps >= 0).all() or (steps <= 0).all())
+
 
 @dataclass(frozen=True)
 class Ordering:

@@ -162,9 +162,14 @@ def check_levels_exist(columns: Columns, table: Table, terms: Sequence[Term]) ->
         raise error
 
 
+def as_date_text(text: str) -> str:
+    """A year stands for its first day."""
+    return f"{text}-01-01" if len(text) == 4 and text.isdecimal() else text
+
+
 def instant_of(text: str, table: Table, index: int, own: Times) -> float | None:
     """On the clock of a column of dates, in whose manner it may be written."""
-    text = f"{text}-01-01" if len(text) == 4 and text.isdecimal() else text
+    text = as_date_text(text)
     conventions = replace(table.conventions, trained=habits_of(table))
     cell = Table("the options", [table.names[index]], 1, lambda _: pl.Series([text]), conventions)
     times = read_times(cell, 0, is_time=True)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError, quoted
@@ -37,6 +38,15 @@ class Dates:
         if times.kind == "date":
             return cls(times.kind, times.zone, MICROSECONDS_PER_DAY)
         return cls(times.kind, times.zone, 1_000_000 if (times.instants % 10**6 == 0).all() else 1)
+
+    def rounded(self, instants: Floats) -> Rows:
+        return np.rint(instants / self.tick).astype(np.int64) * self.tick
+
+    def labels(self, instants: Rows) -> pl.Series:
+        labels = pl.Series(instants).cast(pl.Datetime("us", self.zone))
+        if self.kind == "datetime":
+            return labels
+        return labels.cast(pl.Date if self.kind == "date" else pl.Time)
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,5 @@ def _as_times(
     values: Floats, times: Dates, microseconds_per_unit: float
 ) -> tuple[pl.Series, Floats]:
     """Rounds to times that can be written, so that each prediction is for the time beside it."""
-    instants = np.rint(values * microseconds_per_unit / times.tick).astype(np.int64) * times.tick
-    labels = pl.Series(instants).cast(pl.Datetime("us", times.zone))
-    if times.kind != "datetime":
-        labels = labels.cast(pl.Date if times.kind == "date" else pl.Time)
-    return labels, np.clip(instants / microseconds_per_unit, values[0], values[-1])
+    instants = times.rounded(values * microseconds_per_unit)
+    return times.labels(instants), np.clip(instants / microseconds_per_unit, values[0], values[-1])

@@ -42,6 +42,10 @@ def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> Model
     if len(responses) > 1:
         raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
     texts = {"-x": roles.x, "--linear": roles.linear}
+    texts |= {
+        "--fuzzy": () if roles.fuzzy is None else (roles.fuzzy,),
+        "--controls": roles.controls,
+    }
     typed = {option: parse_terms(own, names, [EVERY_COLUMN]) for option, own in texts.items()}
     # A wrong name in -y is the first to be told.
     taken = _places(table, [*responses, *filter(_fixes_a_column, conditions)])
@@ -56,7 +60,9 @@ def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> Model
         every = _without_a_role(table, roles, taken | _places(table, others), names)
         terms = parse_terms(texts[option], names, every)
         lists[option] = list({identity(table, term): term for term in terms}.values())
-    x, linear = lists.values()
+    if roles.fuzzy is not None and (count := len(lists["--fuzzy"])) != 1:
+        raise UsageError(f"--fuzzy takes one term, and {quoted(roles.fuzzy)} is {count}.")
+    x, linear = lists.pop("-x"), [term for terms in lists.values() for term in terms]
     discrete = [
         _discrete(table, [*x, *linear], parse_terms(own, names), option)
         for own, option in ((roles.categorical, "--categorical"), (roles.ordered, "--ordered"))

@@ -12,7 +12,9 @@ from kernelts.design.parse import possible_names
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
 # Not every model takes these.
-OPTIONAL_ROLES = ("y", "linear", "ordered")
+OPTIONAL_ROLES = ("y", "linear", "ordered", "fuzzy", "controls")
+# Their terms follow those of -x, in this order.
+LINEAR_ROLES = ("linear", "fuzzy", "controls")
 _CONTRADICTIONS = (
     ("independent", "cluster"),
     *(("in_order", own) for own in ("independent", "cluster", "time")),
@@ -65,6 +67,12 @@ class Roles(Options):
         "The terms with coefficients. A category's levels are set against its --reference.",
         repeats=True,
         required=True,
+    )
+    fuzzy: str | None = option(
+        "Model", "TERM", "The treatment received, if the cutoff only makes it more or less likely."
+    )
+    controls: tuple[str, ...] = option(
+        "Model", "TERMS", "Terms with constant coefficients.", repeats=True
     )
     exclude: tuple[str, ...] = option(
         "Model", "COLS", "Leave these out of the columns that . stands for.", repeats=True
@@ -127,6 +135,8 @@ class Roles(Options):
     dummies_are_categories: bool = False
     # Whether it takes the references of -x by name. Any other model's come first among the levels.
     names_references: bool = False
+    # Whether the columns make rows a series, or a panel, only if the first term of -x is the time.
+    only_x_may_be_time: bool = False
 
     def checked(self) -> Self:
         for pair in _CONTRADICTIONS:
@@ -143,4 +153,5 @@ class Roles(Options):
         """All that may name a column, as it was typed."""
         others = (self.time, self.panel, self.weights, *self.cluster, *self.by)
         terms = (*filter(None, [self.y]), *self.x, *self.linear, *self.where, *self.exclude)
+        terms += (*filter(None, [self.fuzzy]), *self.controls)
         return [*(name for own in terms for name in possible_names(own)), *filter(None, others)]

@@ -1,5 +1,6 @@
 """The models that users fit. Their modules load without NumPy, so that --help is quick."""
 
+from kernelts.estimators.discontinuity import Discontinuity
 from kernelts.estimators.krls import Krls
 from kernelts.estimators.protocol import Estimator
 from kernelts.estimators.ridge import Ridge
@@ -8,5 +9,14 @@ from kernelts.estimators.smooth import SelectBandwidth, Smooth
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     kind.command: kind
-    for kind in (Smooth, SelectBandwidth, Ridge, Krls, PartialLinear, VaryingCoef, SingleIndex)
+    for kind in (
+        Smooth,
+        SelectBandwidth,
+        Ridge,
+        Krls,
+        PartialLinear,
+        VaryingCoef,
+        SingleIndex,
+        Discontinuity,
+    )
 }

@@ -55,7 +55,7 @@ class Days(float):
     """A bandwidth that came with a unit."""
 
 
-def _bandwidth(value: object) -> float:
+def read_width(value: object) -> float:
     unit = value.strip()[-1:].lower() if isinstance(value, str) else ""
     if isinstance(value, str) and unit in _DAYS:
         return Days(_DAYS[unit] * _width(value.strip()[:-1]))
@@ -106,7 +106,7 @@ class Local(Regression):
         "H[,H...]",
         "One for all regressors or one for each, in their units. 0 to 1 if discrete. "
         "For a date it may end in s, h, d, w, m, q or y.",
-        values.several(_bandwidth),
+        values.several(read_width),
     )
     df: float | None = option(
         "Bandwidth",

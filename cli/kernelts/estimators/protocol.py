@@ -65,6 +65,8 @@ class Estimator(Options):
     table_options: ClassVar[tuple[str, ...]] = ()
     # Its options that name further inputs.
     input_options: ClassVar[tuple[str, ...]] = ()
+    # Whether it gives values at rows, so that it can predict and be saved.
+    has_model: ClassVar[bool] = True
     # Whether a backtest may use it.
     forecasts: ClassVar[bool] = False
 

@@ -31,6 +31,17 @@ _SEPARATION = Caution(
 )
 
 
+def level_option() -> Any:
+    return option(
+        "Intervals",
+        "P",
+        "The intervals' coverage. Default: 0.95.",
+        number("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1),
+        0.95,
+        predicts=False,
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Regression(Estimator):
     roles: ClassVar[tuple[str, ...]] = ("y",)
@@ -64,14 +75,7 @@ class Regression(Estimator):
         "auto",
         predicts=False,
     )
-    level: float = option(
-        "Intervals",
-        "P",
-        "The intervals' coverage. Default: 0.95.",
-        number("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1),
-        0.95,
-        predicts=False,
-    )
+    level: float = level_option()
 
     @property
     def order_needed(self) -> Literal["file_order", "time_order"] | None:
@@ -111,12 +115,7 @@ class Regression(Estimator):
         return self
 
     def for_sample(self, sample: Sample) -> Self:
-        if self.se == "cluster" and sample.layout.arrangement != "clustered":
-            raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
-        if self.se == "hac":
-            require_time_order("--se=hac", sample.layout.arrangement)
-        if sample.layout.weights is not None and (self.has_estimates or self.bands):
-            _check_weights_are_shared(sample.layout.weights[sample.used])
+        check_errors_suit(self.se, sample, has_errors=self.has_estimates or self.bands)
         return self
 
     def settings(self) -> dict[str, Any]:
@@ -209,6 +208,15 @@ def no_nearby_data(count: int) -> list[Caution]:
         "is zero or underflows. A larger bandwidth reaches farther."
     )
     return [Caution("no_nearby_data", message)] * bool(count)
+
+
+def check_errors_suit(se: str, sample: Sample, *, has_errors: bool) -> None:
+    if se == "cluster" and sample.layout.arrangement != "clustered":
+        raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
+    if se == "hac":
+        require_time_order("--se=hac", sample.layout.arrangement)
+    if sample.layout.weights is not None and has_errors:
+        _check_weights_are_shared(sample.layout.weights[sample.used])
 
 
 def _check_weights_are_shared(weights: Floats) -> None:

@@ -1,11 +1,12 @@
 """The summary of any report. Each section speaks if the report has its entries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kernelts.base.errors import counted, printable, quoted
 from kernelts.base.report import Report
 from kernelts.base.spelling import Spell
 from kernelts.base.types import Record
+from kernelts.render.summary_discontinuity import check_lines, design_lines, lines_of_groups
 from kernelts.render.summary_groups import (
     Lines,
     arrangement_lines,
@@ -54,7 +55,16 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
     elif "saved_groups" in facts:
         lines, table = list(_saved_model(facts)), []
     else:
-        sections = (_rows, _sample, _smoother, _ridge, _krls, _solver, _intervals, _measures)
+        sections: tuple[Callable[[Record], Lines], ...] = (
+            _rows,
+            _sample,
+            _smoother,
+            _ridge,
+            _krls,
+            _solver,
+            _discontinuity,
+        )
+        sections += (_intervals, _measures, check_lines)
         lines = [line for section in sections for line in section(facts)]
         table = estimates_tables([("", facts)])
     lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
@@ -92,6 +102,7 @@ def _arrangement(facts: Record) -> str:
         return "a cross-section"
     if kind == "cross_section":
         found = "no column orders them, and the file's order shows no dependence"
+        found = "the running variable is no series of times" if "cutoff" in facts else found
         return "a cross-section, " + (
             "by --independent" if source == "options" else f"since {found}"
         )
@@ -233,6 +244,13 @@ def _solver(facts: Record) -> Lines:
     yield "solver", solver + f" (estimated: {', '.join(estimated)})" * bool(estimated)
 
 
+def _discontinuity(facts: Record) -> Lines:
+    if "cutoff" in facts:
+        yield from design_lines(facts)
+        if found := _errors(facts["dependence"], facts["se_type"]):
+            yield "errors", found
+
+
 def _intervals(facts: Record) -> Lines:
     if facts.get("level") is None:
         return
@@ -246,7 +264,7 @@ def _intervals(facts: Record) -> Lines:
             + ("within units and common shocks" if facts["se_type"] == "panel" else alone)
             + ")"
         )
-    parts += ["conformal prediction intervals"] * facts["prediction_interval"]
+    parts += ["conformal prediction intervals"] * facts.get("prediction_interval", False)
     yield "intervals", f"{100 * facts['level']:.10g}%, {', '.join(parts)}"
 
 
@@ -288,6 +306,7 @@ def _groups(each: Sequence[Record], facts: Record) -> Lines:
             is_chosen = f"{name}_method" in first
             how = f" ({tally(_how_chosen(own, name) for own in each)})" if is_chosen else ""
             yield name, spread(own[name] for own in each) + how
+    yield from lines_of_groups(each) if "cutoff" in first else ()
     yield from _shared([[*_solver(own), *_intervals(own)] for own in each])
     for key, label in _MEASURES.items():
         if key in first:

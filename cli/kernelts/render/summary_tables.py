@@ -104,7 +104,8 @@ def _effects(rows: Sequence[Named]) -> list[str]:
     quartiles = [own for own in _QUARTILES if f"debiased_{own}" in first]
     keys = [*leading_keys(first), *_INTERVAL]
     all_keys = [*keys, *(f"debiased_{own}" for own in quartiles)]
-    lines = table_of(rows, ["average effect", *keys, *quartiles], lambda row: _cells(row, all_keys))
+    heading = first["type"] if first.get("type") in ("jump", "kink") else "average effect"
+    lines = table_of(rows, [heading, *keys, *quartiles], lambda row: _cells(row, all_keys))
     note = "  The quartiles are those of the rows' own debiased effects."
     return lines + [note] * bool(quartiles)
 

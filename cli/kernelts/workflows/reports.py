@@ -44,7 +44,8 @@ def of_all_groups(
         report.entries["variable_labels"] = design.variable_labels
     if options := _data_options(request):
         report.entries["data_options"] = options
-    model = (design.response, design.terms)
+    # A discontinuity is named for its running variable alone.
+    model = (design.response, design.terms if request.estimator.has_model else design.terms[:1])
     return about_the_data(report, request.roles, inputs.origin, model, design.time_unit)
 
 
@@ -138,7 +139,9 @@ def _doubts_of_order(fit: Fit) -> Iterator[Caution]:
     if record.get("arrangement") != "series" or design.recipe.time or design.recipe.in_order:
         return
     # The share of y's variance that is in errors which their neighbours predict.
-    unexplained = (1 - (record["r_squared"] or 0)) * (record["residual_autocorrelation"] or 0)
+    unexplained = (1 - (record.get("r_squared") or 0)) * (
+        record.get("residual_autocorrelation") or 0
+    )
     for column, term in enumerate(design.terms):
         steps, name = np.diff(sample.x[sample.used, column]), quoted(term.name)
         is_sorted = (steps >= 0).all() or (steps <= 0).all()

@@ -90,8 +90,8 @@ class Request:
 def options_of(kind: type[Estimator]) -> dict[str, Option]:
     """All that `Request.of` takes for this estimator."""
     absent = set(OPTIONAL_ROLES) - set(kind.roles)
-    # Without a table, there are no contrasts.
-    absent |= set() if kind.main_table else {"reference"}
+    # Without a table or a model, there are no contrasts.
+    absent |= set() if kind.main_table and kind.has_model else {"reference"}
     roles = {name: own for name, own in Roles.declared().items() if name not in absent}
-    targets = Targets.declared() if kind.main_table else {}
+    targets = Targets.declared() if kind.main_table and kind.has_model else {}
     return {**roles, **kind.declared(), **targets, **Reading.declared(), **Running.declared()}

@@ -87,7 +87,7 @@ class Study:
         """The first is the one that the command writes."""
         estimator = self.fits[0].estimator
         names = [*["predicted"] * bool(self.targets), estimator.main_table, *estimator.tables]
-        names += ["fitted", *["summary"] * bool(self.report.groups)]
+        names += [*["fitted"] * estimator.has_model, *["summary"] * bool(self.report.groups)]
         return list(dict.fromkeys(filter(None, names)))
 
     def columns(self, *, at_new_rows: bool, as_solved: bool = False) -> Columns:

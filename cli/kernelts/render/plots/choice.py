@@ -6,6 +6,7 @@ from functools import partial
 
 from kernelts.estimators.protocol import Estimator
 from kernelts.render.plots.brush import Brush
+from kernelts.render.plots.discontinuity import discontinuity_panels
 from kernelts.render.plots.effects import against_panels, krls_panels
 from kernelts.render.plots.figure import Layout, Plot, literal
 from kernelts.render.plots.fits import fit_panels, smoother_panels
@@ -24,6 +25,7 @@ _PANELS: dict[str, Callable[[Fit, Brush], Layout]] = {
     "partial-linear": partial_panels,
     "varying-coef": varying_panels,
     "single-index": index_panels,
+    "rd": discontinuity_panels,
 }
 
 

@@ -30,6 +30,16 @@ pub enum Error {
     UnreachableDf { least: f64, most: f64 },
     #[error("no regressor of the index is continuous")]
     DiscreteIndex,
+    #[error("the cutoff is outside the running variable's range, {low} to {high}")]
+    CutoffOutside { low: f64, high: f64 },
+    #[error("no row is on the {side} of the cutoff")]
+    EmptySide { side: &'static str },
+    #[error("{found} distinct values are near the cutoff on its {side}, and {needed} are needed")]
+    TooFewValues { side: &'static str, found: usize, needed: usize, bandwidth: Option<f64> },
+    #[error("the treatment does not change at the cutoff")]
+    NoFirstStage,
+    #[error("the response has no noise near the cutoff, so no bandwidth can be chosen")]
+    NoNoise,
     #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]
     ValueOutOfRange,
     #[error("the kernel matrix overflows")]

@@ -2,6 +2,7 @@
 
 mod arranged;
 mod data;
+mod discontinuity;
 pub mod forecast;
 mod index;
 mod krls;
@@ -32,6 +33,9 @@ pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
         "partial-linear" => Box::new(parse::<partial_linear::PartialLinear>(&options)?),
         "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(&options)?),
         "single-index" => Box::new(parse::<index::SingleIndex>(&options)?),
+        // These have no family, and a file's order is no evidence to them.
+        "rd" => return Ok(Box::new(parse::<discontinuity::Discontinuity>(&options)?)),
+        "rd-density" => return Ok(Box::new(parse::<discontinuity::DensityTest>(&options)?)),
         _ => return Err(Error::InvalidArgument("unknown model")),
     };
     let family = parse(&options["family"])?;

@@ -143,12 +143,7 @@ pub(super) fn fit_of(
     let process = found.map(|process| {
         let white = Autoregression::default();
         let model = if process.is_independent() { &white } else { process.autoregression() };
-        json!({
-            "order": model.order(),
-            "coefficients": model.coefficients(),
-            "autocorrelation": model.autocorrelations(1).get(1).unwrap_or(&0.0),
-            "long_run_variance_ratio": model.persistence,
-        })
+        model.described()
     });
     let record = json!({
         "r_squared": summary.fitted.r_squared,

@@ -1,5 +1,7 @@
 //! The autoregression that stands in for a spectrum wherever sums of errors are needed.
 
+use serde_json::{Value, json};
+
 use crate::base::data::Observations;
 
 /// A stationary autoregression, common to all units.
@@ -30,6 +32,16 @@ impl Autoregression {
 
     pub fn order(&self) -> usize {
         self.predictors.len() - 1
+    }
+
+    /// As a sidecar has it.
+    pub fn described(&self) -> Value {
+        json!({
+            "order": self.order(),
+            "coefficients": self.coefficients(),
+            "autocorrelation": self.autocorrelations(1).get(1).unwrap_or(&0.0),
+            "long_run_variance_ratio": self.persistence,
+        })
     }
 
     /// Latest lag first.
