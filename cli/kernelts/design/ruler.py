@@ -46,4 +46,4 @@ class Ruler:
         instants = np.array([value * self.microseconds_per_unit])
         is_on_tick = abs(math.remainder(instants[0], self.dates.tick)) < 1e3
         dates = self.dates if is_on_tick else Dates("datetime", self.dates.zone, 1_000_000)
-        return str(dates.labels(dates.rounded(instants))[0])
+        return str(dates.labels(dates.rounded(instants))[0]).removesuffix(" 00:00:00")

@@ -336,7 +336,8 @@ class Discontinuity(Estimator):
         )
 
     def remedy(self, code: str) -> str:
-        return "Give --bandwidth." if code == "no_noise" else super().remedy(code)
+        remedies = {"no_noise": "Give --bandwidth.", "invalid_argument": "Rescale -y or -x."}
+        return remedies.get(code) or super().remedy(code)
 
 
 def _restore_infinities(row: dict[str, Any]) -> dict[str, Any]:

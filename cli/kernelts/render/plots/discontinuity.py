@@ -80,9 +80,9 @@ def _jump(fit: Fit, brush: Brush, axes: Axes) -> None:
             own = None if weights is None else weights[rows]
             along, means, _ = binned(x[rows], y[rows], own, brush.asked("bins") or usual)
             axes.plot(scale.place(along), means, "o", color=DATA, ms=4, label="binned means")
-        width = record[f"h_{side}"]
-        offsets = sign * np.linspace(0, min(width, (sign * (x - cutoff)).max()), 100)
-        curve = np.polynomial.polynomial.polyval(offsets / width, polynomial)
+        shares = sign * np.linspace(0, 1, 100)
+        offsets = shares * min(record[f"h_{side}"], (sign * (x - cutoff)).max())
+        curve = np.polynomial.polynomial.polyval(shares, polynomial)
         label = "fit within the bandwidth"
         axes.plot(scale.place(cutoff + offsets), curve, color=INK, lw=1.8, label=label)
         heights.append(curve[0])

@@ -12,7 +12,7 @@ use super::outcomes::Outcomes;
 use super::side::{Pair, Side};
 use super::weak::AndersonRubin;
 use crate::base::data::{Arrangement, Observations};
-use crate::base::error::Result;
+use crate::base::error::{Result, require};
 use crate::inference::p_value;
 
 /// The rule of Staiger and Stock (1997) for the first stage's F statistic.
@@ -131,6 +131,8 @@ impl<'a> Analysis<'a> {
             n_right: jump.plain.fits[1].inside,
             first_stage: None,
         };
+        let is_finite = [own.se, own.lower, own.upper, h_left, h_right].map(f64::is_finite);
+        require(!is_finite.contains(&false), "the estimate or its variance overflows")?;
         if let Some(treatment) = jump.treatment() {
             let noise = self.like(&noise, jump, treatment)?;
             let first_stage_se = jump.plain.scores(treatment, &noise)?.variance().sqrt();

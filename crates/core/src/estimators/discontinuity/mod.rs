@@ -166,8 +166,8 @@ impl Discontinuity {
         }))
     }
 
-    /// Each side's polynomial for y in powers of the distance over its bandwidth, with the controls
-    /// at their means within the bandwidths; and those controls.
+    /// Each side's polynomial for y in powers of the distance over its reach, which ends at the
+    /// bandwidth or the last row. The controls are at their means within the bandwidths.
     fn curves(&self, analysis: &Analysis, jump: &Jump, names: &[String]) -> Value {
         let (fits, mut level, mut controls) = (&jump.plain.fits, 0.0, Vec::new());
         for (at, (column, code)) in self.controls(analysis.data).enumerate() {
@@ -186,7 +186,8 @@ impl Discontinuity {
         let curves = [0, 1].map(|at| {
             let mut own = fits[at].coefficients(&jump.net[at].y);
             own[0] += level;
-            let scaled = |(own, power): (f64, i32)| own * jump.bandwidths.main[at].powi(power);
+            let reach = jump.bandwidths.main[at].min(fits[at].side.farthest());
+            let scaled = |(own, power): (f64, i32)| own * reach.powi(power);
             own.into_iter().zip(0..).map(scaled).collect::<Vec<f64>>()
         });
         json!({"polynomials": curves, "control_slopes": controls})
