@@ -61,6 +61,7 @@ fixtures: peers
 	$(BIN)/python fixtures/generate_kernel_fixtures.py
 	$(BIN)/python fixtures/generate_band_fixtures.py
 	$(BIN)/python fixtures/generate_ridge_fixtures.py
+	$(BIN)/python fixtures/generate_panel_fixtures.py
 	Rscript fixtures/generate_family_fixtures.R
 	Rscript fixtures/generate_semiparametric_fixtures.R
 

@@ -21,10 +21,11 @@ from kernelts.workflows.backtest.options import backtest_options, backtest_reque
 from kernelts.workflows.backtest.run import run_backtest
 from kernelts.workflows.fitting import Plan, check_scheduler_applies
 from kernelts.workflows.inputs import Inputs, Source, check_reading_options_apply, read_inputs
-from kernelts.workflows.request import Request, options_of
+from kernelts.workflows.request import Request, Targets, options_of
 from kernelts.workflows.saved.model import SavedModel
 from kernelts.workflows.workers import open_workers
 
+_BESIDE = {"controls", "absorb"}
 _NO_FILE = {"path": None, "sha256": None}
 
 
@@ -78,12 +79,15 @@ def fit_call(
         "gaps",
         "where",
         "exclude",
+        *_BESIDE,
+        "effects_by",
     }
     if (rows := given.get("predict", frames.get("new", x_test))) is not None:
         given["predict"] = source_of(rows, "the new rows")
     request = Request.of(kind, given)
     if arrays and request.roles.dummies_are_categories and (dummies := arrays.dummies):
-        categorical = [*arrays.roles.get("categorical", ()), *dummies]
+        named = arrays.roles.get("categorical", ())
+        categorical = [*(own for own in named if own in arrays.design.x.names), *dummies]
         return fit_call(kind, arguments | {"categorical": categorical}, flags)
     source = source_of(frames.get("data", source), "data")
     if (
@@ -99,6 +103,10 @@ def fit_call(
             inputs = Inputs(
                 arrays.laid_out(request.roles), _NO_FILE, new=None if x_test is None else new
             )
+        elif arrays and x_test is not None and given.keys() & _BESIDE and "by" not in given:
+            # x_test has the curve's regressors alone, so all else is averaged.
+            inputs = read_inputs(replace(request, targets=Targets()), source, is_hashed=True)
+            inputs = replace(inputs, new=new)
         else:
             inputs = read_inputs(request, source, is_hashed=True)
         plan = Plan.of(request, inputs)
@@ -157,7 +165,18 @@ def _fit_folder(request: Request, path: str) -> Result:
 def _check_required(given: Mapping[str, Any], options: Mapping[str, Option]) -> None:
     for name in (own.name for own in options.values() if own.required and own.name not in given):
         raise TypeError(f"the argument {name!r} is required")
-    for name in ("x", "y", "linear", "weights", "cluster", "panel", "time", "by"):
+    for name in (
+        "x",
+        "y",
+        "linear",
+        "weights",
+        "cluster",
+        "panel",
+        "time",
+        "by",
+        *_BESIDE,
+        "effects_by",
+    ):
         values = given.get(name)
         if "data" not in given and isinstance(values, str):
             raise UsageError(f"{name} is a name, so pass the table that has it as data.")
@@ -203,6 +222,6 @@ def _entries(report: Report, columns: Columns, record: Record | None = None) -> 
 
 
 def _finished(result: Result, inputs: Inputs) -> Result:
-    result.report.details["notes"] = [note for table in inputs.tables for note in table.notes]
+    result.report.add_notes(note for table in inputs.tables for note in table.notes)
     issue_warnings(result.report)
     return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,6 +35,10 @@ class Report:
     # What only the summary tells.
     details: dict[str, Any] = field(default_factory=dict)
     groups: Sequence[GroupReport] = ()
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        """Remarks for the summary."""
+        self.details["notes"] = [*self.details.get("notes", ()), *notes]
 
     def record(self, spell: Spell) -> dict[str, Any]:
         """The sidecar's content, as strict JSON allows it."""

@@ -85,7 +85,7 @@ def finish(
         written = [Output(outputs.sidecar, lambda stream: stream.write(content)), *written]
     # The main output goes last; for select-bandwidth that is the JSON.
     write_all(sorted(written, key=lambda own: own.to.option == "-o"), interrupts.postpone)
-    report.details["notes"] = [note for table in tables for note in table.notes]
+    report.add_notes(note for table in tables for note in table.notes)
     tell(report, quiet=quiet)
 
 

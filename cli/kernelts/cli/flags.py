@@ -12,7 +12,7 @@ from kernelts.base.spelling import in_shell
 
 # The help shows the panels in this order, with those of a command's own where None stands.
 _PANELS = (
-    *("Model", None, "Tuning", "Intervals", "Solving"),
+    *("Model", None, "Tuning", "Effects", "Intervals", "Solving"),
     *("Groups", "Output", "Reading", "Running"),
 )
 

@@ -12,6 +12,7 @@ from kernelts.base.errors import UsageError
 from kernelts.base.options import Option, Options, option
 from kernelts.base.spelling import flag
 from kernelts.base.values import choice
+from kernelts.estimators.protocol import AGAIN
 from kernelts.render.files import Destination, check_destinations
 from kernelts.render.plots import plot_format
 from kernelts.tables.formats import FORMATS, Format, format_of
@@ -95,7 +96,7 @@ class Outputs:
                 sidecar = Destination(f"{files.output}.json", "--sidecar")
         for name in ("fitted", *others, "summary"):
             if name in given:
-                tables[name] = TableOutput.to(given[name], flag(name))
+                tables[name + AGAIN * (name in tables)] = TableOutput.to(given[name], flag(name))
         if files.plot is not None:
             plot_format(files.plot)
         plot, model = (

@@ -71,7 +71,9 @@ class Column:
         name, order = self.name or self.title, self.order if ordered else None
         if ordered and order is None:
             if not self.holds_categories:
-                return numbers_as_labels(name, self.numbers())
+                places, labels = numbers_as_labels(self.numbers())
+                check_level_count(name, len(labels.texts))
+                return places, labels
             if not is_new:
                 raise DataError(
                     f"{self.title} holds labels that do not show their order. Recode them as "

@@ -28,8 +28,8 @@ Data: TypeAlias = Any
 # Columns of x, by index or by name.
 Selection: TypeAlias = int | str | Sequence[int | str] | None
 
-_SINGLE_COLUMNS = ("y", "weights", "panel", "time")
-_LISTED_COLUMNS = ("cluster", "by")
+_SINGLE_COLUMNS = ("y", "weights", "panel", "time", "effects_by")
+_LISTED_COLUMNS = ("cluster", "by", "controls", "absorb")
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,16 @@ def read_arrays(given: Mapping[str, Any]) -> ArrayInput:
         *single.items(),
         *((role, it) for role, own in lists.items() for it in own),
     ]:
-        name = column.name if column.name and column.name not in cells else role
+        place = len(roles.get(role, ())) + 1 if role in ("controls", "absorb") else ""
+        name = column.name if column.name and column.name not in cells else f"{role}{place}"
         while name in cells:
             name += "_"
         cells[name] = y if role == "y" else column.cells.copy()
         roles[role] = [*roles.get(role, ()), name] if role in lists else name
+        if role == "controls" and column.holds_categories:
+            roles["categorical"] = [*(roles["categorical"] or ()), name]
+        elif role == "controls":
+            cells[name] = column.numbers().copy()
 
     timeline = _timeline(single.get("panel"), rows)
     weights = _weights(single["weights"]) if "weights" in single else None

@@ -111,10 +111,11 @@ def _evaluated(
     is_ordered = (
         {} if are_numbers else find_discrete(evaluator, terms, model.categorical, model.ordered)
     )
-    x = read_regressors(evaluator, terms, is_ordered, {} if are_numbers else None)
-    if roles.dummies_are_categories and (dummies := x.dummies(len(terms) - len(model.linear))):
+    terms, n_absorbed = [*terms, *model.absorbed], len(model.absorbed)
+    x = read_regressors(evaluator, terms, is_ordered, {} if are_numbers else None, n_absorbed)
+    if roles.dummies_are_categories and (dummies := x.dummies(len(model.x))):
         is_ordered = dict.fromkeys(dummies, False) | is_ordered
-        x = read_regressors(evaluator, terms, is_ordered)
+        x = read_regressors(evaluator, terms, is_ordered, None, n_absorbed)
     x = with_references(x, roles, len(model.x), evaluator.factors)
     numeric = [term for at, term in enumerate(terms) if at not in x.labels]
     measured = {name for term in numeric for name in term.measured}
@@ -127,6 +128,7 @@ def _evaluated(
         gaps=roles.gaps,
         in_order=roles.in_order,
         factors=evaluator.factors,
+        n_controls=len(model.controls),
         dates={
             name: name in measured and bool(evaluator.times(Term(name)))
             for term in terms
@@ -143,7 +145,8 @@ def _evaluated(
     rows = (layout, evaluator.timeline, evaluator.groups)
     sources = [_source(table, term, -1 - at) for at, term in enumerate(terms)]
     design = Design(table.label, response, recipe, x, y, *rows, sources, dates, len(model.linear))
-    return replace(design, selected=evaluator.selected), is_ordered
+    by = read_regressors(evaluator, [model.subgroups], {0: False}) if model.subgroups else None
+    return replace(design, selected=evaluator.selected, subgroups=by), is_ordered
 
 
 def _source(table: Table, term: Term, otherwise: int) -> int:
@@ -162,9 +165,10 @@ def _lost_to_gaps(
     # A difference across a gap may be one that no log can be taken of.
     with suppress(DataError):
         y = read_response(by_rows, design.response) if design.response else design.y
-        could_be = complete_rows(
-            read_regressors(by_rows, design.terms, is_ordered).values
-        ) & ~np.isnan(y)
+        x = read_regressors(
+            by_rows, design.recipe.terms, is_ordered, None, design.recipe.n_absorbed
+        )
+        could_be = complete_rows(x.values) & ~np.isnan(y)
         return np.asarray(could_be & ~(complete_rows(design.x.values) & ~np.isnan(design.y)))
     return None
 
@@ -185,7 +189,8 @@ def _with_clues(design: Design, evaluator: Evaluator, roles: Roles) -> Layout:
     dated = [
         TimeColumn(design.terms[at].name, design.x.values[:, at], days_of(times))
         for at in design.dates
-        if not design.terms[at].arguments
+        if at in continuous
+        and not design.terms[at].arguments
         and (times := evaluator.times(design.terms[at]))
         and times.kind != "time"
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -63,6 +63,8 @@ class Design:
     # The rows that meet --where. The others have no values.
     selected: NDArray[np.bool_] | None = None
     variable_labels: Mapping[str, str] = field(default_factory=dict)
+    # The column of --effects-by.
+    subgroups: Regressors | None = None
 
     def shown(self, term: str) -> str:
         """A term's name for readers: with the input's variable labels, if it has any."""
@@ -76,7 +78,12 @@ class Design:
 
     @property
     def terms(self) -> Sequence[Term]:
-        return self.recipe.terms
+        """The model's own, without controls and absorbed factors."""
+        return self.recipe.terms[: self.recipe.n_own]
+
+    @property
+    def names(self) -> list[str]:
+        return [term.name for term in self.terms]
 
     @property
     def groups(self) -> Groups:
@@ -99,8 +106,8 @@ class Design:
             own = self.timeline.of_group(group)
             layout = layout.part(rows, np.searchsorted(rows, own.rows), own.units, own.ranks())
         x, y = self.x.part(rows), self.y[rows]
-        sample = draw_sample(x, y, layout)
-        terms = zip([self.response, *self.terms], [y, *x.values.T], strict=True)
+        sample = draw_sample(x, y, layout, self.recipe.n_own)
+        terms = zip([self.response, *self.recipe.terms], [y, *x.values.T], strict=True)
         for term, values in terms if self.label and not len(sample.used) else ():
             if term and np.isnan(values).all():
                 raise DataError(
@@ -109,4 +116,4 @@ class Design:
                     f"{'' if self.selected is None else ' that --where selects'}. "
                     "Fill it in, or choose another term."
                 )
-        return sample
+        return replace(sample, subgroups=self.subgroups and self.subgroups.part(rows))

@@ -1,6 +1,7 @@
 """Finds the discrete regressors among a table's terms, and reads all the regressors."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -67,15 +68,20 @@ def read_regressors(
     terms: Sequence[Term],
     is_ordered: Mapping[int, bool],
     trained: Mapping[int, Sequence[str]] | None = None,
+    n_absorbed: int = 0,
 ) -> Regressors:
+    """So many of the last terms are absorbed factors, with any number of levels."""
     check_size("the table of regressors", evaluator.table.height, len(terms))
     matrix, labels = np.empty((evaluator.table.height, len(terms)), order="F"), {}
     for column, term in enumerate(terms):
-        if column in is_ordered:
-            levels = trained[column] if trained else None
-            matrix[:, column], labels[column] = _read_discrete(
-                evaluator, term, ordered=is_ordered[column], trained=levels
+        if (is_absorbed := column >= len(terms) - n_absorbed) or column in is_ordered:
+            levels, ordered = trained[column] if trained else None, is_ordered.get(column, False)
+            matrix[:, column], own = _read_discrete(
+                evaluator, term, ordered=ordered, trained=levels
             )
+            labels[column] = replace(own, is_absorbed=is_absorbed)
+            if not is_absorbed:
+                check_level_count(term.name, len(own.texts))
         else:
             matrix[:, column] = evaluator.values(term, may_be_categorical=trained is None)
     return Regressors([term.name for term in terms], matrix, labels)
@@ -87,13 +93,13 @@ def _read_discrete(
     """New rows are read in the light of the levels that were `trained` on."""
     table, term = evaluator.table, evaluator.resolved(term)
     if term.column is None:
-        places, labels = numbers_as_labels(term.name, evaluator.values(term))
+        places, labels = numbers_as_labels(evaluator.values(term))
         return places, labels if ordered else Labels(labels.texts)
     index = table.find(term.column)
     order = stated_order(table, index) if ordered else None
     is_words = ordered and (holds_categories(table, index) or evaluator.times(term))
     if ordered and order is None and not is_words:
-        places, labels = numbers_as_labels(term.name, read_numbers(table, index).to_numpy())
+        places, labels = numbers_as_labels(read_numbers(table, index).to_numpy())
     elif ordered and order is None and trained is None:
         raise DataError(
             f"--ordered {quoted(term.column)} holds text, which does not show the order of its "
@@ -103,9 +109,9 @@ def _read_discrete(
         na_is_level = "NA" in trained if trained else "NA" in order if order else None
         cells = category_labels(table, index, na_is_level=na_is_level)
         texts = cells.drop_nulls().unique().sort()
-        check_level_count(term.name, len(texts))
         places = (cells.rank("dense").cast(pl.Float64) - 1).to_numpy()
         known = order or coded_order(table, index)
-        ranks = [float(known.index(text)) for text in texts] if known else None
+        rank_of = {text: float(at) for at, text in reversed(list(enumerate(known or ())))}
+        ranks = [rank_of[text] for text in texts] if known else None
         labels = Labels(texts.to_list(), *((ranks, None) if ordered else (None, ranks)))
     return evaluator.of_selected(evaluator.shifted(term, places)), labels

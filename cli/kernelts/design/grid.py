@@ -14,7 +14,7 @@ from kernelts.design.design import Dates, Design
 from kernelts.design.groups import whole_if_possible
 from kernelts.design.levels import Regressors
 from kernelts.design.recipe import NewRows
-from kernelts.design.sample import Sample
+from kernelts.design.sample import AVERAGE, Sample
 from kernelts.tables.table import Table
 
 
@@ -29,8 +29,8 @@ def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> tup
         )
     rows = [slice(start, stop) for start, stop in pairwise([0, *accumulate(counts)])]
     columns = design.groups.labels(np.repeat(np.arange(len(counts)), counts))
-    x = np.empty((sum(counts), len(design.recipe.names)), order="F")
-    for axis in range(len(design.recipe.names)):
+    x = np.empty((sum(counts), len(design.names)), order="F")
+    for axis in range(len(design.names)):
         parts = []
         for group, shape in shapes.items():
             labels, values = _axis(design, samples[group], axis, steps)
@@ -38,11 +38,11 @@ def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> tup
             parts.append(labels.gather(step_of_row))
             x[rows[group], axis] = values[step_of_row]
         column = pl.concat(parts, rechunk=True)
-        columns.append(whole_if_possible(column) if axis in design.x.labels else column)
-    table = Table(
-        "the grid", [*design.groups.columns, *design.recipe.names], len(x), columns.__getitem__
-    )
-    return table, NewRows(Regressors(design.recipe.names, x, {}), rows, table.locate)
+        columns.append(
+            whole_if_possible(column) if axis in design.x.labels and column.count() else column
+        )
+    table = Table("the grid", [*design.groups.columns, *design.names], len(x), columns.__getitem__)
+    return table, NewRows(Regressors(design.names, x, {}), rows, table.locate)
 
 
 def _shape(design: Design, sample: Sample, steps: int) -> list[int]:
@@ -52,12 +52,16 @@ def _shape(design: Design, sample: Sample, steps: int) -> list[int]:
 
 def _axis(design: Design, sample: Sample, axis: int, steps: int) -> tuple[pl.Series, Floats]:
     """One regressor's steps, as they are written and as the core takes them. A linear term stays
-    at its mean, or at its first level."""
-    if (variable := sample.variables[axis]).labels:
+    at its mean, and a category among those is averaged over its levels."""
+    variable, is_linear = sample.variables[axis], axis >= len(sample.names) - design.n_linear
+    if variable.labels and is_linear:
+        return pl.Series([None], dtype=pl.String), np.array([AVERAGE])
+    if variable.labels:
         return pl.Series(variable.labels), np.array(variable.codes, np.float64)
     used = sample.x[sample.used, axis]
-    is_linear = axis >= len(sample.names) - design.n_linear
-    values = used.mean(keepdims=True) if is_linear else np.linspace(used.min(), used.max(), steps)
+    weights = None if sample.layout.weights is None else sample.layout.weights[sample.used]
+    values = np.linspace(used.min(), used.max(), steps)
+    values = np.average(used, weights=weights, keepdims=True) if is_linear else values
     if times := design.dates.get(axis):
         return _as_times(values, times, design.recipe.microseconds_per_unit)
     return pl.Series(values), values

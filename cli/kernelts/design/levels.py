@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -27,16 +29,21 @@ class Labels:
     # As it was given to --reference, and whether that level is moved before the others.
     reference: str | None = None
     leads: bool = True
+    is_absorbed: bool = False
 
 
 def _without_zero_decimals(text: str) -> str:
-    return re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", text.strip())
+    return re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", text.strip()) if "." in text else text.strip()
 
 
 def _identity(label: str) -> tuple[object, str]:
     """`1` and `1.0` are one level, but `01`, `1.1` and `1.10` are codes of their own."""
     key = level_key(label)
     return key, _without_zero_decimals(label) if key[0] == 0 else ""
+
+
+def _present(places: Floats) -> list[int]:
+    return [*np.flatnonzero(np.bincount(places.astype(np.int64))).tolist()]
 
 
 class Matcher:
@@ -66,22 +73,23 @@ class Variable:
     ordered: bool = False
     # The label of the level that --reference names.
     reference: str | None = None
+    is_absorbed: bool = False
 
     @classmethod
     def discrete(cls, name: str, places: Floats, labels: Labels) -> Variable:
         """With the levels among `places`, in an order that does not depend on that of the rows."""
-        spellings: dict[object, tuple[str, float]] = {}
+        spellings: dict[Any, tuple[str, float]] = {}
         order = labels.scores or labels.ranks
-        present = np.unique(places).astype(np.int64).tolist()
+        present = _present(places)
         for place in sorted(present, key=lambda at: (len(labels.texts[at]), labels.texts[at])):
             text = _without_zero_decimals(labels.texts[place])
             spellings.setdefault(_identity(text), (text, order[place] if order else 0))
-        found = sorted(spellings.values(), key=lambda level: (level[1], _identity(level[0])))
+        found = [own for _, own in sorted(spellings.items(), key=lambda it: (it[1][1], it[0]))]
         ordered = labels.scores is not None
         codes = [score for _, score in found] if ordered else list(range(len(found)))
         texts = [text for text, _ in found]
         if labels.reference is None or not texts:
-            return cls(name, texts, codes, ordered)
+            return cls(name, texts, codes, ordered, is_absorbed=labels.is_absorbed)
         if (reference := Matcher(texts).find(labels.reference)) is None:
             raise DataError(
                 f"{quoted(name)} has no level {quoted(labels.reference)} in the rows used. "
@@ -95,6 +103,12 @@ class Variable:
     def kind(self) -> str:
         return "continuous" if self.labels is None else "ordered" if self.ordered else "categorical"
 
+    def for_core(self) -> dict[str, object]:
+        """The core counts an absorbed factor's levels itself, and makes no dummies of them."""
+        return vars(self) | (
+            {"labels": [], "ordered": True, "codes": ()} if self.is_absorbed else {}
+        )
+
     def terms(self, reference: str | None = None) -> list[str]:
         """For a category, one for each level but the reference, which by default is the first."""
         if self.labels is None or self.ordered:
@@ -105,11 +119,12 @@ class Variable:
     def coded(self, places: Floats, labels: Labels) -> Floats:
         """NaN stands for a missing value, and for a level that the fit did not see."""
         known: dict[str | None, float] = dict(zip(self.labels or (), self.codes, strict=True))
-        matcher = Matcher(self.labels or (), labels.texts)
-        codes = np.array(
-            [*(known.get(matcher.find(text), np.nan) for text in labels.texts), np.nan]
-        )
-        return codes[np.nan_to_num(places, nan=-1).astype(np.int64)]
+        matcher = cache(lambda: Matcher(self.labels or (), labels.texts))
+        codes, places = np.full(len(labels.texts) + 1, np.nan), np.nan_to_num(places, nan=-1)
+        for place in _present(places[places >= 0]):
+            text = labels.texts[place]
+            codes[place] = known[text] if text in known else known.get(matcher().find(text), np.nan)
+        return codes[places.astype(np.int64)]
 
 
 @dataclass(frozen=True)
@@ -173,9 +188,8 @@ def check_level_count(name: str, count: int) -> None:
         )
 
 
-def numbers_as_labels(name: str, numbers: Floats) -> tuple[Floats, Labels]:
+def numbers_as_labels(numbers: Floats) -> tuple[Floats, Labels]:
     """An ordered regressor that keeps its own numbers."""
     distinct = np.unique(numbers[~np.isnan(numbers)])
-    check_level_count(name, len(distinct))
     places = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
     return places, Labels(list(map(repr, distinct.tolist())), distinct.tolist())

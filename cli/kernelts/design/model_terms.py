@@ -26,14 +26,18 @@ class ModelTerms:
     # What the options of these names were given.
     categorical: Sequence[Term]
     ordered: Sequence[Term]
+    controls: Sequence[Term] = ()
+    absorbed: Sequence[Term] = ()
+    # That of --effects-by.
+    subgroups: Term | None = None
 
     @property
     def regressors(self) -> list[Term]:
-        return [*self.x, *self.linear]
+        return [*self.x, *self.linear, *self.controls]
 
     @property
     def every_term(self) -> list[Term]:
-        return [*filter(None, [self.response]), *self.regressors]
+        return [*filter(None, [self.response, self.subgroups]), *self.regressors, *self.absorbed]
 
 
 def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> ModelTerms:
@@ -41,10 +45,15 @@ def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> Model
     responses = parse_terms([] if roles.y is None else [roles.y], names)
     if len(responses) > 1:
         raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
-    texts = {"-x": roles.x, "--linear": roles.linear}
+    texts = {"-x": roles.x, "--linear": roles.linear, "--controls": roles.controls}
     typed = {option: parse_terms(own, names, [EVERY_COLUMN]) for option, own in texts.items()}
     # A wrong name in -y is the first to be told.
     taken = _places(table, [*responses, *filter(_fixes_a_column, conditions)])
+    absorbed = _factors(table, parse_terms(roles.absorb, names), "--absorb")
+    by = _factors(table, parse_terms([*filter(None, [roles.effects_by])], names), "--effects-by")
+    if len(by) > 1:
+        raise UsageError(f"--effects-by takes one column, and {quoted(roles.effects_by)} is more.")
+    taken |= _places(table, absorbed)
     for option, terms in typed.items():
         _check_distinct(table, [own for own in terms if not _has_dot(own)], option)
     dotted = [option for option, terms in typed.items() if any(map(_has_dot, terms))]
@@ -56,12 +65,32 @@ def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> Model
         every = _without_a_role(table, roles, taken | _places(table, others), names)
         terms = parse_terms(texts[option], names, every)
         lists[option] = list({identity(table, term): term for term in terms}.values())
-    x, linear = lists.values()
+    x, linear, controls = lists.values()
     discrete = [
-        _discrete(table, [*x, *linear], parse_terms(own, names), option)
+        _discrete(table, [*x, *linear, *controls], parse_terms(own, names), option)
         for own, option in ((roles.categorical, "--categorical"), (roles.ordered, "--ordered"))
     ]
-    return ModelTerms(next(iter(responses), None), x, linear, *discrete)
+    return ModelTerms(
+        next(iter(responses), None),
+        x,
+        linear,
+        discrete[0],
+        discrete[1],
+        controls,
+        absorbed,
+        next(iter(by), None),
+    )
+
+
+def _factors(table: Table, terms: list[Term], option: str) -> list[Term]:
+    """Each value of such a term is a level."""
+    _check_distinct(table, terms, option)
+    for term in (term for term in terms if term.kind == "*" and not table.matches(term.name)):
+        raise UsageError(
+            f"{option} takes columns, and the product {quoted(term.name)} would give different "
+            "pairs the same level. Write a column that labels the pairs."
+        )
+    return terms
 
 
 def _fixes_a_column(condition: Term) -> bool:

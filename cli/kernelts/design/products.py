@@ -46,8 +46,10 @@ def with_levels(
             f"{quoted(name)} has fewer than two levels in the complete rows, so its product "
             "gives no term. Leave it out of the model."
         )
-    x, linear = (_expanded(terms, levels) for terms in (model.x, model.linear))
-    return replace(model, x=x, linear=linear), levels
+    x, linear, controls = (
+        _expanded(own, levels) for own in (model.x, model.linear, model.controls)
+    )
+    return replace(model, x=x, linear=linear, controls=controls), levels
 
 
 def _expanded(terms: Sequence[Term], levels: Levels) -> list[Term]:

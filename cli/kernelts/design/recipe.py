@@ -38,7 +38,7 @@ class NewRows:
 @dataclass(frozen=True)
 class Recipe:
     terms: Sequence[Term]
-    # For each term: number, date, categorical or ordered.
+    # For each term: number, date, categorical, ordered or absorbed.
     kinds: Sequence[str]
     # Those of each discrete term, in any group.
     labels: Mapping[int, Sequence[str]]
@@ -54,6 +54,16 @@ class Recipe:
     factors: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The terms' columns that hold dates, and whether some term measures each in `time_unit`.
     dates: Mapping[str, bool] = field(default_factory=dict)
+    # These follow the model's own terms, and come before the absorbed factors.
+    n_controls: int = 0
+
+    @property
+    def n_absorbed(self) -> int:
+        return self.kinds.count("absorbed")
+
+    @property
+    def n_own(self) -> int:
+        return len(self.terms) - self.n_controls - self.n_absorbed
 
     @property
     def names(self) -> list[str]:
@@ -100,7 +110,7 @@ class Recipe:
                 "is a group that the fit has not seen. Drop the row, or give --keep-going."
             )
         is_ordered = {column: self.kinds[column] == "ordered" for column in self.labels}
-        new = read_regressors(evaluator, self.terms, is_ordered, self.labels)
+        new = read_regressors(evaluator, self.terms, is_ordered, self.labels, self.n_absorbed)
         self._check_kinds(evaluator)
         return NewRows(new, rows_by_group(codes, len(self.groups.keys)), locate)
 
@@ -122,6 +132,8 @@ def recipe_of(terms: Sequence[Term], x: Regressors, is_date: Callable[[int], boo
     """For a table without groups or times."""
 
     def kind(column: int) -> str:
+        if column in x.labels and x.labels[column].is_absorbed:
+            return "absorbed"
         if column in x.labels:
             return "categorical" if x.labels[column].scores is None else "ordered"
         return "date" if is_date(column) else "number"

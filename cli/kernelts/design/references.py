@@ -42,6 +42,8 @@ def marked(x: Regressors, references: Mapping[object, object], n_unmoved: int = 
 
 def _place(key: object, x: Regressors) -> int | None:
     """Python may give a regressor's index for its name."""
-    by_key = {name_key(name): at for at, name in enumerate(x.names)}
-    exact: dict[object, int] = {own: at for at, name in enumerate(x.names) for own in (at, name)}
+    absorbed = {at for at, own in x.labels.items() if own.is_absorbed}
+    named = [(at, name) for at, name in enumerate(x.names) if at not in absorbed]
+    by_key = {name_key(name): at for at, name in named}
+    exact: dict[object, int] = {own: at for at, name in named for own in (at, name)}
     return exact.get(key, by_key.get(name_key(str(key))))

@@ -12,7 +12,7 @@ from kernelts.design.parse import possible_names
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
 # Not every model takes these.
-OPTIONAL_ROLES = ("y", "linear", "ordered")
+OPTIONAL_ROLES = ("y", "linear", "ordered", "controls", "absorb", "effects_by")
 _CONTRADICTIONS = (
     ("independent", "cluster"),
     *(("in_order", own) for own in ("independent", "cluster", "time")),
@@ -65,6 +65,26 @@ class Roles(Options):
         "The terms with coefficients. A category's levels are set against its --reference.",
         repeats=True,
         required=True,
+    )
+    controls: tuple[str, ...] = option(
+        "Model",
+        "TERMS",
+        "Further terms with constant coefficients, estimated together with the curve.",
+        repeats=True,
+        predicts=False,
+    )
+    absorb: tuple[str, ...] = option(
+        "Model",
+        "COLS",
+        "Fixed effects: each level of these columns gets its own intercept, which is not listed.",
+        repeats=True,
+        predicts=False,
+    )
+    effects_by: str | None = option(
+        "Effects",
+        "COL",
+        "Average the effects within each level of this column, all from the one fit.",
+        predicts=False,
     )
     exclude: tuple[str, ...] = option(
         "Model", "COLS", "Leave these out of the columns that . stands for.", repeats=True
@@ -143,4 +163,5 @@ class Roles(Options):
         """All that may name a column, as it was typed."""
         others = (self.time, self.panel, self.weights, *self.cluster, *self.by)
         terms = (*filter(None, [self.y]), *self.x, *self.linear, *self.where, *self.exclude)
+        terms += (*self.controls, *self.absorb, *filter(None, [self.effects_by]))
         return [*(name for own in terms for name in possible_names(own)), *filter(None, others)]

@@ -9,11 +9,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelts.base.errors import DataError
+from kernelts._core import LARGEST_VALUE
+from kernelts.base.errors import DataError, quoted
 from kernelts.base.types import Floats, Rows
 from kernelts.design.cycles import Cycle, calendar_cycles
 from kernelts.design.layout import Arrangement, Layout
 from kernelts.design.levels import Regressors, Variable
+
+# In new rows, the core takes this for the sample's average of a term that enters linearly.
+AVERAGE = -LARGEST_VALUE
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,10 @@ def complete_rows(x: Floats) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class Sample:
+    # The model's own.
     variables: Sequence[Variable]
     # In the input's order, with NaN where a value is missing. Without a response, y is zero.
-    x: Floats
+    every_x: Floats
     y: Floats
     layout: Layout
     # The rows of the fit, in the core's order.
@@ -52,6 +57,13 @@ class Sample:
     # The rows that have every regressor, but cannot be in the fit.
     only_predicted: Rows
     n_zero_weight: int = 0
+    # The controls and then the absorbed factors, whose columns follow the model's own.
+    beside: Sequence[Variable] = ()
+    subgroups: Regressors | None = None
+
+    @property
+    def x(self) -> Floats:
+        return self.every_x[:, : len(self.variables)]
 
     @property
     def names(self) -> list[str]:
@@ -65,10 +77,18 @@ class Sample:
     def arrays(self, *, with_times: bool = False) -> Arrays:
         weights, used = self.layout.weights, slice(None) if self._is_whole else self.used
         crossed = self.layout.crossed
+        x, variables = (
+            self.every_x[used],
+            [own.for_core() for own in (*self.variables, *self.beside)],
+        )
+        if self.subgroups:
+            labels, codes = _subgroups_of(self.subgroups, self.used)
+            x = np.column_stack([x, codes])
+            variables.append({"name": "", "labels": labels, "ordered": True})
         return Arrays(
-            self.x[used],
+            x,
             self.y[used],
-            [vars(variable) for variable in self.variables],
+            variables,
             self.unit_sizes,
             None if weights is None else weights[used],
             self.layout.arrangement,
@@ -112,6 +132,22 @@ class Sample:
         return values
 
 
+def _subgroups_of(column: Regressors, used: Rows) -> tuple[Sequence[str], Floats]:
+    """Its levels, and the code of each row. A row without a level is in the fit, with -1."""
+    [variable] = column.variables(used[~np.isnan(column.values[used, 0])])
+    if not variable.labels:
+        raise DataError(
+            f"--effects-by {quoted(variable.name)} is missing in every row used. Choose another."
+        )
+    return variable.labels, np.nan_to_num(column.coded([variable])[used, 0], nan=-1)
+
+
+def with_averages(x: Floats, width: int) -> Floats:
+    """Rows that lack the controls and fixed effects get the sample's average of those."""
+    missing = width - x.shape[1]
+    return np.hstack([x, np.full((len(x), missing), AVERAGE)]) if missing else x
+
+
 def _has_all_else(y: Floats, layout: Layout) -> NDArray[np.bool_]:
     columns = (y, layout.weights, layout.clusters, layout.second_clusters)
     return np.asarray(~np.any([np.isnan(own) for own in columns if own is not None], axis=0))
@@ -124,7 +160,10 @@ def usable_rows(y: Floats, layout: Layout) -> NDArray[np.bool_]:
     return usable if layout.weights is None else usable & (layout.weights > 0)
 
 
-def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
+def draw_sample(
+    regressors: Regressors, y: Floats, layout: Layout, n_own: int | None = None
+) -> Sample:
+    """Any regressors after the first `n_own` are controls and absorbed factors."""
     complete = complete_rows(regressors.values)
     kept = (complete & _has_all_else(y, layout))[layout.order]
     n_complete = int(kept.sum())
@@ -152,4 +191,6 @@ def draw_sample(regressors: Regressors, y: Floats, layout: Layout) -> Sample:
     predictable = complete_rows(x) if regressors.labels else complete
     predictable[used] = False
     others = np.flatnonzero(predictable)
-    return Sample(variables, x, y, layout, used, unit_sizes, others, n_complete - len(used))
+    own = variables[:n_own]
+    rows = (used, unit_sizes, others, n_complete - len(used))
+    return Sample(own, x, y, layout, *rows, variables[len(own) :])

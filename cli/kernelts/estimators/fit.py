@@ -14,7 +14,7 @@ from kernelts.base.execution import Execution
 from kernelts.base.report import Caution
 from kernelts.base.types import Columns, Floats, Record
 from kernelts.design.levels import Variable
-from kernelts.design.sample import Sample, complete_rows
+from kernelts.design.sample import Sample, complete_rows, with_averages
 from kernelts.estimators.protocol import Estimator, Wanted
 
 _LATER_THAN_ALL = np.iinfo(np.int32).max
@@ -46,6 +46,12 @@ class Model:
     live: _core.Model | None = field(default=None, compare=False)
     # Whether `live` is the fit itself, which may know more than a restored model does.
     is_original: bool = False
+    # As in its sample.
+    beside: Sequence[Variable] = ()
+
+    @property
+    def every_variable(self) -> list[Variable]:
+        return [*self.variables, *self.beside]
 
     @property
     def n_rows(self) -> int:
@@ -54,12 +60,13 @@ class Model:
 
     def at(self, x: Floats, execution: Execution, *, with_bands: bool = False) -> Columns:
         """Its columns at these rows, which are empty where a regressor is missing."""
-        estimator, complete = self.estimator, complete_rows(x)
+        estimator, complete, every = self.estimator, complete_rows(x), self.every_variable
+        x = with_averages(x, len(every))
         if not complete.any():
             return _empty(estimator, self.variables, len(x))
-        with estimator.explaining([variable.name for variable in self.variables]):
+        with estimator.explaining([variable.name for variable in every]):
             if self.live is None:
-                options, variables = estimator.settings(), list(map(vars, self.variables))
+                options, variables = estimator.settings(), [own.for_core() for own in every]
                 state = (self.parameters, self.rows)
                 self.live = _core.restore(
                     estimator.core_name, options, variables, *state, execution
@@ -86,10 +93,11 @@ def solve(
     estimator: Estimator, sample: Sample, x_new: Floats | None, wanted: Wanted, execution: Execution
 ) -> Solution:
     unused, answer = sample.only_predicted, dict[str, Floats]()
-    targets = sample.x[unused]
+    targets, names = sample.every_x[unused], [*sample.names, *(own.name for own in sample.beside)]
     if x_new is not None:
+        x_new = with_averages(x_new, len(names))
         targets = np.concatenate([targets, x_new[complete := complete_rows(x_new)]])
-    with estimator.explaining(sample.names):
+    with estimator.explaining(names):
         record, own, live, saved = estimator.run_core(sample, wanted, execution)
         if len(targets):
             later = np.full(len(targets) - len(unused), _LATER_THAN_ALL)
@@ -111,9 +119,8 @@ def solve(
     if saved or wanted.live:
         tuned, parameters, rows = saved or ({}, {}, {})
         kept = live if wanted.live else None
-        model = Model(
-            estimator.with_settings(tuned), sample.variables, parameters, rows, kept, wanted.live
-        )
+        state = (parameters, rows, kept, wanted.live, sample.beside)
+        model = Model(estimator.with_settings(tuned), sample.variables, *state)
     return Solution(record, columns, new, doubts, model)
 
 

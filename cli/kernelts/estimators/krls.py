@@ -29,7 +29,6 @@ class Krls(Penalized):
         "Writes a row for each regressor or category level. --fitted writes each row's own effects."
     )
     main_table = "effects"
-    tables = ("effects",)
     has_estimates = True
     tuning = ("lambda_", "lambda_method", "sigma2")
 
@@ -67,7 +66,9 @@ class Krls(Penalized):
     def further_columns(self, variables: Sequence[Variable]) -> list[str]:
         levels = self.reference or {}
         terms = (term for own in variables for term in own.terms(levels.get(own.name)))
-        return [f"d_{term}" for term in terms] + super().further_columns(variables)
+        names = [f"d_{term}" for term in terms]
+        bands = [own for name in names for own in self.band_columns(f"{name}_")]
+        return names + super().further_columns(variables) + bands
 
     def describe(self, record: Record, variables: Sequence[Variable]) -> Report:
         entries = {

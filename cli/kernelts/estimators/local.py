@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, product
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from kernelts import _core
 from kernelts.base import values
-from kernelts.base.errors import UsageError, counted, quoted
+from kernelts.base.errors import DataError, UsageError, counted, listed, quoted
 from kernelts.base.execution import Execution
 from kernelts.base.limits import MAX_DISCRETE_REGRESSORS
 from kernelts.base.options import option, reject
@@ -32,6 +32,7 @@ KERNELS = ("gaussian", "epanechnikov", "uniform", "triangular", "quartic", "four
 SEARCHES = ("auto", "loo_cv", "block_cv", "gcv", "aicc")
 RULES = ("plugin", "silverman", "scott", "df")
 ANY_SEARCH = "--bandwidth-method=auto, loo_cv, block_cv, gcv or aicc"
+_INSEPARABLE = "so its coefficient cannot be told from the curve. Leave it out"
 _PROCESS = ("order", "coefficients", "autocorrelation", "long_run_variance_ratio")
 
 
@@ -80,7 +81,7 @@ def _search_range(value: object) -> object:
 
 @dataclass(frozen=True, kw_only=True)
 class Local(Regression):
-    roles: ClassVar[tuple[str, ...]] = ("y", "ordered")
+    roles: ClassVar[tuple[str, ...]] = (*Regression.roles, "ordered")
     # Whether a y of 0 and 1 makes it binomial.
     prefers_binomial: ClassVar[bool] = False
 
@@ -134,18 +135,30 @@ class Local(Regression):
         "The range searched, in multiples of Scott's rule. Default: 0.05,20.",
         _search_range,
     )
+    test: bool = option(
+        "Effects",
+        None,
+        "Test whether each curve is linear, each coefficient constant, and each effect zero.",
+        predicts=False,
+    )
 
     # Beside given bandwidths: how each varies along its regressor, the regressor that marks
     # clusters, and any other bandwidths that the debiased fit has.
     adaptation: Sequence[Record | None] | None = setting_field()
     shared_regressor: int | None = setting_field()
     bias_bandwidth: Sequence[float] | None = setting_field()
+    # So many of the model's last regressors came from --linear.
+    n_linear: int = setting_field(0)
     # The unit of the dates among the regressors, if there are any.
     date_unit: str | None = None
 
     @property
     def mode(self) -> str:
         return "--df" if self.df else setting("bandwidth_method", self.bandwidth_method)
+
+    @property
+    def has_errors(self) -> bool:
+        return super().has_errors or self.test
 
     @property
     def leaves_out_blocks(self) -> bool:
@@ -166,6 +179,8 @@ class Local(Regression):
         return own, replace(roles, dummies_are_categories=own.smooths_dummies_as_levels)
 
     def checked(self) -> Self:
+        if self.test and self.is_one_sided:
+            raise UsageError("--test judges the whole sample, which --one-sided forbids. Drop one.")
         implied = "fixed" if self.bandwidth is not None else "block_cv" if self.block else "auto"
         if self.df and self.bandwidth is not None:
             raise UsageError("--bandwidth and --df both give a bandwidth. Use one of them.")
@@ -208,8 +223,12 @@ class Local(Regression):
             design.recipe.kinds[: len(design.terms) - design.n_linear],
             self.bandwidth or (),
         )
-        own = replace(self, date_unit=design.time_unit if "date" in kinds else None)
-        is_open = self.family is None and self.bandwidth_method == "auto"
+        _check_sources(design)
+        own = super().for_design(design)
+        own = replace(
+            own, n_linear=design.n_linear, date_unit=design.time_unit if "date" in kinds else None
+        )
+        is_open = self.family is None and self.bandwidth_method == "auto" and not own.n_absorbed
         if (
             is_open
             and self.prefers_binomial
@@ -347,6 +366,13 @@ class Local(Regression):
             )
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
+        if code == "explained_term":
+            own = names[: len(names) - self.n_controls - self.n_absorbed]
+            name, smoothed = (
+                quoted(names[details["column"]]),
+                listed(own[: len(own) - self.n_linear]),
+            )
+            return f"{name} is a function of {smoothed}, {_INSEPARABLE}, or raise a tiny bandwidth."
         if code == "unreachable_df":
             least, most = (f"{details[key]:.4g}" for key in ("least", "most"))
             return (
@@ -361,6 +387,17 @@ class Local(Regression):
         if code == "invalid_argument" and self.bandwidth_method == "plugin":
             return "Use --bandwidth-method=auto."
         return super().remedy(code)
+
+
+def _check_sources(design: Design) -> None:
+    """The core looks for smooth functions of -x, and a logarithm may be too steep for that."""
+    recipe, sources = design.recipe, design.sources
+    terms, first = recipe.terms, recipe.n_own - design.n_linear
+    for smoothed, linear in product(range(first), range(first, len(terms) - recipe.n_absorbed)):
+        is_current = not (terms[smoothed].uses_other_rows or terms[linear].uses_other_rows)
+        if is_current and sources[smoothed] == sources[linear]:
+            names = quoted(terms[linear].name), quoted(terms[smoothed].name)
+            raise DataError(f"{names[0]} is a function of {names[1]}, {_INSEPARABLE}.")
 
 
 def _for_each(given: Sequence[float], variables: Sequence[Variable]) -> list[float]:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 # One of an estimator's own tables, by column.
 TidyTable = Mapping[str, Sequence[object]]
+# After a table's name, stands for a second copy of it.
+AGAIN = " again"
 
 
 def setting_field(default: object = None) -> Any:
@@ -93,6 +95,9 @@ class Estimator(Options):
         """Both, checked against each other."""
         return self.checked(), roles
 
+    def check_roles(self, roles: Roles) -> None:
+        """Refuses roles that its settled options cannot take."""
+
     def for_design(self, design: Design) -> Self:
         return self
 
@@ -158,7 +163,8 @@ class Estimator(Options):
 
     def table(self, name: str, record: Record, variables: Sequence[Variable]) -> TidyTable:
         """One of its own tables. By default, the record has its rows."""
-        return {key: [row[key] for row in record[name]] for key in record[name][0]}
+        keys = record[name][0] if record[name] else ["term"]
+        return {key: [row[key] for row in record[name]] for key in keys}
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
         """The message for one of the core's errors, with its remedy."""

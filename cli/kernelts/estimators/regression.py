@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from kernelts.base.errors import DataError, UsageError, counted, listed
+from kernelts.base.limits import MAX_LINEAR_TERMS
 from kernelts.base.options import option
 from kernelts.base.report import MEASURES, Caution, Report
+from kernelts.base.spelling import flag
 from kernelts.base.types import Columns, Floats, Record
-from kernelts.base.values import choice, number
-from kernelts.estimators.protocol import Estimator, distinct
+from kernelts.base.values import as_given, choice, number
+from kernelts.design.roles import Roles
+from kernelts.estimators.joint import why_absorbed
+from kernelts.estimators.protocol import Estimator, distinct, setting_field
 
 if TYPE_CHECKING:
+    from kernelts.design.design import Design
     from kernelts.design.levels import Variable
     from kernelts.design.sample import Sample
 
@@ -33,7 +38,9 @@ _SEPARATION = Caution(
 
 @dataclass(frozen=True, kw_only=True)
 class Regression(Estimator):
-    roles: ClassVar[tuple[str, ...]] = ("y",)
+    roles: ClassVar[tuple[str, ...]] = ("y", "controls", "absorb", "effects_by")
+    tables: ClassVar[tuple[str, ...]] = ("effects", "coefficients", "tests")
+    table_options: ClassVar[tuple[str, ...]] = ("effects",)
     # Whether it reports standard errors even without bands.
     has_estimates: ClassVar[bool] = False
 
@@ -43,6 +50,14 @@ class Regression(Estimator):
         "gaussian; binomial, for a y from 0 to 1; or poisson, for counts. Default: gaussian, but "
         "smooth and single-index take binomial for a two-valued y under the default bandwidth.",
         choice(FAMILIES),
+    )
+    effects: object = option(
+        "Effects",
+        "FILE",
+        "Write each term's average slope, contrast or coefficient, with its interval. In Python, "
+        "give True.",
+        as_given,
+        predicts=False,
     )
     bands: bool = option(
         "Intervals",
@@ -72,6 +87,25 @@ class Regression(Estimator):
         0.95,
         predicts=False,
     )
+    # So many of the last regressors are controls, and then absorbed factors.
+    n_controls: int = setting_field(0)
+    n_absorbed: int = setting_field(0)
+    has_subgroups: bool = False
+
+    @property
+    def averages(self) -> str | None:
+        """Which average effects the core is to give."""
+        return "all" if self.effects or self.has_subgroups else None
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether any of its results has a standard error."""
+        return bool(self.has_estimates or self.bands or self.averages or self.n_controls)
+
+    @property
+    def needs_whole_sample(self) -> Mapping[str, object]:
+        """Its options that cannot be had beside fixed effects or controls, and their values."""
+        return {}
 
     @property
     def order_needed(self) -> Literal["file_order", "time_order"] | None:
@@ -103,24 +137,47 @@ class Regression(Estimator):
             raise UsageError(
                 f"{name} is for least squares, and not --family={self.family}. Drop one."
             )
-        if not (self.has_estimates or self.bands):
-            self.refuse_if_given("se", "a fit without bands", "--bands")
-            if not self.prediction_interval:
-                users = "--bands or --prediction-interval"
-                self.refuse_if_given("level", "a fit without intervals", users)
         return self
+
+    def check_roles(self, roles: Roles) -> None:
+        beside = [flag(name) for name in ("absorb", "controls") if getattr(roles, name)]
+        if roles.absorb and self.has_link:
+            raise UsageError(
+                f"--absorb is for least squares, and not --family={self.family}. Drop one."
+            )
+        for name in (name for name, own in self.needs_whole_sample.items() if own and beside):
+            raise UsageError(f"{name} cannot be combined with {beside[0]}. Drop one.")
+        if self.is_one_sided and (self.effects or roles.effects_by):
+            raise UsageError("--one-sided has no one curve to take average effects of. Drop one.")
+        if not (self.has_errors or roles.controls or roles.effects_by):
+            self.refuse_if_given("se", "a fit without bands", "--bands or --effects")
+            if not self.prediction_interval:
+                users = "--bands, --effects or --prediction-interval"
+                self.refuse_if_given("level", "a fit without intervals", users)
+
+    def for_design(self, design: Design) -> Self:
+        counts = {name: getattr(design.recipe, name) for name in ("n_controls", "n_absorbed")}
+        return replace(self, **counts, has_subgroups=design.subgroups is not None)
 
     def for_sample(self, sample: Sample) -> Self:
         if self.se == "cluster" and sample.layout.arrangement != "clustered":
             raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
         if self.se == "hac":
             require_time_order("--se=hac", sample.layout.arrangement)
-        if sample.layout.weights is not None and (self.has_estimates or self.bands):
+        if sample.layout.weights is not None and self.has_errors:
             _check_weights_are_shared(sample.layout.weights[sample.used])
+        if (
+            count := sum(len(own.terms()) for own in sample.beside[: self.n_controls])
+        ) > MAX_LINEAR_TERMS:
+            raise DataError(
+                f"the controls have {count:,} coefficients, with each category's levels, and the "
+                f"limit is {MAX_LINEAR_TERMS}. Give a category with many levels to --absorb."
+            )
         return self
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"family": self.family or "gaussian"}
+        own = {"averages": self.averages, "has_subgroups": self.has_subgroups}
+        return super().settings() | own | {"family": self.family or "gaussian"}
 
     def columns(self, variables: Sequence[Variable], *, at_new_rows: bool) -> list[str]:
         first = ("predicted", "extrapolated") if at_new_rows else ("fitted", "residual")
@@ -159,7 +216,8 @@ class Regression(Estimator):
 
     def doubts_of_fit(self, record: Record, sample: Sample) -> list[Caution]:
         df, rows = record["effective_df"], len(sample.used)
-        line = 1 + sum(len(own.terms()) for own in sample.variables)
+        own = (*sample.variables, *sample.beside[: self.n_controls])
+        line = 1 + sum(len(it.terms()) for it in own)
         if not (rows > line + 2 and df - line > _INTERPOLATES * (rows - line)):
             return []
         message = (
@@ -187,6 +245,11 @@ class Regression(Estimator):
         return doubts
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
+        if code == "absorbed_term":
+            return why_absorbed(details, names, self.n_absorbed, self.n_controls)
+        if code == "collinear_terms":
+            terms = listed(names[at] for at in details["columns"])
+            return f"the terms {terms} are collinear. Leave one out."
         if code != "impossible_response":
             return super().explain(code, message, details, names)
         allowed = "from 0 to 1" if self.family == "binomial" else "of 0 or more"
@@ -199,7 +262,10 @@ class Regression(Estimator):
         remedies = {
             "single_cluster": "Give --cluster at least two groups, or drop it.",
             "too_few_rows_for_level": "Give more rows, or a lower --level.",
+            "inseparable_effects": "Make it stiffer, with a larger bandwidth or penalty.",
         }
+        if code == "insufficient_data" and self.n_absorbed:
+            return "Each fixed effect takes one. Give more rows for each level, or absorb less."
         return remedies.get(code) or super().remedy(code)
 
 

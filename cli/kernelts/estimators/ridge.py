@@ -78,6 +78,10 @@ class Ridge(Penalized):
     def needs_least_squares(self) -> list[str]:
         return super().needs_least_squares + ["--posterior-sd"] * self.posterior_sd
 
+    @property
+    def needs_whole_sample(self) -> Mapping[str, object]:
+        return {"--posterior-sd": self.posterior_sd, "--alpha=0": self.alpha == 0}
+
     @classmethod
     def for_forecasts(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
         # One width cannot suit every window, and a poor one forecasts worse than a straight line.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from kernelts.base.errors import DataError, UsageError, listed, quoted
@@ -13,25 +12,18 @@ from kernelts.base.options import reject
 from kernelts.base.report import Caution, Report
 from kernelts.base.types import Record
 from kernelts.estimators.local import Local
-from kernelts.estimators.protocol import setting_field
 
 if TYPE_CHECKING:
-    from kernelts.design.design import Design
     from kernelts.design.levels import Variable
     from kernelts.design.sample import Sample
-
-_INSEPARABLE = "so its coefficient cannot be told from the curve. Leave it out"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Semiparametric(Local):
     title: ClassVar[str]
-    roles: ClassVar[tuple[str, ...]] = ("y", "linear", "ordered")
+    roles: ClassVar[tuple[str, ...]] = ("y", "linear", "ordered", "absorb", "effects_by")
     has_estimates: ClassVar[bool] = True
     most_terms: ClassVar[int] = MAX_LINEAR_TERMS
-
-    # So many of the last regressors came from --linear.
-    n_linear: int = setting_field(0)
 
     def smoothed(self, variables: Sequence[Variable]) -> Sequence[Variable]:
         return variables[: -self.n_linear]
@@ -40,22 +32,12 @@ class Semiparametric(Local):
         """Those with a coefficient. Without --linear, every regressor has one."""
         return [term for variable in variables[-self.n_linear :] for term in variable.terms()]
 
-    def for_design(self, design: Design) -> Self:
-        """The core looks for smooth functions of -x, and a logarithm may be too steep for that."""
-        terms, sources = design.terms, design.sources
-        first = len(terms) - design.n_linear
-        for smoothed, linear in product(range(first), range(first, len(terms))):
-            is_current = not (terms[smoothed].uses_other_rows or terms[linear].uses_other_rows)
-            if is_current and sources[smoothed] == sources[linear]:
-                names = quoted(terms[linear].name), quoted(terms[smoothed].name)
-                raise DataError(f"{names[0]} is a function of {names[1]}, {_INSEPARABLE}.")
-        return replace(super().for_design(design), n_linear=design.n_linear)
-
     def for_sample(self, sample: Sample) -> Self:
         if (count := len(self.terms(sample.variables))) > self.most_terms:
+            absorb = ", or give a category to --absorb" * ("absorb" in self.roles)
             raise DataError(
                 f"the model has {count:,} coefficients, with each category's levels, and the "
-                f"limit is {self.most_terms}. Use fewer terms."
+                f"limit is {self.most_terms}. Use fewer terms{absorb}."
             )
         return super().for_sample(sample)
 
@@ -70,12 +52,6 @@ class Semiparametric(Local):
         return terms | {key: record[key] for key in ("coefficients", "converged") if key in record}
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:
-        if code == "explained_term":
-            name, smoothed = quoted(names[details["column"]]), listed(names[: -self.n_linear])
-            return f"{name} is a function of {smoothed}, {_INSEPARABLE}, or raise a tiny bandwidth."
-        if code == "collinear_terms":
-            terms = listed(names[at] for at in details["columns"])
-            return f"the terms {terms} are collinear. Leave one out."
         if code == "discrete_index":
             return (
                 f"an index needs a continuous regressor, and none of {listed(names)} has more "
@@ -91,7 +67,6 @@ class PartialLinear(Semiparametric):
     command = "partial-linear"
     function = "partial_linear"
     title = "Partially linear regression"
-    tables = ("coefficients",)
     writes = (
         "Writes every input row, followed by fitted, residual and curve. The coefficients go to "
         "the summary and the sidecar."
@@ -109,9 +84,13 @@ class VaryingCoef(Semiparametric):
     function = "varying_coef"
     title = "Varying-coefficient regression"
     writes = "Writes every input row, followed by fitted, residual, coef_intercept and coef_TERM."
-    has_estimates = False
+    roles = (*Semiparametric.roles, "controls")
     withheld = ("family",)
     most_terms = MAX_VARYING_TERMS
+
+    @property
+    def averages(self) -> str | None:
+        return super().averages or (None if self.is_one_sided else "coefficients")
 
     def checked(self) -> Self:
         if self.bandwidth_method in ("gcv", "aicc", "plugin"):
@@ -137,12 +116,12 @@ class SingleIndex(Semiparametric):
     command = "single-index"
     function = "single_index"
     title = "Single-index regression"
-    tables = ("coefficients",)
     writes = (
         "Writes every input row, followed by fitted, residual and index. The coefficients go to "
         "the summary and the sidecar."
     )
-    roles = ("y", "ordered")
+    roles = ("y", "ordered", "effects_by")
+    withheld = ("test",)
     prefers_binomial = True
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -43,7 +43,8 @@ class Smooth(Local):
     command: ClassVar[str] = "smooth"
     function: ClassVar[str] = "kernel_regression"
     writes: ClassVar[str] = "Writes every input row, followed by the columns fitted and residual."
-    tables = table_options = ("curve",)
+    tables = ("curve", *Local.tables)
+    table_options: ClassVar[tuple[str, ...]] = ("curve", "effects")
     input_options = ("bandwidth_from",)
     forecasts: ClassVar[bool] = True
     prefers_binomial = True
@@ -119,6 +120,11 @@ class Smooth(Local):
         return super().needs_least_squares + ["--seasonal"] * bool(self.seasonal)
 
     @property
+    def needs_whole_sample(self) -> Mapping[str, object]:
+        names = ("one_sided", "seasonal", "common_bandwidth")
+        return {flag(name): getattr(self, name) for name in names}
+
+    @property
     def smooths_dummies_as_levels(self) -> bool:
         return super().smooths_dummies_as_levels and not (self.derivative_order or self.whiten)
 
@@ -173,7 +179,7 @@ class Smooth(Local):
 
     def for_design(self, design: Design) -> Self:
         if self.earlier:
-            self.earlier.places(design.recipe.names)
+            self.earlier.places(design.names)
         return super().for_design(design)
 
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
@@ -235,6 +241,8 @@ class Smooth(Local):
         return super().band_columns(prefix) + uniform
 
     def table(self, name: str, record: Record, variables: Sequence[Variable]) -> TidyTable:
+        if name != "curve":
+            return super().table(name, record, variables)
         tried = sorted(record["curve"])
         each = enumerate(variables)
         curve = {f"bandwidth_{own.name}": [h[at] for h, _ in tried] for at, own in each}
@@ -258,6 +266,7 @@ class SelectBandwidth(Smooth):
         "derivative",
         "derivative_order",
         "uniform",
+        "test",
     )
     main_table = None
     forecasts = False

@@ -88,7 +88,7 @@ class Plan:
         running, design, new = self.request.running, self.inputs.design, self.inputs.new
         estimators, samples = zip(*self.groups.values(), strict=True)
         x_new = [
-            new.x_of(group, sample.variables) if new else None
+            new.x_of(group, [*sample.variables, *sample.beside]) if new else None
             for group, sample in zip(self.groups, samples, strict=True)
         ]
         threads, fits = running.thread_count, []

@@ -50,7 +50,7 @@ def combined_report(
         ((groups.label(group), own) for group, own in sorted(warnings.items()) if own),
         counted(len(each), "group"),
     )
-    return Report(own[0].title, whole, counts, {"names": design.recipe.names}, each)
+    return Report(own[0].title, whole, counts, {"names": design.names}, each)
 
 
 def count_warnings(each: Iterable[tuple[str, Sequence[Caution]]], total: str) -> list[Caution]:
@@ -103,4 +103,7 @@ def _cells(entry: Mapping[str, Any], names: Sequence[str]) -> Iterator[tuple[str
                 yield from ((f"{own}_{name}", score) for own, score in scores.items())
         elif key in ("effects", "coefficients"):
             for row in value:
-                yield from ((f"{own}_{row['term']}", row.get(own)) for own in ("estimate", "se"))
+                name = "_".join(row[own] for own in ("term", "level") if own in row)
+                yield from ((f"{own}_{name}", row.get(own)) for own in ("estimate", "se"))
+        elif key == "tests":
+            yield from ((f"p_{row['null']}_{row['term']}", row["p_value"]) for row in value)

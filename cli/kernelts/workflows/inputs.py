@@ -73,7 +73,7 @@ def read_inputs(request: Request, source: Source | Table, *, is_hashed: bool) ->
     design, evaluator = build_design(table, roles)
     if request.estimator.is_one_sided and roles.time is None and not roles.in_order:
         check_file_order(table, design.timeline, "one-sided fits")
-    names = [name for own in (design.response, *design.terms) if own for name in own.columns]
+    names = [name for own in (design.response, *design.recipe.terms) if own for name in own.columns]
     design = replace(design, variable_labels=table.variable_labels([*names, roles.time or ""]))
     inputs, recipe = Inputs(design, origin, evaluator), design.recipe
     if (rows := request.targets.predict) is not None:

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from kernelts.base.errors import quoted
+from kernelts.base.names import name_key
 from kernelts.base.report import Caution, Report
 from kernelts.base.types import Columns, Record
 from kernelts.design.file_order import is_time_name
 from kernelts.design.roles import Roles, as_one_condition
 from kernelts.design.sample import Sample
 from kernelts.design.terms import Term, in_brief
+from kernelts.estimators.joint import add_what_is_beside
 from kernelts.workflows.group_report import combined_report
 from kernelts.workflows.inputs import Inputs
-from kernelts.workflows.request import Request
+from kernelts.workflows.request import Request, options_of
 from kernelts.workflows.study import Fit
 
 _MANY_LOST = 0.1
@@ -24,10 +26,21 @@ def report_of(
     request: Request, inputs: Inputs, fits: Sequence[Fit], failures: Mapping[int, str]
 ) -> Report:
     report = of_all_groups(request, inputs, {fit.group: _of_one_fit(fit) for fit in fits}, failures)
+    report.add_notes(_about_pooling(request, inputs))
     if inputs.new:
         counts = np.sum([count_predictions(fit.solution.new or {}) for fit in fits], axis=0)
         report.details["predictions"] = (len(inputs.new.regressors.values), *counts.tolist())
     return report
+
+
+def _about_pooling(request: Request, inputs: Inputs) -> list[str]:
+    roles, design = request.roles, inputs.design
+    given = {name_key(name) for name in (*design.recipe.names, *design.groups.columns)}
+    if roles.panel is None or roles.absorb or name_key(roles.panel) in given:
+        return []
+    takes = "absorb" in options_of(type(request.estimator))
+    remedy = " Name it in --absorb too, for fixed effects." * takes
+    return [f"the fit is pooled: all units of {quoted(roles.panel)} share one level.{remedy}"]
 
 
 def of_all_groups(
@@ -84,6 +97,8 @@ def count_predictions(columns: Columns) -> tuple[int, int]:
 def _of_one_fit(fit: Fit) -> Report:
     sample, calendar = fit.sample, fit.design.recipe.calendars.get(fit.group)
     report = fit.estimator.report(fit.record, sample.variables)
+    add_what_is_beside(report, fit.record, sample)
+    listed = [own for own in (*sample.variables, *sample.beside) if not own.is_absorbed]
     excluded = fit.design.count_excluded(fit.design.rows[fit.group])
     report.entries = {
         "n_rows": len(sample.y),
@@ -95,15 +110,15 @@ def _of_one_fit(fit: Fit) -> Report:
         "arrangement": fit.record.get("arrangement"),
         "arrangement_source": sample.layout.source,
         "n_clusters": None if sample.layout.clusters is None else len(sample.unit_sizes),
-        "levels": {own.name: own.labels for own in sample.variables if own.labels is not None},
+        "levels": {own.name: own.labels for own in listed if own.labels is not None},
         "lag_step": calendar and str(calendar),
         **report.entries,
     }
-    chosen = {own.name: own.reference for own in sample.variables if own.reference}
+    chosen = {own.name: own.reference for own in listed if own.reference}
     chosen |= {name: levels[0] for name, levels in fit.design.recipe.factors.items()}
     if chosen:
         report.entries["references"] = report.entries.get("references", {}) | chosen
-    report.details["ordered"] = [own.name for own in sample.variables if own.ordered]
+    report.details["ordered"] = [own.name for own in listed if own.ordered]
     report.details["arrangement_facts"] = _about_arrangement(sample)
     report.warnings += fit.solution.doubts + gap_warnings(report.entries)
     methods = (own for key, own in report.entries.items() if key.endswith("_method"))

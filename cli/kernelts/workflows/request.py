@@ -75,6 +75,7 @@ class Request:
     def of(cls, kind: type[Estimator], given: Mapping[str, Any]) -> Request:
         """Refuses all that can be refused before any data are read."""
         estimator, roles = kind.read(given).with_roles(Roles.of(given))
+        estimator.check_roles(roles)
         roles = replace(roles, needs=estimator.order_needed)
         request = cls(estimator, roles, Targets.of(given), Reading.of(given), Running.of(given))
         if not roles.by:
@@ -91,7 +92,7 @@ def options_of(kind: type[Estimator]) -> dict[str, Option]:
     """All that `Request.of` takes for this estimator."""
     absent = set(OPTIONAL_ROLES) - set(kind.roles)
     # Without a table, there are no contrasts.
-    absent |= set() if kind.main_table else {"reference"}
+    absent |= set() if kind.main_table else {"reference", "controls", "absorb", "effects_by"}
     roles = {name: own for name, own in Roles.declared().items() if name not in absent}
     targets = Targets.declared() if kind.main_table else {}
     return {**roles, **kind.declared(), **targets, **Reading.declared(), **Running.declared()}

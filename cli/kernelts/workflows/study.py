@@ -16,7 +16,7 @@ from kernelts.design.design import Design
 from kernelts.design.levels import Variable
 from kernelts.design.sample import Sample
 from kernelts.estimators.fit import Solution, solve
-from kernelts.estimators.protocol import Estimator, Wanted
+from kernelts.estimators.protocol import AGAIN, Estimator, Wanted
 from kernelts.workflows.result_tables import ResultTable, gathered, stacked, summary_table
 
 
@@ -86,7 +86,8 @@ class Study:
     def table_names(self) -> list[str]:
         """The first is the one that the command writes."""
         estimator = self.fits[0].estimator
-        names = [*["predicted"] * bool(self.targets), estimator.main_table, *estimator.tables]
+        names = [*["predicted"] * bool(self.targets), estimator.main_table]
+        names += [own for own in estimator.tables if own in self.fits[0].record]
         names += ["fitted", *["summary"] * bool(self.report.groups)]
         return list(dict.fromkeys(filter(None, names)))
 
@@ -107,6 +108,7 @@ class Study:
         return gathered(list(zip(own_rows, parts, strict=True)), names, count)
 
     def table(self, name: str) -> ResultTable:
+        name = name.removesuffix(AGAIN)
         if name in ("fitted", "predicted"):
             at_new_rows = name == "predicted"
             return ResultTable.beside(self.columns(at_new_rows=at_new_rows), is_new=at_new_rows)

@@ -100,7 +100,7 @@ class Prediction:
             is_kept, held = held < _KEPT_BYTES, held + footprint
             if len(rows := every[new.rows[group]]) == 0:
                 continue
-            x = new.x_of(group, model.variables)
+            x = new.x_of(group, model.every_variable)
             if (wanted := complete_rows(x) & (rows >= carried)).any():
                 columns = (model if is_kept else replace(model)).at(x[wanted], execution)
                 count, outside = count_predictions(columns)

@@ -86,7 +86,9 @@ def _model(saved: Any, columns: Mapping[str, NDArray[Any]]) -> SavedModel:
             from_format_1(saved, entry, own)
         estimator, kept = defaults.with_settings(entry["settings"]), entry["columns"]
         state = (entry["parameters"], {name: own[name] for name in kept})
-        models[group] = Model(estimator, _variables(saved["x"], entry["levels"]), *state)
+        every = _variables(saved["x"], entry["levels"])
+        n_own = sum(not own.is_absorbed for own in every) - saved.get("n_controls", 0)
+        models[group] = Model(estimator, every[:n_own], *state, beside=every[n_own:])
     reading = {name: ({"not_missing": ()} | saved["reading"])[name] for name in READING}
     model = SavedModel(
         saved["y"], _recipe(saved, models), reading, saved["habits"], models, dict(saved["fit"])
@@ -100,17 +102,19 @@ def _variables(terms: Any, levels: Any) -> list[Variable]:
     variables = [Variable(term["name"]) for term in terms]
     for own in levels:
         term = terms[own["x"]]
-        is_ordered = term["type"] == "ordered"
-        variables[own["x"]] = Variable(term["name"], own["labels"], own["codes"], is_ordered)
+        kinds = {"ordered": term["type"] == "ordered", "is_absorbed": term["type"] == "absorbed"}
+        variables[own["x"]] = Variable(term["name"], own["labels"], own["codes"], **kinds)
     return variables
 
 
 def _recipe(saved: Any, models: Mapping[int, Model]) -> Recipe:
     kinds, groups = [term["type"] for term in saved["x"]], saved["groups"]
     labels = {
-        column: [it for model in models.values() for it in model.variables[column].labels or ()]
+        column: [
+            it for model in models.values() for it in model.every_variable[column].labels or ()
+        ]
         for column, kind in enumerate(kinds)
-        if kind in ("categorical", "ordered")
+        if kind in ("categorical", "ordered", "absorbed")
     }
     terms = [_term(own["term"]) if "term" in own else term_of_steps(own) for own in saved["x"]]
     return Recipe(
@@ -127,6 +131,7 @@ def _recipe(saved: Any, models: Mapping[int, Model]) -> Recipe:
         saved["in_order"],
         dict(saved.get("factors", {})),
         dict(saved.get("date_columns", dates_among(terms, kinds))),
+        saved.get("n_controls", 0),
     )
 
 

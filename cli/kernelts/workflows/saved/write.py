@@ -43,6 +43,7 @@ def _description(saved: SavedModel) -> dict[str, object]:
             {"name": term.name, "term": _tree(term), "type": kind}
             for term, kind in zip(recipe.terms, recipe.kinds, strict=True)
         ],
+        "n_controls": recipe.n_controls,
         "factors": recipe.factors,
         "date_columns": recipe.dates,
         "by": list(recipe.groups.columns),
@@ -68,7 +69,7 @@ def _group(model: Model) -> dict[str, object]:
         "settings": model.estimator.settings(),
         "levels": [
             {"x": column, "labels": variable.labels, "codes": variable.codes}
-            for column, variable in enumerate(model.variables)
+            for column, variable in enumerate(model.every_variable)
             if variable.labels is not None
         ],
         "parameters": model.parameters,

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{Error, LARGEST_VALUE, Result, is_positive, require};
 
+/// In new rows, stands for the sample's average of a linear term, a control or a fixed effect.
+pub const AVERAGE: f64 = -LARGEST_VALUE;
+
 pub(crate) fn check_values(values: &[f64]) -> Result<()> {
     let in_range = values.iter().all(|value| value.abs() <= LARGEST_VALUE);
     in_range.then_some(()).ok_or(Error::ValueOutOfRange)

@@ -24,6 +24,12 @@ pub enum Error {
     TooFewRowsForLevel { rows: usize, required: usize },
     #[error("regressor {column} is a function of the smoothed regressors")]
     ExplainedTerm { column: usize },
+    #[error(
+        "the fixed effects, the controls and the other terms leave nothing of regressor {column}"
+    )]
+    AbsorbedTerm { column: usize, level: Option<f64>, is_alone: bool },
+    #[error("the curve is too flexible to be told from the fixed effects and the controls")]
+    InseparableEffects,
     #[error("regressors {columns:?} are collinear")]
     CollinearTerms { columns: Vec<usize> },
     #[error("the degrees of freedom must be from {least} to {most}")]

@@ -28,6 +28,7 @@ pub enum Reach {
 impl Reach {
     pub fn of(value: f64, (low, high): (f64, f64)) -> Self {
         match (low - value).max(value - high) {
+            _ if value == super::data::AVERAGE => Self::Inside,
             excess if excess > EDGE * (high - low) => Self::Beyond,
             excess if excess > 0.0 => Self::Edge,
             _ => Self::Inside,

@@ -18,6 +18,30 @@ pub struct Data {
     pub time_ranks: Option<Vec<usize>>,
     /// The cycles to be estimated beside the fit.
     pub seasons: Vec<Cycle>,
+    /// Those within which effects are averaged, if not over all the rows.
+    pub subgroups: Vec<Subgroup>,
+}
+
+/// A level, and its rows in ascending order.
+pub type Subgroup = (Option<String>, Vec<usize>);
+
+impl Data {
+    pub fn new(observations: Observations, variables: Vec<Variable>) -> Self {
+        Self { observations, variables, time_ranks: None, seasons: vec![], subgroups: vec![] }
+    }
+
+    /// The same rows, with only as many of the regressors as these have.
+    pub(super) fn with_rows(&self, observations: Observations) -> Self {
+        let variables = self.variables[..observations.x.width()].to_vec();
+        Self { observations, variables, subgroups: Vec::new(), ..self.clone() }
+    }
+
+    pub(super) fn subgroups_or_all(&self) -> Vec<Subgroup> {
+        match self.subgroups.is_empty() {
+            true => vec![(None, (0..self.observations.rows()).collect())],
+            false => self.subgroups.clone(),
+        }
+    }
 }
 
 /// A regressor as users know it.

@@ -2,8 +2,12 @@
 
 mod arranged;
 mod data;
+mod effects;
+mod extended;
 pub mod forecast;
+mod hypotheses;
 mod index;
+mod joint;
 mod krls;
 mod linear;
 mod partial_linear;
@@ -17,6 +21,10 @@ mod varying;
 use arranged::Arranged;
 pub use arranged::is_series;
 pub use data::{Data, Variable};
+use extended::Extended;
+use joint::local::LocalSmoothing;
+use joint::penalized::PenalizedSmoothing;
+use joint::smoothing::Smoothing;
 pub use protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use response::OfResponse;
 use serde_json::Value;
@@ -25,15 +33,41 @@ use crate::base::error::{Error, Result};
 
 /// The estimator that a command fits, with these options.
 pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
-    let estimator: Box<dyn Estimator> = match name {
-        "smooth" => Box::new(parse::<smooth::Smooth>(&options)?),
-        "ridge" => Box::new(parse::<ridge::KernelRidge>(&options)?),
-        "krls" => Box::new(parse::<krls::Krls>(&options)?),
-        "partial-linear" => Box::new(parse::<partial_linear::PartialLinear>(&options)?),
-        "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(&options)?),
-        "single-index" => Box::new(parse::<index::SingleIndex>(&options)?),
-        _ => return Err(Error::InvalidArgument("unknown model")),
-    };
     let family = parse(&options["family"])?;
+    let estimator = Box::new(Extended::new(name, options)?);
     Ok(Box::new(Arranged(Box::new(OfResponse { family, estimator }))))
+}
+
+fn plain_estimator(name: &str, options: &Value) -> Result<Box<dyn Estimator>> {
+    Ok(match name {
+        "smooth" => Box::new(parse::<smooth::Smooth>(options)?),
+        "ridge" => Box::new(parse::<ridge::KernelRidge>(options)?),
+        "krls" => Box::new(parse::<krls::Krls>(options)?),
+        "partial-linear" => Box::new(parse::<partial_linear::PartialLinear>(options)?),
+        "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(options)?),
+        "single-index" => Box::new(parse::<index::SingleIndex>(options)?),
+        _ => return Err(Error::InvalidArgument("unknown model")),
+    })
+}
+
+/// The same model, as fixed effects, controls and average effects need it.
+fn smoothing(name: &str, options: &Value) -> Result<Box<dyn Smoothing>> {
+    let local = |varying: usize| {
+        let serves_slopes = options["serves_slopes"] == true;
+        parse(options).map(|model| LocalSmoothing { model, varying, serves_slopes })
+    };
+    Ok(match name {
+        "smooth" | "partial-linear" => Box::new(local(0)?),
+        "varying-coef" => Box::new(local(parse(&options["n_linear"])?)?),
+        "ridge" => Box::new(PenalizedSmoothing { model: parse(options)?, krls: None }),
+        "krls" => {
+            let model = parse::<krls::Krls>(options)?.as_ridge();
+            Box::new(PenalizedSmoothing { model, krls: Some(options.clone()) })
+        }
+        "single-index" => {
+            let index = std::sync::Arc::new(parse(&options["combination"])?);
+            Box::new(index::Linearized { link: local(0)?, index })
+        }
+        _ => return Err(Error::InvalidArgument("this model has no fixed effects or averages")),
+    })
 }

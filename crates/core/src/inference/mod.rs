@@ -4,6 +4,7 @@ mod conformal;
 mod crossed;
 mod errors;
 mod family;
+pub mod operator;
 pub mod order;
 mod serial;
 mod student;

@@ -1,5 +1,6 @@
 //! Dense linear algebra that knows no model.
 
+pub(crate) mod columns;
 pub(crate) mod decompose;
 pub(crate) mod matrix;
 pub(crate) mod orthogonal;

@@ -40,6 +40,10 @@ impl Orthogonal {
         Some(self.involved_in(self.norms.iter().position(|&norm| norm == 0.0)?, 1e-5))
     }
 
+    pub fn keeps(&self, index: usize) -> bool {
+        self.norms[index] != 0.0
+    }
+
     /// What the earlier columns leave of one.
     pub fn remainder(&self, index: usize) -> &[f64] {
         &self.columns[index][..self.weights.len()]

@@ -92,12 +92,8 @@ impl Arrays<'_> {
         }
         let seasons = observations.clone().with_cycles(cycles(&self.seasons))?.cycles.to_vec();
         let observations = observations.with_cycles(cycles(&self.cycles))?;
-        Ok(Data {
-            observations,
-            variables,
-            time_ranks: self.time_ranks.as_ref().map(ranks),
-            seasons,
-        })
+        let time_ranks = self.time_ranks.as_ref().map(ranks);
+        Ok(Data { time_ranks, seasons, ..Data::new(observations, variables) })
     }
 
     /// The sum of the weights as they were given, or else the number of rows.

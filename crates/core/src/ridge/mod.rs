@@ -8,6 +8,7 @@ mod function;
 mod holdout;
 mod kernel;
 mod likelihood;
+mod map;
 pub mod parts;
 pub(crate) mod points;
 mod problem;
@@ -123,13 +124,17 @@ impl Ridge {
         Ok(fit)
     }
 
-    fn fit_unchecked(&self, data: &Observations) -> Result<RidgeFit> {
+    fn sample(&self, data: &Observations) -> Result<Sample> {
         let axes = Scaling::most_axes(data);
         let for_errors = if self.wants_errors { 6 * axes + DOUBLES_PER_ROW_FOR_ERRORS } else { 0 };
         let per_row = data.x.width() + axes + DOUBLES_PER_ROW + for_errors;
         let budget = Budget::new(self.max_memory, data.rows() as f64 * per_row as f64);
         budget.claim(0.0)?;
-        let sample = Sample::new(data, self.standardize, budget);
+        Ok(Sample::new(data, self.standardize, budget))
+    }
+
+    fn fit_unchecked(&self, data: &Observations) -> Result<RidgeFit> {
+        let sample = self.sample(data)?;
         match self.family {
             Family::Gaussian => RidgeFit::new(self, Arc::new(sample)),
             _ => self.by_likelihood(&sample),

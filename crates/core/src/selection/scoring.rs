@@ -34,6 +34,11 @@ impl Working {
         Self { data: data.clone(), information: 1.0, offset: 0.0 }
     }
 
+    /// That of one more step from this linear predictor.
+    pub fn about(family: Family, data: &Observations, eta: &[f64]) -> Result<Self> {
+        Scoring { eta: eta.to_vec(), ..Scoring::new(family, data) }.working()
+    }
+
     /// The mean deviance of a fit that has this mean squared error here.
     pub fn deviance(&self, squared_error: f64) -> f64 {
         (self.offset + self.information * squared_error).max(0.0)

@@ -1,11 +1,13 @@
 //! `y = g(x'β) + error` with the first coefficient 1.
 
+mod averages;
 mod descent;
 mod sandwich;
 mod scoring;
 mod search;
 mod starts;
 
+pub(super) use averages::Linearized;
 use descent::Point;
 use scoring::Scoring;
 use search::{Problem, index_of, is_continuous, narrowest_bandwidth};
@@ -17,10 +19,9 @@ use super::linear::terms::{Term, Terms};
 use super::linear::{Coefficient, Combination, Sandwich};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use super::smooth::fit_of;
-use crate::base::data::{Columns, Regressor, extent};
+use crate::base::data::{Columns, Regressor};
 use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result, require};
-use crate::inference::Family;
 use crate::local::bandwidth::{Method, Selection};
 use crate::local::further::Further;
 use crate::local::regression::{KernelRegression, Regression};
@@ -83,27 +84,7 @@ impl Estimator for SingleIndex {
         let others = standardized.into_iter().zip(&terms.each[1..]).map(in_units);
         let coefficients: Vec<_> = [first].into_iter().chain(others).collect();
         let index = Combination { terms: terms.each, slopes: point.slopes, range: data.x.range() };
-        let mut table = index.table(&coefficients, &sample.variables);
-        if model.family != Family::Gaussian {
-            let (low, high) = extent(along.x.column(0));
-            let mean = |index: &[f64]| {
-                let inside = index
-                    .iter()
-                    .map(|own| own.clamp(low - link.bandwidth[0], high + link.bandwidth[0]))
-                    .collect();
-                Ok(link
-                    .values(&Columns::new(vec![inside])?)?
-                    .into_iter()
-                    .map(|eta| model.family.mean(eta))
-                    .collect())
-            };
-            index.add_average_effects(
-                &mut table,
-                data,
-                (along.x.column(0), index.terms[0].unit),
-                &mean,
-            )?;
-        }
+        let table = index.table(&coefficients, &sample.variables);
         let saved =
             wanted.saved.then(|| index.saved(link.smoother.given(), model.intervals, &summary));
         let own = json!({"coefficients": table, "converged": converged});

@@ -8,15 +8,18 @@ mod pointwise;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use effects::{average_effects, contrasts, effects_at, r_squared};
+use effects::{average_effects, band, contrasts, debiased_effects, effects_at, r_squared};
 use pointwise::Contrast;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::data::{Data, Variable};
+use super::effects::by_subgroup;
+use super::joint::stencil::Stencil;
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, merged, parse};
 use super::ridge::{Criterion, KernelName, KernelRidge, Predictor, Solving};
-use crate::base::data::Observations;
+use crate::base::data::{Columns, Observations};
+use crate::base::diagnostics::NamedColumns;
 use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::option::OrAuto;
 use crate::inference::{Family, Intervals};
@@ -38,14 +41,13 @@ struct Effects {
     predictor: Predictor,
     family: Family,
     contrasts: Vec<Contrast>,
-    /// The name of each contrast's column.
-    names: Vec<String>,
+    stencils: Vec<Stencil>,
     /// For bands that the options did not ask for.
     errors: Option<(Arc<Inference>, Intervals)>,
 }
 
 impl Krls {
-    fn as_ridge(&self) -> KernelRidge {
+    pub(super) fn as_ridge(&self) -> KernelRidge {
         KernelRidge {
             alpha: self.lambda_,
             alpha_method: self.lambda_method,
@@ -105,15 +107,27 @@ impl Estimator for Krls {
         let inference = solved.inference.clone().ok_or(Error::InvalidArgument("no errors"))?;
         let (function, level) =
             ((&solved.predictor.function, self.solving.family), ridge.intervals().level);
-        let (effects, pointwise) = average_effects(function, &inference, rows, &contrasts, level)?;
+        let (subgroups, mut pointwise) = (data.subgroups_or_all(), Vec::new());
+        let stencils =
+            Vec::from_iter(contrasts.iter().map(|own| own.stencil(variables, &function.0.range)));
+        let debiased = debiased_effects(function, &inference, (&contrasts, &stencils), &rows.x)?;
+        let mut tables = vec![Vec::new(); contrasts.len()];
+        for (_, members) in &subgroups {
+            let averages;
+            (averages, pointwise) = average_effects(
+                function,
+                &inference,
+                (rows, members),
+                (&contrasts, &debiased),
+                level,
+            )?;
+            for ((table, own), row) in tables.iter_mut().zip(&stencils).zip(averages) {
+                table.push(merged(json!({"term": own.name, "type": own.kind}), row));
+            }
+        }
         let (record, mut columns) = ridge.describe(&solved, rows, wanted)?;
-
-        let table = contrasts.iter().zip(effects).map(|(contrast, effect)| {
-            let kind = if contrast.change.is_some() { "difference" } else { "derivative" };
-            merged(json!({"term": contrast.term(variables), "type": kind}), json!(effect))
-        });
         let own = json!({
-            "effects": table.collect::<Vec<_>>(),
+            "effects": by_subgroup(tables, &subgroups),
             "r_squared": r_squared(rows, &solved.fit.fitted.residuals),
         });
         let saved = wanted.saved.then(|| ridge.save(&solved.fit, rows)).transpose()?;
@@ -124,7 +138,10 @@ impl Estimator for Krls {
         });
         let mut model = Effects::new(self.solving.family, solved.predictor, contrasts, variables)?;
         model.errors = Some((inference, Intervals { bands: true, ..ridge.intervals() }));
-        columns.extend(model.names.iter().cloned().zip(pointwise));
+        columns.extend(model.names().zip(pointwise));
+        if wanted.further_columns {
+            columns.extend(model.bands(&rows.x)?);
+        }
         let record = merged(self.renamed(record, variables.len()), own);
         Ok(Fit { record, columns, model: Box::new(model), saved })
     }
@@ -146,10 +163,26 @@ impl Effects {
         contrasts: Vec<Contrast>,
         variables: &[Variable],
     ) -> Result<Self> {
-        let are_known = contrasts.iter().all(|contrast| contrast.regressor < variables.len());
+        let range = &predictor.function.range;
+        let are_known =
+            contrasts.iter().all(|own| own.regressor < variables.len().min(range.width()));
         require(are_known, "each contrast must be of a regressor")?;
-        let names = contrasts.iter().map(|own| format!("d_{}", own.term(variables))).collect();
-        Ok(Self { predictor, family, contrasts, names, errors: None })
+        let stencils = contrasts.iter().map(|own| own.stencil(variables, range)).collect();
+        Ok(Self { predictor, family, contrasts, stencils, errors: None })
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        self.stencils.iter().map(|own| format!("d_{}", own.name))
+    }
+
+    /// Those of the pointwise effects, if the options asked for bands.
+    fn bands(&self, x: &Columns) -> Result<NamedColumns> {
+        let Some(errors) = &self.predictor.further else { return Ok(Vec::new()) };
+        let each = self
+            .stencils
+            .iter()
+            .map(|own| band((&self.predictor.function, self.family), errors, own, x));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
     }
 }
 
@@ -161,7 +194,7 @@ impl Model for Effects {
         let mut columns = self.predictor.columns(&question.x, bands.transpose()?.as_ref())?;
         let effects =
             effects_at((&self.predictor.function, self.family), &self.contrasts, &question.x)?;
-        columns.extend(self.names.iter().cloned().zip(effects));
+        columns.extend(self.names().zip(effects).chain(self.bands(&question.x)?));
         Ok(columns.into())
     }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-use crate::base::data::Columns;
+use crate::base::data::{Columns, extent};
 use crate::base::error::{Error, Result};
 use crate::estimators::data::Variable;
+use crate::estimators::joint::stencil::Stencil;
 use crate::linalg::matrix::column;
 use crate::ridge::basis::Basis;
 use crate::ridge::points::Points;
@@ -24,6 +25,15 @@ pub struct Contrast {
 impl Contrast {
     pub fn term(&self, variables: &[Variable]) -> String {
         variables[self.regressor].term(self.change.map(|(_, to)| to))
+    }
+
+    /// The same effect of a fit to regressors with this `range`, as a difference.
+    pub fn stencil(&self, variables: &[Variable], range: &Columns) -> Stencil {
+        let (name, (low, high)) = (self.term(variables), extent(range.column(self.regressor)));
+        match self.change {
+            Some(change) => Stencil::difference(name, self.regressor, change),
+            None => Stencil::slope(name, self.regressor, 1e-5 * (high - low)),
+        }
     }
 }
 

@@ -10,9 +10,11 @@ use terms::Term;
 use super::data::Variable;
 use super::protocol::{Saved, merged};
 use super::smooth::tuned;
-use crate::base::data::{Columns, Observations, extent};
-use crate::base::error::{Error, Result, require, require_rows};
-use crate::inference::{ErrorKind, ErrorModel, ErrorProcess, Examiner, Intervals, p_value};
+use crate::base::data::{Columns, Observations};
+use crate::base::error::{Result, require, require_rows};
+use crate::inference::{
+    ErrorKind, ErrorModel, ErrorProcess, Examiner, Intervals, Level, StandardError, p_value,
+};
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::regression::Summary;
 
@@ -21,7 +23,7 @@ pub(super) const DRIFTING: f64 = 1e-4;
 
 /// Estimated coefficients, with all that applies them to new rows.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Combination {
+pub(crate) struct Combination {
     pub terms: Vec<Term>,
     /// For the standardized terms.
     pub slopes: Vec<f64>,
@@ -52,47 +54,10 @@ impl Combination {
             |(term, own): (&Term, _)| merged(json!({"term": term.name(variables)}), json!(own));
         self.terms.iter().zip(coefficients).map(row).collect()
     }
-
-    /// Gives each row of the `table` its term's mean effect on the mean of y: a slope, or the
-    /// difference that a level or a two-valued term makes. `mean` is a function of an `index`, which
-    /// is this combination in some `unit`, and anything else.
-    pub fn add_average_effects(
-        &self,
-        table: &mut Value,
-        data: &Observations,
-        (index, unit): (&[f64], f64),
-        mean: &dyn Fn(&[f64]) -> Result<Vec<f64>>,
-    ) -> Result<()> {
-        let at = |shift: &dyn Fn(usize) -> f64| {
-            let shifted: Vec<f64> = (0..index.len()).map(|row| index[row] + shift(row)).collect();
-            Ok::<_, Error>(data.mean(&mean(&shifted)?))
-        };
-        let step = 1e-5 * data.covariance(index, index).sqrt().max(1e-3 * unit);
-        let slope = (at(&|_| step)? - at(&|_| -step)?) / (2.0 * step);
-        let values = self.values_at(&data.x)?;
-        for (place, term) in self.terms.iter().enumerate() {
-            let ((low, high), factor) = (extent(&values[place]), unit * self.slopes[place]);
-            let is_binary = values[place].iter().all(|&value| value == low || value == high);
-            table[place]["average_effect"] = json!(if is_binary {
-                let same = (0..values.len()).filter(|&own| self.terms[own].column == term.column);
-                let same: Vec<(usize, f64)> =
-                    same.map(|own| (own, extent(&values[own]).0)).collect();
-                let reset = |row: usize| -> f64 {
-                    same.iter()
-                        .map(|&(own, low)| unit * self.slopes[own] * (low - values[own][row]))
-                        .sum()
-                };
-                at(&|row| reset(row) + factor * (high - low))? - at(&reset)?
-            } else {
-                slope * factor / term.unit
-            });
-        }
-        Ok(())
-    }
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
-pub(super) struct Coefficient {
+pub(crate) struct Coefficient {
     pub estimate: f64,
     pub se: f64,
     pub lower: f64,
@@ -101,6 +66,24 @@ pub(super) struct Coefficient {
 }
 
 impl Coefficient {
+    pub fn new(estimate: f64, se: StandardError, level: Level) -> Self {
+        let margin = se.value * level.critical_value(se.freedom);
+        let (lower, upper) = (estimate - margin, estimate + margin);
+        Self {
+            estimate,
+            se: se.value,
+            lower,
+            upper,
+            p_value: p_value(estimate / se.value, se.freedom),
+        }
+    }
+
+    /// A row in which this is the debiased one beside a fit's own estimate.
+    pub fn as_correction_of(self, estimate: f64, se: f64) -> Value {
+        let own = json!({"estimate": estimate, "se": se, "debiased": self.estimate, "debiased_se": self.se});
+        merged(own, json!({"lower": self.lower, "upper": self.upper, "p_value": self.p_value}))
+    }
+
     pub fn scaled(self, factor: f64) -> Self {
         let [estimate, se, lower, upper] =
             [self.estimate, self.se, self.lower, self.upper].map(|v| v * factor);
@@ -108,61 +91,94 @@ impl Coefficient {
     }
 }
 
-/// The sandwich for estimates that are a least-squares fit on `design`, or behave like one.
-pub(super) struct Sandwich {
-    errors: ErrorModel,
+/// For each term, how much less the `weights` of its slope vary if nothing but the other terms is
+/// beside it: the share of its own variance that the rest of the model leaves.
+pub(super) fn variance_left(
+    data: &Observations,
+    terms: &Orthogonal,
+    weights: &[Vec<f64>],
+) -> Vec<f64> {
+    let size = |weights: &[f64]| -> f64 {
+        weights.iter().enumerate().map(|(row, own)| own * own / data.weight(row)).sum()
+    };
+    let share = |(term, own): (usize, &Vec<f64>)| (size(&terms.weights(term)) / size(own)).min(1.0);
+    weights.iter().enumerate().map(share).collect()
+}
+
+/// The degrees of freedom that residuals have lost to a fit.
+#[derive(Clone, Copy)]
+pub(crate) struct Lost {
+    pub all: f64,
+    /// To fixed effects within clusters, which take nothing from a cluster's score.
+    pub nested: f64,
+    /// To what follows time.
+    pub in_time: f64,
+}
+
+/// The sandwich for estimates that are a least-squares fit on a design, or behave like one.
+#[derive(Clone)]
+pub(crate) struct Sandwich {
+    pub errors: ErrorModel,
     pub kind: ErrorKind,
     /// If the residuals were examined for serial correlation.
     pub process: Option<ErrorProcess>,
+    /// Raised for what they have lost.
+    pub residuals: Vec<f64>,
     /// For each estimate, the weight of each row's error.
-    influence: Vec<Vec<f64>>,
+    pub influence: Vec<Vec<f64>>,
 }
 
 impl Sandwich {
-    /// `absorbed` is the degrees of freedom that the residuals have lost to the fit, and the part
-    /// of them that follows time.
+    /// `all` is the degrees of freedom that the residuals have lost, and `in_time` a part of them.
     pub fn new(
         data: &Observations,
         design: &Orthogonal,
         residuals: &[f64],
-        (absorbed, df_in_time): (f64, f64),
+        (all, in_time): (f64, f64),
         kind: Option<ErrorKind>,
     ) -> Result<Self> {
-        require_rows(data.rows(), absorbed.ceil() as usize + 1)?;
-        let (examine, mut process) = (|| Examiner::new(data).errors(residuals, df_in_time), None);
+        let influence = (0..design.width()).map(|term| design.weights(term)).collect();
+        let lost = Lost { all, nested: 0.0, in_time };
+        Ok(Self { influence, ..Self::of_residuals(data, residuals, lost, kind)? })
+    }
+
+    /// Without any estimates of its own.
+    pub fn of_residuals(
+        data: &Observations,
+        residuals: &[f64],
+        Lost { all, nested, in_time }: Lost,
+        kind: Option<ErrorKind>,
+    ) -> Result<Self> {
+        require_rows(data.rows(), all.ceil() as usize + 1)?;
+        let (examine, mut process) = (|| Examiner::new(data).errors(residuals, in_time), None);
         let is_serial = || Ok(!process.insert(examine()).is_independent());
         let kind = kind.map_or_else(|| ErrorKind::suited_to(data, is_serial), Ok)?;
         let (rows, clusters) = (data.rows() as f64, data.units().count() as f64);
         let factor = match kind.within_units(data) {
-            ErrorKind::Cluster => clusters / (clusters - 1.0).max(1.0) * rows / (rows - absorbed),
+            ErrorKind::Cluster => {
+                clusters / (clusters - 1.0).max(1.0) * rows / (rows - all + nested)
+            }
             // The process of one series has had its slow waves restored.
-            ErrorKind::Hac if clusters == 1.0 => rows / (rows - (absorbed - df_in_time).max(0.0)),
-            _ => rows / (rows - absorbed),
+            ErrorKind::Hac if clusters == 1.0 => rows / (rows - (all - in_time).max(0.0)),
+            _ => rows / (rows - all),
         }
         .sqrt();
-        let inflated: Vec<f64> = residuals.iter().map(|residual| factor * residual).collect();
-        Ok(Self {
-            errors: ErrorModel::new(kind, data, &inflated, df_in_time)?,
-            kind,
-            process,
-            influence: (0..design.width()).map(|term| design.weights(term)).collect(),
-        })
+        let residuals: Vec<f64> = residuals.iter().map(|residual| factor * residual).collect();
+        let errors = ErrorModel::new(kind, data, &residuals, in_time)?;
+        Ok(Self { errors, kind, process, residuals, influence: Vec::new() })
+    }
+
+    pub fn is_clustered(&self) -> bool {
+        self.errors.kind == ErrorKind::Cluster
+    }
+
+    pub fn coefficient(&self, estimate: f64, weights: &[f64], level: Level) -> Coefficient {
+        Coefficient::new(estimate, self.errors.standard_error(weights), level)
     }
 
     pub fn coefficients(&self, estimates: &[f64], intervals: Intervals) -> Vec<Coefficient> {
-        let coefficient = |(&estimate, weights): (&f64, &Vec<f64>)| {
-            let se = self.errors.standard_error(weights);
-            let margin = se.value * intervals.level.critical_value(se.freedom);
-            let p_value = p_value(estimate / se.value, se.freedom);
-            Coefficient {
-                estimate,
-                se: se.value,
-                lower: estimate - margin,
-                upper: estimate + margin,
-                p_value,
-            }
-        };
-        estimates.iter().zip(&self.influence).map(coefficient).collect()
+        let each = estimates.iter().zip(&self.influence);
+        each.map(|(&own, weights)| self.coefficient(own, weights, intervals.level)).collect()
     }
 
     pub fn covariance(&self) -> Vec<Vec<f64>> {

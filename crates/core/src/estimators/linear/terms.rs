@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::data::{Columns, Observations, Regressor};
+use crate::base::data::{AVERAGE, Columns, Observations, Regressor};
 use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::memory::Budget;
 use crate::estimators::data::Variable;
@@ -16,7 +16,7 @@ use crate::local::smooth::{Estimand, LeftOut, Smoother};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Term {
     pub column: usize,
-    level: Option<f64>,
+    pub level: Option<f64>,
     pub centre: f64,
     pub unit: f64,
 }
@@ -31,29 +31,9 @@ impl Terms {
     /// Refuses terms that are constant or collinear.
     pub fn new(data: &Observations, columns: Range<usize>) -> Result<Self> {
         require(!columns.is_empty() && columns.end <= data.x.width(), "a linear term is needed")?;
-        let levels = |column: usize| match data.regressors[column] {
-            Regressor::Categorical { levels } => {
-                (1..levels).map(|level| Some(level as f64)).collect()
-            }
-            _ => vec![None],
-        };
-        let raw = |column| {
-            levels(column).into_iter().map(move |level| Term {
-                column,
-                level,
-                centre: 0.0,
-                unit: 1.0,
-            })
-        };
-        let mut each: Vec<Term> = columns.flat_map(raw).collect();
+        let each = Term::each(data, columns)?;
         require_rows(data.rows(), each.len() + 3)?;
         data.check_regressors_vary()?;
-        Budget::new(None, 0.0).claim(6.0 * (data.rows() * each.len()) as f64)?;
-        for term in &mut each {
-            let values = term.at(&data.x);
-            (term.centre, term.unit) =
-                (data.mean(&values), data.covariance(&values, &values).sqrt());
-        }
         let terms = Self { values: each.iter().map(|term| term.at(&data.x)).collect(), each };
         terms.independent(data, terms.values.clone())?;
         Ok(terms)
@@ -78,12 +58,43 @@ impl Terms {
 }
 
 impl Term {
+    /// Those of some regressors, whatever their values.
+    pub fn each(data: &Observations, columns: Range<usize>) -> Result<Vec<Self>> {
+        let levels = |column: usize| match data.regressors[column] {
+            Regressor::Categorical { levels } => {
+                (1..levels).map(|level| Some(level as f64)).collect()
+            }
+            _ => vec![None],
+        };
+        let raw = |column| {
+            levels(column).into_iter().map(move |level| Self {
+                column,
+                level,
+                centre: 0.0,
+                unit: 1.0,
+            })
+        };
+        let mut each: Vec<Self> = columns.flat_map(raw).collect();
+        Budget::new(None, 0.0).claim(6.0 * (data.rows() * each.len()) as f64)?;
+        for term in each.iter_mut().filter(|_| data.rows() > 0) {
+            let values = term.at(&data.x);
+            (term.centre, term.unit) = (
+                data.mean(&values),
+                data.covariance(&values, &values).sqrt().max(f64::MIN_POSITIVE),
+            );
+        }
+        Ok(each)
+    }
+
     pub fn name(&self, variables: &[Variable]) -> String {
         variables[self.column].term(self.level)
     }
 
     pub fn at(&self, x: &Columns) -> Vec<f64> {
-        let value = |&x: &f64| self.level.map_or(x, |level| f64::from(x == level));
+        let value = |&x: &f64| match self.level {
+            _ if x == AVERAGE => self.centre,
+            level => level.map_or(x, |level| f64::from(x == level)),
+        };
         x.column(self.column).iter().map(|x| (value(x) - self.centre) / self.unit).collect()
     }
 }

@@ -4,20 +4,21 @@ mod robinson;
 
 use robinson::{Problem, Robinson};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::data::{Data, Variable, numbered};
 use super::linear::explained::check_unexplained;
 use super::linear::terms::{
-    Terms, combine, difference, first_columns, origin, smooth_each, smoothed_part,
+    Terms, combine, difference, first_columns, origin, smooth_each, smoothed_part, weights_of,
 };
-use super::linear::{Combination, DRIFTING, Sandwich};
+use super::linear::{Combination, DRIFTING, Sandwich, variance_left};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use super::smooth::fit_of;
 use crate::base::data::Observations;
 use crate::base::diagnostics::{Fitted, NamedColumns};
 use crate::base::error::Result;
 use crate::inference::Family;
+use crate::linalg::orthogonal::Orthogonal;
 use crate::local::bandwidth::{self, Method, Selection};
 use crate::local::further::Further;
 use crate::local::regression::{KernelRegression, Regression};
@@ -93,7 +94,7 @@ impl Estimator for PartialLinear {
         let criterion = working.deviance(summary.selection.criterion);
         summary.selection = Selection { criterion, ..selection.clone() };
         (summary.effective_df, summary.errors) = (absorbed, Some(sandwich.kind));
-        summary.process = sandwich.process;
+        summary.process = sandwich.process.clone();
         let saved = wanted.saved.then(|| {
             let mut saved = fit.linear.saved(&partial, model.intervals, &summary);
             if model.intervals.bands {
@@ -102,16 +103,18 @@ impl Estimator for PartialLinear {
             }
             saved
         });
-        let mut table = fit.linear.table(&coefficients, &sample.variables);
-        if model.family != Family::Gaussian {
-            let (eta, mean) = (&summary.fitted.values, |eta: &[f64]| {
-                Ok(eta.iter().map(|&own| model.family.mean(own)).collect())
-            });
-            fit.linear.add_average_effects(&mut table, observed, (eta, 1.0), &mean)?;
-        }
+        let table = fit.linear.table(&coefficients, &sample.variables);
         let is_separated = !has_converged && choice.drift > DRIFTING;
-        let own = json!({"coefficients": table, "is_separated": is_separated});
-        Ok(fit_of(summary, own, further, Box::new(fit), saved))
+        let raw = Orthogonal::new(weights_of(data), fit.values.clone());
+        let names = fit.linear.terms.iter().map(|term| term.name(&sample.variables));
+        let left = Value::from_iter(names.zip(variance_left(data, &raw, &sandwich.influence)));
+        let own =
+            json!({"coefficients": table, "is_separated": is_separated, "variance_left": left});
+        let mut whole = fit_of(summary, own, further, Box::new(fit), saved);
+        if model.family == Family::Gaussian {
+            whole.columns.push(("net_y".to_owned(), partial.y.to_vec()));
+        }
+        Ok(whole)
     }
 
     fn keeps_to_range(&self) -> bool {

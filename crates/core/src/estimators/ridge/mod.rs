@@ -51,7 +51,10 @@ impl KernelRidge {
     pub(super) fn solve(&self, data: &Observations, wants_errors: bool) -> Result<Solved> {
         let (mut ridge, intervals) = (self.ridge(data.rows(), data.x.width()), self.intervals());
         ridge.wants_errors |= wants_errors;
-        let fit = Arc::new(ridge.fit(data)?);
+        let fit = Arc::new(match self.solving.intercept {
+            Some(level) => ridge.fit_about(data, level)?,
+            None => ridge.fit(data)?,
+        });
         let inference = ridge.wants_errors.then(|| Inference::new(&fit, intervals.errors));
         let inference = inference.transpose()?.map(Arc::new);
         let further = self

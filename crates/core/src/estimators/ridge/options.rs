@@ -32,6 +32,8 @@ pub(crate) struct Solving {
     seed: u64,
     max_memory: Option<f64>,
     found_serial: bool,
+    /// In place of the mean of y, where that was estimated beside fixed effects or controls.
+    pub intercept: Option<f64>,
     #[serde(flatten)]
     intervals: Intervals,
 }

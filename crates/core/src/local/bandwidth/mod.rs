@@ -24,7 +24,7 @@ pub(crate) use dependence::{Fitter, block_for, error_process, residual_process};
 pub(crate) use freedom::{restrained, with_df};
 pub use method::{Block, Method};
 pub(crate) use ordinary::ordinary_rows;
-pub(crate) use prudence::{for_bands, preferring_smooth, spanning_steps};
+pub(crate) use prudence::{coarse_step, for_bands, preferring_smooth, spanning_steps};
 pub(crate) use rules::pilot_bandwidth;
 pub use rules::{scott_reference, silverman};
 use search::Effort;

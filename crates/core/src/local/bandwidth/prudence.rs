@@ -88,7 +88,7 @@ pub(crate) fn spanning_steps(
 }
 
 /// The bandwidth of the median step between values, or zero unless most rows are tied.
-fn coarse_step(smoother: &Smoother, axis: usize) -> f64 {
+pub(crate) fn coarse_step(smoother: &Smoother, axis: usize) -> f64 {
     let sorted = smoother.sample.sorted(axis);
     let mut steps: Vec<f64> =
         sorted.windows(2).map(|two| two[1] - two[0]).filter(|&s| s > 0.0).collect();

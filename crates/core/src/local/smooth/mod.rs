@@ -7,6 +7,7 @@ mod criterion;
 pub(crate) mod equivalent;
 mod functional;
 mod kernel;
+pub(crate) mod map;
 pub(crate) mod neighbours;
 pub(crate) mod pass;
 pub(crate) mod points;

@@ -14,6 +14,7 @@ use crate::base::error::{Error, Result, require};
 use crate::base::job;
 use crate::base::support::Reach;
 use crate::inference::Intervals;
+use crate::inference::operator::add_multiple;
 use crate::linalg::matrix::{dot, pieces};
 use crate::ridge::Function;
 use crate::ridge::basis::Basis;
@@ -139,21 +140,93 @@ impl RowColumns {
         Ok(())
     }
 
-    fn solve_at(&self, rows: &Columns) -> Result<Vec<Point>> {
-        let mut points = Vec::new();
-        let (sample, targets) = (&self.fit.sample, rows.rows());
+    /// The band of a sum for each row: its offset, plus `factors` times the fit at copies of it.
+    /// The `copies` of all the rows follow one another. Empty without bands.
+    pub(crate) fn of_sums(
+        &self,
+        copies: &Columns,
+        factors: &[f64],
+        offsets: &[f64],
+    ) -> Result<NamedColumns> {
+        let (Some(inference), rows) = (&self.inference, offsets.len()) else {
+            return Ok(Vec::new());
+        };
+        let (x, mut estimates) = (self.fit.sample.scaling.apply(copies), Vec::new());
+        let basis =
+            self.low_rank.as_ref().map_or(self.fit.solver.basis(), |own| &own.features.basis);
+        for batch in self.batches(rows)? {
+            let batch = batch?;
+            let (on_basis, on_lines) =
+                (Mat::zeros(basis.len(), batch.len()), Mat::zeros(x.width() + 1, batch.len()));
+            let mut sums = Functionals { on_basis, on_lines };
+            for first in (batch.start..x.rows()).step_by(rows) {
+                let own = self.evaluations(basis, &x, first..first + batch.len());
+                for (sum, part) in
+                    [(&mut sums.on_basis, &own.on_basis), (&mut sums.on_lines, &own.on_lines)]
+                {
+                    for column in 0..batch.len() {
+                        add_multiple(
+                            sum.col_as_slice_mut(column),
+                            factors[first + column],
+                            part.col_as_slice(column),
+                        );
+                    }
+                }
+            }
+            estimates.extend(match self.low_rank.as_ref().zip(self.quadratic.as_ref()) {
+                Some((solver, form)) => {
+                    let features = solver.features.of_basis_values(sums.on_basis.as_ref());
+                    let own = solver.directions(features.clone());
+                    form.estimate(inference, &sums, &features, &own)
+                }
+                None => from_weights(
+                    inference,
+                    &sums,
+                    &self.fit.solver.row_weights(sums.on_basis.clone())?,
+                )?,
+            });
+        }
+        let critical = self.intervals.level.critical_value(inference.errors.least_freedom());
+        let column = |name: &str, value: &dyn Fn(&Estimate, f64) -> f64| {
+            (
+                name.to_owned(),
+                estimates
+                    .iter()
+                    .zip(offsets)
+                    .map(|(own, it)| value(&own.0, own.0.debiased + it))
+                    .collect(),
+            )
+        };
+        Ok(vec![
+            column("se", &|own, _| own.se),
+            column("debiased", &|_, centre| centre),
+            column("debiased_se", &|own, _| own.debiased_se.value),
+            column("lower", &|own, centre| centre - critical * own.debiased_se.value),
+            column("upper", &|own, centre| centre + critical * own.debiased_se.value),
+        ])
+    }
+
+    /// Of so many targets, each counted as work done.
+    fn batches(&self, targets: usize) -> Result<impl Iterator<Item = Result<Range<usize>>>> {
         let iterates = self.low_rank.is_none() && !self.fit.tuning.is_df_exact;
-        if iterates && (sample.rows() as f64).powi(2) * targets as f64 > MOST_ITERATIVE_WORK {
+        if iterates
+            && (self.fit.sample.rows() as f64).powi(2) * targets as f64 > MOST_ITERATIVE_WORK
+        {
             return Err(Error::TooManyTargets { targets });
         }
-        let x = sample.scaling.apply(rows);
         job::plan(targets);
-        for batch in pieces(0..targets, if iterates { SMALL_BATCH } else { BATCH }) {
-            job::checkpoint()?;
+        Ok(pieces(0..targets, if iterates { SMALL_BATCH } else { BATCH }).map(|batch| {
             job::advance(batch.len());
+            job::checkpoint().map(|()| batch)
+        }))
+    }
+
+    fn solve_at(&self, rows: &Columns) -> Result<Vec<Point>> {
+        let (x, mut points) = (self.fit.sample.scaling.apply(rows), Vec::new());
+        for batch in self.batches(rows.rows())? {
             points.extend(match &self.low_rank {
-                Some(solver) => self.by_features(solver, &x, batch),
-                None => self.by_rows(&x, batch)?,
+                Some(solver) => self.by_features(solver, &x, batch?),
+                None => self.by_rows(&x, batch?)?,
             });
         }
         Ok(points)

@@ -19,9 +19,10 @@ use trend::Trend;
 use super::fit::RidgeFit;
 use super::holdout::mean_square;
 use super::solvers::AnySolver;
+use super::{Function, map};
 use crate::base::error::Result;
 use crate::inference::{Crossing, ErrorKind, ErrorModel, Examiner, StandardError, order};
-use crate::linalg::matrix::dot;
+use crate::linalg::matrix::{dot, product};
 use crate::selection::likelihood;
 
 /// Functionals solved for at a time.
@@ -29,7 +30,7 @@ pub(crate) const BATCH: usize = 256;
 /// The same, where each takes a dozen vectors of conjugate gradients.
 pub(crate) const SMALL_BATCH: usize = 32;
 /// The penalty over the gentler one.
-pub(super) const GENTLER: f64 = 32.0;
+pub(crate) const GENTLER: f64 = 32.0;
 /// A held-out error also holds the error of the fit, so its square is divided by 1 plus this times
 /// the row's leverage. That is close to HC2, but does not vanish as a fit nears interpolation.
 const FIT_ERROR: f64 = 0.8;
@@ -166,12 +167,32 @@ impl Inference {
         ))
     }
 
+    fn gentler_solver(&self) -> Result<Option<&AnySolver>> {
+        let solver = |alpha| self.gentler.get_or_init(|| self.fit.solver.at(alpha)).as_ref();
+        self.gentler_penalty().map(solver).transpose().map_err(Clone::clone)
+    }
+
     fn gentler_weights(&self, functionals: &Functionals) -> Result<Option<Mat<f64>>> {
-        let weights = self.gentler_penalty().map(|alpha| {
-            let solver = self.gentler.get_or_init(|| self.fit.solver.at(alpha));
-            solver.as_ref().map_err(Clone::clone)?.row_weights(functionals.on_basis.clone())
-        });
-        weights.transpose()
+        self.gentler_solver()?.map(|own| own.row_weights(functionals.on_basis.clone())).transpose()
+    }
+
+    /// The fit whose functionals are the debiased ones: a curve, and a slope along each axis.
+    /// Weights that are exact for lines give least squares, plus their own sum of its residuals.
+    pub(crate) fn debiased_function(&self) -> Result<(Function, Vec<f64>)> {
+        let (sample, trend) = (&self.fit.sample, &self.trend);
+        let y = sample.unweighted(&sample.y);
+        let line = product(trend.weighted.transpose(), &y);
+        let fitted = product(trend.values.as_ref(), &line);
+        let of = |solver: &AnySolver| {
+            let residuals = Mat::from_fn(y.len(), 1, |row, _| y[row] - fitted[row]);
+            map::coefficients((solver, map::primal_form(solver)?.as_ref()), sample, residuals)
+        };
+        let gentler = self.gentler_solver()?.map(of).transpose()?;
+        let coefficients =
+            Self::extrapolate(&of(&self.fit.solver)?, gentler.as_ref()).col_as_slice(0).to_vec();
+        let mut slopes = product(trend.coordinates.transpose(), &line);
+        let level = sample.level + slopes.remove(0);
+        Ok((Function { coefficients, level, ..self.fit.function.clone() }, slopes))
     }
 
     /// From the functionals' weights at the fit's own penalty and at the gentler one.

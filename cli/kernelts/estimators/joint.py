@@ -1,0 +1,72 @@
+"""What a model of a mean has to say of its fixed effects, its controls and its average effects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from kernelts.base.errors import listed, quoted
+from kernelts.base.report import Caution, Report
+from kernelts.base.types import Record
+
+if TYPE_CHECKING:
+    from kernelts.design.sample import Sample
+
+# The shares of a term's variance below which the summary tells what is left, and a warning does.
+_LITTLE, _NEXT_TO_NOTHING = 0.1, 1e-3
+_MOST_NAMED = 3
+
+
+def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
+    absorbed = [own for own in sample.beside if own.is_absorbed]
+    if controls := [own.name for own in sample.beside if not own.is_absorbed]:
+        report.entries.update(controls=controls, coefficients=record["coefficients"])
+    if absorbed:
+        levels = [{"name": own.name, "levels": len(own.codes)} for own in absorbed]
+        report.entries.update(absorbed=levels, absorbed_df=record["absorbed_df"])
+    if sample.subgroups:
+        report.entries["effects_by"] = sample.subgroups.names[0]
+    report.entries |= {
+        key: record[key] for key in ("variance_left", "effects", "tests") if key in record
+    }
+    notes = []
+    if record.get("has_no_curve"):
+        notes.append(
+            "the fixed effects take the intercept's curve, so coef_intercept is arbitrary."
+        )
+    shares = sorted((own, term) for term, own in record.get("variance_left", {}).items() if own)
+    if few := _shares([own for own in shares if _NEXT_TO_NOTHING <= own[0] < _LITTLE]):
+        notes.append(f"the rest of the model leaves {few}.")
+    report.add_notes(notes)
+    if few := _shares([own for own in shares if own[0] < _NEXT_TO_NOTHING]):
+        message = (
+            f"the rest of the model leaves only {few}. Its effect rests on that part alone, "
+            "which may be rounding or error."
+        )
+        report.warnings.append(Caution("little_variation", message))
+
+
+def _shares(shares: Sequence[tuple[float, str]]) -> str:
+    named = [
+        f"{100 * share:.2g}% of {'the variance' if at == 0 else 'that'} of {quoted(term)}"
+        for at, (share, term) in enumerate(shares[:_MOST_NAMED])
+    ]
+    return ", ".join(named) + f", and little of {len(shares) - len(named)} more" * (
+        len(shares) > len(named)
+    )
+
+
+def why_absorbed(details: Any, names: Sequence[str], n_absorbed: int, n_controls: int) -> str:
+    name, factors = quoted(names[details["column"]]), names[len(names) - n_absorbed :]
+    name = name if details["level"] is None else f"a level of {name}"
+    if details["is_alone"] and factors:
+        return (
+            f"the fixed effects of {listed(factors)} leave no variation in {name}, so its effect "
+            "cannot be told from theirs. Leave it out, or absorb less."
+        )
+    others = [f"the fixed effects of {listed(factors)}"] * bool(factors)
+    others += ["the controls"] * bool(n_controls)
+    return (
+        f"{name} is a linear combination of {', '.join(others)} and the other terms, so its "
+        "effect cannot be told from theirs. Leave one of them out."
+    )

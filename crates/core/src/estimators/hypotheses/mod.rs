@@ -1,0 +1,155 @@
+//! Whether a curve is linear, a coefficient constant, or a regressor without effect.
+//!
+//! Each hypothesis removes some columns from a least-squares fit on splines, with the model's fixed
+//! effects and controls. What only those columns span is split into orthogonal directions, and the
+//! statistic is a mean of their squared t ratios in which the smooth ones count most. No bandwidth
+//! enters, so none that was chosen on the same data can flatter it.
+
+mod sieve;
+
+use rayon::prelude::*;
+use serde_json::{Value, json};
+use sieve::Column;
+use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
+
+use super::data::Variable;
+use super::joint::setting::Setting;
+use super::linear::terms::weights_of;
+use super::linear::{Lost, Sandwich};
+use crate::base::data::Observations;
+use crate::base::error::Result;
+use crate::base::job;
+use crate::base::memory::Budget;
+use crate::inference::{ErrorKind, ErrorModel, order, p_value};
+use crate::linalg::matrix::dot;
+use crate::linalg::orthogonal::Orthogonal;
+
+/// Beyond the first bend in each regressor, a column needs so many rows.
+const ROWS_PER_COLUMN: f64 = 8.0;
+const MOST_COLUMNS: usize = 150;
+
+/// The table, and the kind of errors behind it.
+pub(super) fn tests(
+    setting: &Setting,
+    variables: &[Variable],
+    kind: Option<ErrorKind>,
+) -> Result<(Value, ErrorKind)> {
+    let (data, widths, (absorbed, nested)) =
+        (&setting.data, setting.widths, setting.nuisance.freedom());
+    let smoothed = widths.own - setting.model.smoothing()?.varying();
+    let mut columns = design(setting, smoothed, data.rows() as f64 - absorbed)?;
+    let within = setting.nuisance.without_terms()?;
+    let values = columns.par_iter_mut().map(|own| within.rest_of(&std::mem::take(&mut own.values)));
+    let design = Orthogonal::new(weights_of(data), values.collect::<Result<_>>()?);
+    let y = within.fit(&data.y)?.1;
+    let kept: Vec<usize> = (0..columns.len()).filter(|&own| design.keeps(own)).collect();
+
+    // The residual of a row with high leverage is small for its error.
+    let (mut residuals, mut slack) = (design.solve(y.clone()).1, vec![1.0; data.rows()]);
+    for rest in kept.iter().map(|&own| design.remainder(own)) {
+        let norm = data.inner(rest, rest);
+        (0..data.rows()).for_each(|row| slack[row] -= data.weight(row) * rest[row].powi(2) / norm);
+    }
+    let usual = 1.0 - kept.len() as f64 / data.rows() as f64;
+    residuals
+        .iter_mut()
+        .zip(slack)
+        .for_each(|(own, slack)| *own *= (usual / slack.max(0.01)).sqrt());
+    let along_time = |column: usize| {
+        let count = kept.iter().filter(|&&own| columns[own].regressors == [column]).count();
+        order::steadiness(data, column).powi(2) * (1 + count) as f64
+    };
+    let in_time =
+        (0..smoothed).filter(|_| data.is_in_time_order()).map(along_time).fold(0.0, f64::max);
+    let lost = Lost { all: absorbed + 1.0 + kept.len() as f64, nested, in_time };
+    let errors = Sandwich::of_residuals(data, &residuals, lost, kind)?;
+
+    let mut table = Vec::new();
+    for column in 0..widths.of_controls().end {
+        let has = |own: &Column| own.regressors.contains(&column);
+        let shape: (&str, &dyn Fn(&Column) -> bool) = match column < smoothed {
+            true => ("linear", &|own| own.bent == Some(column)),
+            false => ("constant", &|own| has(own) && own.regressors.len() > 1),
+        };
+        for (null, is_removed) in [shape, ("zero", &has)] {
+            job::checkpoint()?;
+            let removed: Vec<usize> =
+                kept.iter().copied().filter(|&own| is_removed(&columns[own])).collect();
+            if removed.is_empty()
+                || (setting.left.has_no_curve && column < smoothed && null == "linear")
+            {
+                continue;
+            }
+            let least = columns[removed[0]].roughness;
+            let shares =
+                removed.iter().map(|&own| ((columns[own].roughness + 1 - least) as f64).recip());
+            let (statistic, p_value) = judged(
+                &directions(data, &design, &removed),
+                &shares.collect::<Vec<_>>(),
+                &y,
+                &errors.errors,
+            );
+            table.push(json!({"term": variables[column].name, "null": null, "statistic": statistic, "p_value": p_value}));
+        }
+    }
+    Ok((table.into(), errors.kind))
+}
+
+/// From the smoothest column on, for a sample with so many free `rows`.
+fn design(setting: &Setting, smoothed: usize, rows: f64) -> Result<Vec<Column>> {
+    let (data, widths) = (&setting.data, setting.widths);
+    let lines = |range: std::ops::Range<usize>| {
+        range
+            .map(|own| Column::lines(data, own))
+            .collect::<Result<Vec<_>>>()
+            .map(|own| own.concat())
+    };
+    let (varying, mut functions) =
+        (lines(smoothed..widths.own)?, sieve::functions(data, smoothed)?);
+    let most = ((rows / ROWS_PER_COLUMN) as usize).min(MOST_COLUMNS) / (1 + varying.len());
+    functions.truncate(most.max(functions.partition_point(|own| own.roughness <= 2)));
+    let mut all = [lines(widths.of_controls())?, varying.clone()].concat();
+    Budget::new(None, 0.0)
+        .claim(3.0 * (data.rows() * (all.len() + functions.len() * (1 + varying.len()))) as f64)?;
+    for function in functions {
+        let products: Vec<Column> =
+            varying.iter().map(|term| function.times(term, function.roughness + 1)).collect();
+        all.extend([function].into_iter().chain(products));
+    }
+    Ok(all)
+}
+
+/// The weights on y of what each `removed` column adds to the earlier ones and to all that stay.
+fn directions(data: &Observations, design: &Orthogonal, removed: &[usize]) -> Vec<Vec<f64>> {
+    let duals = removed.iter().rev().map(|&own| design.weights(own)).collect();
+    let reciprocals = (0..data.rows()).map(|row| data.weight(row).recip()).collect();
+    let orthogonal = Orthogonal::new(reciprocals, duals);
+    (0..removed.len()).rev().map(|own| orthogonal.remainder(own).to_vec()).collect()
+}
+
+/// The statistic and its p-value. Each t ratio becomes the normal value with the same p-value, and
+/// their weighted squares are a χ² with the same three moments (Pearson, 1959).
+fn judged(directions: &[Vec<f64>], shares: &[f64], y: &[f64], errors: &ErrorModel) -> (f64, f64) {
+    let (total, count) = (shares.iter().sum::<f64>(), shares.len());
+    let (mut statistic, mut scores) = (0.0, Vec::new());
+    for (weights, share) in directions.iter().zip(shares) {
+        let (error, mut own) = (errors.standard_error(weights), errors.scores(weights).0);
+        let tail = p_value(dot(weights, y) / error.value, error.freedom) / 2.0;
+        if tail.is_nan() {
+            return (f64::NAN, f64::NAN);
+        }
+        statistic +=
+            share / total * Normal::standard().inverse_cdf(tail.clamp(1e-300, 0.5)).powi(2);
+        let factor = (share / total / dot(&own, &own).max(f64::MIN_POSITIVE)).sqrt();
+        own.iter_mut().for_each(|score| *score *= factor);
+        scores.push(own);
+    }
+    let matrix: Vec<Vec<f64>> =
+        scores.iter().map(|a| scores.iter().map(|b| dot(a, b)).collect()).collect();
+    let pairs = || (0..count).flat_map(|a| (0..count).map(move |b| (a, b)));
+    let second: f64 = pairs().map(|(a, b)| matrix[a][b].powi(2)).sum();
+    let third: f64 = pairs().map(|(a, b)| matrix[a][b] * dot(&matrix[a], &matrix[b])).sum();
+    let freedom = second.powi(3) / third.powi(2);
+    let matched = (statistic - 1.0) * (freedom / second).sqrt() + freedom;
+    (statistic, ChiSquared::new(freedom).map_or(f64::NAN, |own| own.sf(matched.max(0.0))))
+}
