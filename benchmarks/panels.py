@@ -52,6 +52,7 @@ def band(model, rng, between=1.0, **options):
     mean = np.sin(1.5 * x) + slope(x) * a + effects
     data = pl.DataFrame(columns | {"y": mean + errors})
     given = {"data": data, "y": "y", "x": "x", "absorb": "unit,year", "bands": True} | options
+    given["threads"] = 1
     grid = model(grid=21, effects=True, **given)
     at = grid.table()["x"].to_numpy()
     rows = {row["term"]: row for row in grid["effects"]}
@@ -66,7 +67,7 @@ def band(model, rng, between=1.0, **options):
 def section(rng, errors):
     """Three regressors and the errors, with the options that say how rows depend on one another."""
     if errors == "AR(0.7)":
-        return [arma(rng, ROWS, [0.7], []) * 0.51**0.5 for _ in range(4)], {"in_order": True}
+        return [arma(rng, ROWS, [0.7], []) for _ in range(4)], {"in_order": True}
     x, a, b, noise = values = rng.normal(size=(4, ROWS))
     if errors == "heteroskedastic":
         return [x, a, b, noise * (0.4 + 0.6 * abs(x))], {}
@@ -78,7 +79,7 @@ def fitted(model, values, y, options):
     x, a, b = values
     columns = {"x": x, "a": a, "b": b, "d": 1.0 * (b > 0), "t": np.linspace(-2, 2, ROWS), "y": y}
     data = pl.DataFrame(columns | {"unit": np.arange(ROWS) // PERIODS})
-    return model(data=data, y="y", **options)
+    return model(data=data, y="y", threads=1, **options)
 
 
 def average(model, mean, rng, errors, **options):
@@ -131,7 +132,9 @@ def rejects(model, term, null, mean, rng, errors, **options):
     outcomes = []
     for size in (0, 1 / 3):
         y = mean(along, values[1], size) + noise
-        tests = fitted(model, values, y, options | about_rows | {"test": True, "df": 8})["tests"]
+        tests = fitted(model, values, y, options | about_rows | {"test": True, "bandwidth": 1})[
+            "tests"
+        ]
         outcomes += [
             row["p_value"] < 0.05 for row in tests if (row["term"], row["null"]) == (term, null)
         ]

@@ -93,7 +93,7 @@ def test_a_row_without_a_subgroup_stays_in_the_fit():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"landmarks": 30}, {"absorb": "firm"}, {"family": "binomial"}]
+    "options", [{}, {"landmarks": 120}, {"absorb": "firm"}, {"family": "binomial"}]
 )
 def test_the_pointwise_effects_of_krls_make_up_its_debiased_ones(options):
     data = DATA.assign(y=DATA.y > 0) if "family" in options else DATA

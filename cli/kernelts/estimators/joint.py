@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from kernelts.base.errors import listed, quoted
+from kernelts.base.names import without_levels
 from kernelts.base.report import Caution, Report
 from kernelts.base.types import Record
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 # The shares of a term's variance below which the summary tells what is left, and a warning does.
 _LITTLE, _NEXT_TO_NOTHING = 0.1, 1e-3
-_MOST_NAMED = 3
+_MOST_NAMED, _FEW_LEVELS = 3, 5
 
 
 def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
@@ -24,6 +26,7 @@ def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
     if absorbed:
         levels = [{"name": own.name, "levels": len(own.codes)} for own in absorbed]
         report.entries.update(absorbed=levels, absorbed_df=record["absorbed_df"])
+        report.entries["shared_regressor"] = record["shared_regressor"]
     if sample.subgroups:
         report.entries["effects_by"] = sample.subgroups.names[0]
     report.entries |= {
@@ -34,7 +37,18 @@ def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
         notes.append(
             "the fixed effects take the intercept's curve, so coef_intercept is arbitrary."
         )
-    shares = sorted((own, term) for term, own in record.get("variance_left", {}).items() if own)
+    left = record.get("variance_left", {})
+    # The levels of a large category are as good as fixed effects, which nobody reads.
+    sizes = Counter(map(without_levels, left))
+    shares = sorted(
+        (own, term) for term, own in left.items() if sizes[without_levels(term)] <= _FEW_LEVELS
+    )
+    if taken := [row["term"] for row in record.get("coefficients", ()) if row["estimate"] is None]:
+        notes.append(
+            f"no coefficient for {listed(taken)}: a gap in -x sets some rows apart, and at this "
+            "bandwidth the curve gives them their own level."
+        )
+    shares = [own for own in shares if own[1] not in taken]
     if few := _shares([own for own in shares if _NEXT_TO_NOTHING <= own[0] < _LITTLE]):
         notes.append(f"the rest of the model leaves {few}.")
     report.add_notes(notes)

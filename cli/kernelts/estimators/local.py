@@ -275,8 +275,6 @@ class Local(Regression):
     def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
         record, *rest = super().run_core(sample, wanted, execution)
         record["dependence"] = self.dependence(record["dependence"], sample)
-        if (shared := record["shared_regressor"]) is not None:
-            record["shared_regressor"] = sample.names[shared]
         record["is_interpolating"] = bool(self.doubts_of_fit(record, sample))
         # Thousands of groups' curves take more memory than their rows.
         return record if wanted.details else record | {"curve": []}, *rest
@@ -297,6 +295,7 @@ class Local(Regression):
             "bandwidth": record["bandwidth"],
             "search_range": searched and [float(f"{end:.12g}") for end in searched],
             **{key: record[key] for key in ("whitening", "n_widened", "block", "n_set_aside")},
+            "n_binned_evaluations": record["n_binned_evaluations"],
             **{key: record[key] for key in ("adaptation", "bias_bandwidth", "shared_regressor")},
             "boundary_sides": record["boundary_sides"],
             "bandwidth_method": self.bandwidth_method,

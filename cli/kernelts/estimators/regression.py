@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from kernelts.base.errors import DataError, UsageError, counted, listed
+from kernelts.base.execution import Execution
 from kernelts.base.limits import MAX_LINEAR_TERMS
 from kernelts.base.options import option
 from kernelts.base.report import MEASURES, Caution, Report
@@ -16,7 +17,7 @@ from kernelts.base.types import Columns, Floats, Record
 from kernelts.base.values import as_given, choice, number
 from kernelts.design.roles import Roles
 from kernelts.estimators.joint import why_absorbed
-from kernelts.estimators.protocol import Estimator, distinct, setting_field
+from kernelts.estimators.protocol import Estimator, Wanted, distinct, setting_field
 
 if TYPE_CHECKING:
     from kernelts.design.design import Design
@@ -91,6 +92,8 @@ class Regression(Estimator):
     n_controls: int = setting_field(0)
     n_absorbed: int = setting_field(0)
     has_subgroups: bool = False
+    # Whether nothing tells how the rows depend on one another, so that a factor's levels may.
+    clusters_by_effects: bool = setting_field(False)
 
     @property
     def averages(self) -> str | None:
@@ -173,11 +176,18 @@ class Regression(Estimator):
                 f"the controls have {count:,} coefficients, with each category's levels, and the "
                 f"limit is {MAX_LINEAR_TERMS}. Give a category with many levels to --absorb."
             )
-        return self
+        is_open = sample.layout.arrangement == "as_found" and self.se == "auto"
+        return replace(self, clusters_by_effects=is_open) if self.n_absorbed else self
 
     def settings(self) -> dict[str, Any]:
         own = {"averages": self.averages, "has_subgroups": self.has_subgroups}
         return super().settings() | own | {"family": self.family or "gaussian"}
+
+    def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
+        record, *rest = super().run_core(sample, wanted, execution)
+        if (shared := record["shared_regressor"]) is not None:
+            record["shared_regressor"] = [*sample.variables, *sample.beside][shared].name
+        return record, *rest
 
     def columns(self, variables: Sequence[Variable], *, at_new_rows: bool) -> list[str]:
         first = ("predicted", "extrapolated") if at_new_rows else ("fitted", "residual")

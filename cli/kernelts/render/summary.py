@@ -117,10 +117,9 @@ def _sample(facts: Record) -> Lines:
     elif facts["arrangement"]:
         yield "rows taken as", _arrangement(facts)
     if shared := facts.get("shared_regressor"):
-        yield (
-            "clusters",
-            f"the rows that share a value of {quoted(shared)}, since they share errors too",
-        )
+        is_absorbed = shared in (own["name"] for own in facts.get("absorbed") or ())
+        why = "as they may share errors" if is_absorbed else "since they share errors too"
+        yield "clusters", f"the rows that share a value of {quoted(shared)}, {why}"
     yield from _terms(facts)
 
 

@@ -8,11 +8,12 @@ use super::data::{Data, Subgroup, Variable};
 use super::effects::{Averages, Scope};
 use super::hypotheses::tests;
 use super::joint::Jointly;
+use super::joint::factors::FEWEST_CLUSTERS;
 use super::joint::setting::{Setting, Widths};
 use super::joint::smoothing::{Left, Named};
 use super::linear::terms::{difference, smoothed_part};
 use super::protocol::{Estimator, Fit, Model, Saved, Wanted, merged, parse};
-use crate::base::data::Observations;
+use crate::base::data::{Observations, extent};
 use crate::base::diagnostics::column_of;
 use crate::base::error::{Error, Result, require};
 use crate::inference::{ErrorKind, Family, Level};
@@ -33,6 +34,7 @@ struct Options {
     n_controls: usize,
     n_absorbed: usize,
     has_subgroups: bool,
+    clusters_by_effects: bool,
     averages: Option<Scope>,
     test: bool,
 }
@@ -159,15 +161,20 @@ impl Estimator for Extended {
         }
     }
 
-    /// A value that rows share is no cluster of its own where fixed effects take what they share.
+    /// Residuals net of fixed effects cannot show whether a level's rows depend on one another, so
+    /// where nothing else tells, the levels of the finest factor are clusters.
     fn shared_column(&self, data: &Observations) -> Option<usize> {
-        let Options { n_controls, n_absorbed, has_subgroups, .. } = self.options;
-        let own = data.x.width().checked_sub(n_controls + usize::from(has_subgroups))?;
-        match (n_absorbed, own == data.x.width()) {
-            (0, true) => self.plain.shared_column(data),
-            (0, false) => self.plain.shared_column(&smoothed_part(data, own).ok()?),
-            _ => None,
+        let Options { n_controls, n_absorbed, has_subgroups, clusters_by_effects, .. } =
+            self.options;
+        let end = data.x.width().checked_sub(usize::from(has_subgroups))?;
+        let own = end.checked_sub(n_controls + n_absorbed)?;
+        if n_absorbed == 0 {
+            let narrowed = (own < data.x.width()).then(|| smoothed_part(data, own).ok()).flatten();
+            return self.plain.shared_column(narrowed.as_ref().unwrap_or(data));
         }
+        let levels = |&column: &usize| extent(data.x.column(column)).1 as usize + 1;
+        let finest = (end - n_absorbed..end).max_by_key(levels);
+        finest.filter(|own| clusters_by_effects && levels(own) >= FEWEST_CLUSTERS)
     }
 
     fn keeps_to_range(&self) -> bool {

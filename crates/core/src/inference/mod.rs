@@ -8,6 +8,7 @@ pub mod operator;
 pub mod order;
 mod serial;
 mod student;
+pub(crate) mod tally;
 
 pub use conformal::conformal_quantile;
 pub use crossed::Crossing;

@@ -4,4 +4,5 @@ pub(crate) mod columns;
 pub(crate) mod decompose;
 pub(crate) mod matrix;
 pub(crate) mod orthogonal;
+pub(crate) mod several;
 pub(crate) mod thin;

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::basis::Basis;
 use super::holdout::Holdout;
 use super::points::Points;
 use super::sample::Sample;
-use super::solvers::{AnySolver, PrimalSolver};
+use super::solvers::AnySolver;
 use super::{Ridge, RidgeFit, problem, tuning};
 use crate::base::data::{Columns, Observations};
 use crate::base::error::Result;
@@ -20,8 +19,6 @@ pub(crate) struct RidgeMap {
     sample: Arc<Sample>,
     solver: AnySolver,
     alpha: f64,
-    /// Unless the basis is the kernel at every row.
-    primal: Option<PrimalSolver>,
 }
 
 impl Ridge {
@@ -31,7 +28,7 @@ impl Ridge {
         let sample = Arc::new(ridge.sample(data)?);
         let solver = problem::pose(&ridge, ridge.kernel, Arc::clone(&sample))?
             .solver(alpha, Holdout::Row)?;
-        RidgeMap::new(sample, solver, alpha)
+        Ok(RidgeMap { sample, solver, alpha })
     }
 
     /// Least squares about a given intercept.
@@ -46,19 +43,13 @@ impl Ridge {
     }
 }
 
-/// The form in which `coefficients` needs a solver whose basis is not the kernel at every row.
-pub(super) fn primal_form(solver: &AnySolver) -> Result<Option<PrimalSolver>> {
-    let is_dual = matches!(solver.basis(), Basis::Kernel { .. }) && solver.landmarks().is_none();
-    if is_dual { Ok(None) } else { solver.low_rank_form() }
-}
-
 /// Those of the solver's basis, in the fit of each response.
 pub(super) fn coefficients(
-    (solver, primal): (&AnySolver, Option<&PrimalSolver>),
+    solver: &AnySolver,
     sample: &Sample,
     mut responses: Mat<f64>,
 ) -> Result<Mat<f64>> {
-    let Some(primal) = primal else { return solver.row_weights(responses) };
+    let Some(primal) = solver.as_primal() else { return solver.row_weights(responses) };
     if let Some(weights) = &sample.data.weights {
         scale_rows(responses.as_mut(), weights);
     }
@@ -68,12 +59,8 @@ pub(super) fn coefficients(
 }
 
 impl RidgeMap {
-    fn new(sample: Arc<Sample>, solver: AnySolver, alpha: f64) -> Result<Self> {
-        Ok(Self { primal: primal_form(&solver)?, sample, solver, alpha })
-    }
-
     fn coefficients(&self, responses: &[Vec<f64>]) -> Result<Mat<f64>> {
-        coefficients((&self.solver, self.primal.as_ref()), &self.sample, as_matrix(responses))
+        coefficients(&self.solver, &self.sample, as_matrix(responses))
     }
 
     fn values(&self, x: &Points, responses: &[Vec<f64>]) -> Result<Block> {
@@ -100,7 +87,7 @@ impl Operator for RidgeMap {
 
     /// The residuals, whose product with the response is the penalized sum of squares.
     fn roughness(&self, responses: &[Vec<f64>]) -> Result<Block> {
-        Ok(match self.primal {
+        Ok(match self.solver.as_primal() {
             Some(_) => less(responses, self.values(&self.sample.x, responses)?),
             None => self.per_weight(&self.coefficients(responses)?, self.alpha),
         })

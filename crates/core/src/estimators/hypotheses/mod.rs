@@ -7,6 +7,8 @@
 
 mod sieve;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use sieve::Column;
@@ -15,11 +17,11 @@ use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
 use super::data::Variable;
 use super::joint::setting::Setting;
 use super::linear::terms::weights_of;
-use super::linear::{Lost, Sandwich};
 use crate::base::data::Observations;
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::memory::Budget;
+use crate::inference::operator::add_multiple;
 use crate::inference::{ErrorKind, ErrorModel, order, p_value};
 use crate::linalg::matrix::dot;
 use crate::linalg::orthogonal::Orthogonal;
@@ -34,8 +36,7 @@ pub(super) fn tests(
     variables: &[Variable],
     kind: Option<ErrorKind>,
 ) -> Result<(Value, ErrorKind)> {
-    let (data, widths, (absorbed, nested)) =
-        (&setting.data, setting.widths, setting.nuisance.freedom());
+    let (data, widths, absorbed) = (&setting.data, setting.widths, setting.nuisance.freedom().0);
     let smoothed = widths.own - setting.model.smoothing()?.varying();
     let mut columns = design(setting, smoothed, data.rows() as f64 - absorbed)?;
     let within = setting.nuisance.without_terms()?;
@@ -44,25 +45,16 @@ pub(super) fn tests(
     let y = within.fit(&data.y)?.1;
     let kept: Vec<usize> = (0..columns.len()).filter(|&own| design.keeps(own)).collect();
 
-    // The residual of a row with high leverage is small for its error.
-    let (mut residuals, mut slack) = (design.solve(y.clone()).1, vec![1.0; data.rows()]);
-    for rest in kept.iter().map(|&own| design.remainder(own)) {
-        let norm = data.inner(rest, rest);
-        (0..data.rows()).for_each(|row| slack[row] -= data.weight(row) * rest[row].powi(2) / norm);
-    }
-    let usual = 1.0 - kept.len() as f64 / data.rows() as f64;
-    residuals
-        .iter_mut()
-        .zip(slack)
-        .for_each(|(own, slack)| *own *= (usual / slack.max(0.01)).sqrt());
     let along_time = |column: usize| {
         let count = kept.iter().filter(|&&own| columns[own].regressors == [column]).count();
         order::steadiness(data, column).powi(2) * (1 + count) as f64
     };
     let in_time =
         (0..smoothed).filter(|_| data.is_in_time_order()).map(along_time).fold(0.0, f64::max);
-    let lost = Lost { all: absorbed + 1.0 + kept.len() as f64, nested, in_time };
-    let errors = Sandwich::of_residuals(data, &residuals, lost, kind)?;
+    let (residuals, df) = (design.solve(y.clone()).1, 1.0 + kept.len() as f64);
+    let first = setting.errors_of(&residuals, (df, in_time), kind)?;
+    let restored = restored(data, &design, &kept, &first.errors.groups(), residuals);
+    let errors = setting.errors_of(&restored, (df, in_time), kind.or(Some(first.kind)))?;
 
     let mut table = Vec::new();
     for column in 0..widths.of_controls().end {
@@ -71,12 +63,12 @@ pub(super) fn tests(
             true => ("linear", &|own| own.bent == Some(column)),
             false => ("constant", &|own| has(own) && own.regressors.len() > 1),
         };
-        for (null, is_removed) in [shape, ("zero", &has)] {
+        for (name, is_removed) in [shape, ("zero", &has)] {
             job::checkpoint()?;
             let removed: Vec<usize> =
                 kept.iter().copied().filter(|&own| is_removed(&columns[own])).collect();
             if removed.is_empty()
-                || (setting.left.has_no_curve && column < smoothed && null == "linear")
+                || (setting.left.has_no_curve && column < smoothed && name == "linear")
             {
                 continue;
             }
@@ -89,16 +81,48 @@ pub(super) fn tests(
                 &y,
                 &errors.errors,
             );
-            table.push(json!({"term": variables[column].name, "null": null, "statistic": statistic, "p_value": p_value}));
+            table.push(json!({"term": variables[column].name, "null": name, "statistic": statistic, "p_value": p_value}));
         }
     }
     Ok((table.into(), errors.kind))
 }
 
+/// The residuals of a row, or of a cluster, with high leverage are small for their errors. These
+/// have the series of `(I - H)^(-1/2)` applied within each group (Bell and McCaffrey, 2002), but for
+/// the average, which the sandwich restores.
+fn restored(
+    data: &Observations,
+    design: &Orthogonal,
+    kept: &[usize],
+    groups: &[Range<usize>],
+    mut residuals: Vec<f64>,
+) -> Vec<f64> {
+    const TERMS: u32 = 8;
+    let columns = kept.iter().map(|&own| design.remainder(own));
+    let columns: Vec<(&[f64], f64)> = columns.map(|own| (own, data.inner(own, own))).collect();
+    let mut term = residuals.clone();
+    for power in (1..=TERMS).map(f64::from) {
+        let (before, factor) = (data.weighted(&term), (power - 0.5) / power);
+        term.fill(0.0);
+        for (&(column, norm), rows) in
+            columns.iter().flat_map(|own| groups.iter().map(move |it| (own, it)))
+        {
+            let share: f64 = rows.clone().map(|row| column[row] * before[row]).sum();
+            add_multiple(&mut term[rows.clone()], factor * share / norm, &column[rows.clone()]);
+        }
+        add_multiple(&mut residuals, 1.0, &term);
+        if data.inner(&term, &term) < 1e-6 * data.inner(&residuals, &residuals) {
+            break;
+        }
+    }
+    let usual = (1.0 - kept.len() as f64 / data.rows() as f64).sqrt();
+    residuals.iter().map(|own| usual * own).collect()
+}
+
 /// From the smoothest column on, for a sample with so many free `rows`.
 fn design(setting: &Setting, smoothed: usize, rows: f64) -> Result<Vec<Column>> {
     let (data, widths) = (&setting.data, setting.widths);
-    let lines = |range: std::ops::Range<usize>| {
+    let lines = |range: Range<usize>| {
         range
             .map(|own| Column::lines(data, own))
             .collect::<Result<Vec<_>>>()
@@ -149,7 +173,14 @@ fn judged(directions: &[Vec<f64>], shares: &[f64], y: &[f64], errors: &ErrorMode
     let pairs = || (0..count).flat_map(|a| (0..count).map(move |b| (a, b)));
     let second: f64 = pairs().map(|(a, b)| matrix[a][b].powi(2)).sum();
     let third: f64 = pairs().map(|(a, b)| matrix[a][b] * dot(&matrix[a], &matrix[b])).sum();
+    let tail = |freedom: f64, value: f64| {
+        ChiSquared::new(freedom).map_or(f64::NAN, |own| own.sf(value.max(0.0)))
+    };
     let freedom = second.powi(3) / third.powi(2);
-    let matched = (statistic - 1.0) * (freedom / second).sqrt() + freedom;
-    (statistic, ChiSquared::new(freedom).map_or(f64::NAN, |own| own.sf(matched.max(0.0))))
+    let far = tail(freedom, (statistic - 1.0) * (freedom / second).sqrt() + freedom);
+    // That χ² begins above zero, so two moments serve better near zero.
+    (
+        statistic,
+        if statistic < 1.0 { far.min(tail(second.recip(), statistic / second)) } else { far },
+    )
 }

@@ -8,6 +8,8 @@ use crate::linalg::columns::conjugate_gradients;
 /// Of a residual's squared norm, relative to the response's.
 const TOLERANCE: f64 = 1e-24;
 const MOST_STEPS: usize = 20_000;
+/// A factor with so many levels serves as clusters, unless something else does.
+pub(crate) const FEWEST_CLUSTERS: usize = 15;
 
 pub(super) struct Factor {
     pub column: usize,
@@ -122,6 +124,14 @@ impl Factors {
             own.iter_mut().for_each(|effect| *effect -= total / data.rows() as f64);
         }
         Ok(effects)
+    }
+
+    /// The sizes of the levels of the finest factor that has each in one run of rows, and enough.
+    pub fn stretches(&self) -> Option<Vec<usize>> {
+        self.each.iter().filter(|own| own.totals.len() >= FEWEST_CLUSTERS).find_map(|own| {
+            let sizes = Vec::from_iter(own.codes.chunk_by(|a, b| a == b).map(<[u32]>::len));
+            (sizes.len() == own.totals.len()).then_some(sizes)
+        })
     }
 
     fn freedom(data: &Observations, each: &[Factor]) -> (f64, f64) {

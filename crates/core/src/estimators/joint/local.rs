@@ -31,6 +31,14 @@ pub(crate) struct LocalSmoothing {
     pub serves_slopes: bool,
 }
 
+/// Each continuous column, with the least bandwidth that spans the steps between its values.
+fn coarse_steps(smoother: &Smoother) -> Vec<(usize, f64)> {
+    let (columns, axes) = (smoother.data().continuous_columns(), &smoother.sample.axis_order);
+    let step =
+        |(axis, &place): (usize, &usize)| (columns[place], bandwidth::coarse_step(smoother, axis));
+    axes.iter().enumerate().map(step).collect()
+}
+
 impl LocalSmoothing {
     fn smoothed(&self, own: &Observations) -> Result<Observations> {
         smoothed_part(own, own.x.width().saturating_sub(self.varying))
@@ -55,10 +63,9 @@ impl LocalSmoothing {
             return Ok(bandwidth);
         }
         let scott = scott_reference(data, smoother.kernel);
-        for (axis, column) in data.continuous_columns().into_iter().enumerate() {
+        for (column, step) in coarse_steps(smoother) {
             let widest = multiple * scott[column] * share.powf(-0.2);
-            bandwidth[column] =
-                bandwidth[column].min(widest.max(bandwidth::coarse_step(smoother, axis)));
+            bandwidth[column] = bandwidth[column].min(widest.max(step));
         }
         Ok(bandwidth)
     }
@@ -118,8 +125,8 @@ impl Smoothing for LocalSmoothing {
         }
         let smoother = self.smoother(own)?;
         let mut bandwidth = pilot_bandwidth(&smoother, 1.0, 0.1);
-        for (axis, column) in smoother.data().continuous_columns().into_iter().enumerate() {
-            bandwidth[column] = bandwidth[column].max(bandwidth::coarse_step(&smoother, axis));
+        for (column, step) in coarse_steps(&smoother) {
+            bandwidth[column] = bandwidth[column].max(step);
         }
         Ok(Some(json!({"bandwidth_method": "fixed", "bandwidth": bandwidth})))
     }

@@ -5,7 +5,7 @@
 
 mod averaging;
 mod bands;
-mod factors;
+pub(super) mod factors;
 mod identify;
 pub(super) mod local;
 mod model;
@@ -39,7 +39,8 @@ use crate::linalg::orthogonal::Orthogonal;
 use crate::selection::scoring::{Settled, settle};
 
 /// The entries of a record that tell of the search for its tuning.
-const OF_SEARCH: [&str; 18] = [
+const OF_SEARCH: [&str; 19] = [
+    "n_binned_evaluations",
     "block",
     "search_range",
     "boundary_sides",

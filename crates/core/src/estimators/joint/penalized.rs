@@ -86,7 +86,11 @@ impl Smoothing for PenalizedSmoothing {
 
     /// The Laplacian kernel has a kink at every row, which a longer step passes over.
     fn step(&self, own: &Observations, column: usize) -> Option<f64> {
-        let share = if matches!(self.model.kernel, KernelName::Laplacian) { 0.1 } else { 3e-4 };
+        let share = match self.model.kernel {
+            KernelName::Linear => 1.0,
+            KernelName::Laplacian => 0.1,
+            KernelName::Rbf | KernelName::Polynomial => 2e-3,
+        };
         Some(share * own.covariance(own.x.column(column), own.x.column(column)).sqrt())
     }
 

@@ -84,13 +84,28 @@ impl Setting {
 
     /// From the residuals of a fit with `df` degrees of freedom beside its fixed effects.
     pub fn errors(&self, residuals: &[f64], df: f64, kind: Option<ErrorKind>) -> Result<Sandwich> {
-        let (absorbed, nested) = self.nuisance.freedom();
         let in_time = self.model.smoothing()?.df_in_time(&self.own()?, df)?;
-        Sandwich::of_residuals(
-            &self.data,
-            residuals,
-            Lost { all: df + absorbed, nested, in_time },
-            kind,
-        )
+        self.errors_of(residuals, (df, in_time), kind)
+    }
+
+    /// Effects for stretches of one series leave residuals that no stationary process has, so the
+    /// stretches are then clusters.
+    pub fn errors_of(
+        &self,
+        residuals: &[f64],
+        (df, in_time): (f64, f64),
+        kind: Option<ErrorKind>,
+    ) -> Result<Sandwich> {
+        let (absorbed, nested) = self.nuisance.freedom();
+        let lost = Lost { all: df + absorbed, nested, in_time };
+        let is_open = self.data.is_in_time_order()
+            && self.data.units().count() == 1
+            && kind.is_none_or(|own| own == ErrorKind::Cluster);
+        let Some(sizes) = self.nuisance.factors.stretches().filter(|_| is_open) else {
+            return Sandwich::of_residuals(&self.data, residuals, lost, kind);
+        };
+        let lost = Lost { nested: sizes.len() as f64 - 1.0, ..lost };
+        let data = self.data.clone().with_units(&sizes)?;
+        Sandwich::of_residuals(&data, residuals, lost, Some(ErrorKind::Cluster))
     }
 }

@@ -145,8 +145,7 @@ impl Spread {
         if let [_, across, both] = self.covariances.as_slice() {
             whole += across - both;
         }
-        let (Eigen { values, vectors }, mut random) =
-            (Eigen::new(Dense::copy_of(whole.as_ref()))?, Random::new(0));
+        let (Eigen { values, vectors }, mut random) = (decomposed(&whole)?, Random::new(0));
         let root = Mat::from_fn(values.len(), values.len(), |i, j| {
             vectors.column(j)[i] * values[j].sqrt()
         });
@@ -179,10 +178,15 @@ fn products(data: &Observations, left: &[Vec<f64>], right: &[Vec<f64>]) -> Mat<f
     times(as_matrix(left).transpose(), right.as_ref(), threads())
 }
 
+fn decomposed(symmetric: &Mat<f64>) -> Result<Eigen> {
+    let size = symmetric.nrows();
+    let lower = Mat::from_fn(size, size, |i, j| if i >= j { symmetric[(i, j)] } else { 0.0 });
+    Eigen::new(Dense::copy_of(lower.as_ref()))
+}
+
 /// Without the directions that are rounding error.
 fn orthonormal(data: &Observations, columns: &[Vec<f64>]) -> Result<Block> {
-    let Eigen { values, vectors } =
-        Eigen::new(Dense::copy_of(products(data, columns, columns).as_ref()))?;
+    let Eigen { values, vectors } = decomposed(&products(data, columns, columns))?;
     let first = values.partition_point(|&own| own < 1e-11 * values[values.len() - 1]);
     let rotation = Mat::from_fn(values.len(), values.len() - first, |i, j| {
         vectors.column(first + j)[i] / values[first + j].sqrt()

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::data::{Columns, Observations, Regressor, extent};
 use crate::base::error::Result;
 use crate::estimators::data::Variable;
+use crate::estimators::linear::terms::is_two_valued;
 use crate::inference::Family;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -62,10 +63,9 @@ impl Stencil {
         step: Option<f64>,
     ) -> Vec<Self> {
         let (values, variable) = (data.x.column(column), &variables[column]);
-        let (low, high) = extent(values);
+        let low = extent(values).0;
         let is_category = matches!(data.regressors[column], Regressor::Categorical { .. });
-        let is_binary = values.iter().all(|&value| value == low || value == high);
-        if let Some(step) = step.filter(|_| !is_category && !is_binary) {
+        if let Some(step) = step.filter(|_| !is_category && !is_two_valued(values)) {
             return vec![Self::slope(variable.name.clone(), column, step)];
         }
         let mut levels = values.to_vec();

@@ -22,7 +22,7 @@ use crate::selection::scoring::{Scored, Working};
 /// With this share of every regressor's variance left, the selector's choice stands.
 const AMPLE: f64 = 0.3;
 /// Mallows charges 2 for a degree of freedom. As in the smoother's default, prudence adds to it.
-const COST_OF_FREEDOM: f64 = 3.0;
+const COST_OF_FREEDOM: f64 = 2.5;
 /// The search ends at a fit that is worse than the best by so many variances of one row.
 const HOPELESS: f64 = 20.0;
 /// The draws of noise have at most so many values in all.

@@ -4,8 +4,8 @@
 //! rounding error. A term with any variation of its own levels off, however little that is. A dummy
 //! is no smooth function, even where a gap in the regressors lets a fit follow it.
 
-use super::terms::{Terms, difference, smooth_each, weights_of};
-use crate::base::data::{extent, mean};
+use super::terms::{Terms, difference, is_two_valued, smooth_each, weights_of};
+use crate::base::data::mean;
 use crate::base::error::{Error, Result};
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::bandwidth::pilot_bandwidth;
@@ -31,6 +31,7 @@ pub(crate) fn check_unexplained(smoother: &Smoother, terms: &Terms) -> Result<()
     flexible.kernel = Kernel::Gaussian;
     let columns: Vec<&[f64]> = terms.values.iter().map(Vec::as_slice).collect();
     let yardsticks: Vec<Yardstick> = columns.iter().map(|v| Yardstick::of(smoother, v)).collect();
+    check_beside_polynomials(smoother, terms)?;
     if axes > 0 && yardsticks.iter().all(|own| own.is_dummy) {
         return Ok(());
     }
@@ -90,6 +91,36 @@ pub(crate) fn check_unexplained(smoother: &Smoother, terms: &Terms) -> Result<()
     last.into_iter().enumerate().find(vanishes).map_or(Ok(()), |(_, (_, refusal))| Err(refusal))
 }
 
+/// No bandwidth tells a term from the polynomials that the smoother reproduces, as a line in years
+/// is the sum of their dummies.
+fn check_beside_polynomials(smoother: &Smoother, terms: &Terms) -> Result<()> {
+    let (data, axes) = (smoother.data(), &smoother.sample.points.x);
+    let centred = |axis: &Vec<f64>| {
+        let values = smoother.sample.points.unsort(axis.iter().copied());
+        let (mean, spread) = (data.mean(&values), data.covariance(&values, &values).sqrt());
+        Vec::from_iter(values.iter().map(|own| (own - mean) / spread.max(f64::MIN_POSITIVE)))
+    };
+    let (axes, mut columns) =
+        (Vec::from_iter(axes.iter().map(centred)), vec![vec![1.0; data.rows()]]);
+    for monomial in &smoother.basis.monomials()[1..] {
+        let factors = columns[monomial.parent].iter().zip(&axes[monomial.axis]);
+        columns.push(factors.map(|(a, b)| a * b).collect());
+    }
+    let first = columns.len();
+    let design = Orthogonal::new(weights_of(data), [columns, terms.values.clone()].concat());
+    let Some(dropped) = (first..design.width()).find(|&own| !design.keeps(own)) else {
+        return Ok(());
+    };
+    let involved =
+        design.involved_in(dropped, 1e-5).into_iter().filter_map(|own| own.checked_sub(first));
+    Err(match terms.collinear(&Vec::from_iter(involved)) {
+        Error::CollinearTerms { columns } if columns.len() == 1 => {
+            Error::ExplainedTerm { column: columns[0] }
+        }
+        error => error,
+    })
+}
+
 struct Yardstick {
     /// Robust, since one wild value would make all the others look explained.
     variance: f64,
@@ -101,13 +132,13 @@ struct Yardstick {
 impl Yardstick {
     fn of(smoother: &Smoother, values: &[f64]) -> Self {
         let [low, high] = smoother.data().quantiles(values, [0.25, 0.75]);
-        let (spread, ends) = ((high - low).powi(2) / 2.0, extent(values));
+        let spread = (high - low).powi(2) / 2.0;
         let neighbours = smoother.sample.points.rows.windows(2);
         let repeats = neighbours.filter(|pair| values[pair[0]] == values[pair[1]]).count();
         Self {
             variance: if spread > 0.0 { spread.min(1.0) } else { 1.0 },
             is_stepped: repeats as f64 > ROUGH_ROWS * values.len() as f64,
-            is_dummy: values.iter().all(|&value| value == ends.0 || value == ends.1),
+            is_dummy: is_two_valued(values),
         }
     }
 

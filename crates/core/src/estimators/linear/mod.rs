@@ -101,7 +101,10 @@ pub(super) fn variance_left(
     let size = |weights: &[f64]| -> f64 {
         weights.iter().enumerate().map(|(row, own)| own * own / data.weight(row)).sum()
     };
-    let share = |(term, own): (usize, &Vec<f64>)| (size(&terms.weights(term)) / size(own)).min(1.0);
+    let share = |(term, own): (usize, &Vec<f64>)| match size(own) {
+        0.0 => 0.0,
+        now => (size(&terms.weights(term)) / now).min(1.0),
+    };
     weights.iter().enumerate().map(share).collect()
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::data::{AVERAGE, Columns, Observations, Regressor};
+use crate::base::data::{AVERAGE, Columns, Observations, Regressor, extent};
 use crate::base::error::{Error, Result, require, require_rows};
 use crate::base::memory::Budget;
 use crate::estimators::data::Variable;
@@ -102,6 +102,11 @@ impl Term {
 /// What the standardized terms lack of a combination of the terms in their own units.
 pub(crate) fn origin(terms: &[Term], slopes: &[f64]) -> f64 {
     terms.iter().zip(slopes).map(|(term, slope)| slope * term.centre / term.unit).sum()
+}
+
+pub(crate) fn is_two_valued(values: &[f64]) -> bool {
+    let (low, high) = extent(values);
+    values.iter().all(|&value| value == low || value == high)
 }
 
 pub(crate) fn weights_of(data: &Observations) -> Vec<f64> {

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::data::{Data, Variable, numbered};
 use super::linear::explained::check_unexplained;
 use super::linear::terms::{
-    Terms, combine, difference, first_columns, origin, smooth_each, smoothed_part, weights_of,
+    Term, Terms, combine, difference, first_columns, origin, smooth_each, smoothed_part, weights_of,
 };
-use super::linear::{Combination, DRIFTING, Sandwich, variance_left};
+use super::linear::{Coefficient, Combination, DRIFTING, Sandwich, variance_left};
 use super::protocol::{Answer, Estimator, Fit, Model, Question, Saved, Wanted, parse};
 use super::smooth::fit_of;
 use crate::base::data::Observations;
@@ -67,9 +67,17 @@ impl Estimator for PartialLinear {
             errors,
         )?;
         let standardized = sandwich.coefficients(&robinson.slopes, model.intervals);
-        let in_units = standardized.into_iter().zip(&terms.each);
-        let coefficients: Vec<_> =
-            in_units.map(|(own, term)| own.scaled(1.0 / term.unit)).collect();
+        let in_units = |(place, (own, term)): (usize, (Coefficient, &Term))| {
+            let is_known =
+                design.determines(&Vec::from_iter((0..=place).map(|it| f64::from(it == place))));
+            if is_known {
+                own.scaled(1.0 / term.unit)
+            } else {
+                Coefficient { p_value: f64::NAN, ..own.scaled(f64::NAN) }
+            }
+        };
+        let coefficients =
+            Vec::from_iter(standardized.into_iter().zip(&terms.each).enumerate().map(in_units));
 
         let partial = robinson.partial_residuals(data, &terms);
         let (curve, mut summary, _) =

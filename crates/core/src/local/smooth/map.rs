@@ -27,6 +27,9 @@ const CHANNELS: usize = 16;
 /// From the regressors at some rows to the smoothed ones, and the terms.
 pub(crate) type Parts = Box<dyn Fn(&Columns) -> Result<(Columns, Block)> + Send + Sync>;
 
+/// Appends to some columns what it makes of the sums at a block of targets.
+type Take<'a> = &'a (dyn Fn(&Query, &Moments, &mut [Vec<f64>]) + Sync);
+
 pub(crate) struct LocalMap {
     smoother: Smoother,
     bandwidth: Vec<f64>,
@@ -55,14 +58,14 @@ impl LocalMap {
         Ok(map)
     }
 
-    /// Calls `take` with the sums at each block of `targets` and the `width` columns to extend.
+    /// So many columns, in the order of the targets.
     fn pass(
         &self,
         (sources, is_weighted): (&Sample, bool),
         targets: &Points,
         (responses, response_order): (&[Vec<f64>], usize),
         width: usize,
-        take: &(dyn Fn(&Query, &Moments, &mut [Vec<f64>]) + Sync),
+        take: Take,
     ) -> Result<Block> {
         let window = self.smoother.window(&self.bandwidth)?;
         let responses: Vec<&[f64]> = responses.iter().map(Vec::as_slice).collect();
@@ -81,7 +84,7 @@ impl LocalMap {
         let (count, basis) = (terms.len(), self.smoother.basis);
         let size = count * basis.terms();
         let is_constant = count == 1 && self.terms[0].iter().all(|&value| value == 1.0);
-        Budget::new(None, 0.0).claim((sample.y.len() * (2 * size + count * count)) as f64)?;
+        Budget::new(None, 0.0).claim((sample.points.len() * (2 * size + count * count)) as f64)?;
         let pairs = (0..count).flat_map(|a| (0..=a).map(move |b| (a, b))).filter(|_| !is_constant);
         let products: Block = pairs.map(|(a, b)| times(&self.terms[a], &self.terms[b])).collect();
         let wanted: Block = terms.iter().map(|term| sample.points.sort(term)).collect();
@@ -202,7 +205,7 @@ impl Operator for LocalMap {
         let z = adaptation::of_columns(&self.smoother.adaptations, &z);
         let rows = Observations::new(z, vec![0.0; x.rows()])?
             .with_regressors(own.data.regressors.clone())?;
-        let sample = Sample::new(&rows, &rows.y, own.whitening.clone(), &[]);
+        let sample = own.of_targets(&rows);
         Ok(Box::new((self, self.targets(Arc::new(sample), &terms)?)))
     }
 }

@@ -2,10 +2,13 @@
 
 pub(crate) mod adaptation;
 pub(crate) mod basis;
+pub(crate) mod binned;
 pub(crate) mod columns;
 mod criterion;
 pub(crate) mod equivalent;
+pub(crate) mod expanded;
 mod functional;
+mod kept;
 mod kernel;
 pub(crate) mod map;
 pub(crate) mod neighbours;
@@ -18,7 +21,7 @@ mod residuals;
 pub(crate) mod sample;
 mod solve;
 pub(crate) mod sums;
-mod tree;
+pub(crate) mod tree;
 mod whiten;
 
 use std::sync::{Arc, OnceLock};
@@ -72,7 +75,7 @@ pub struct Smoother {
     pub(crate) sample: Arc<Sample>,
     pub(crate) basis: Basis,
     pub(crate) kernel: Kernel,
-    engine: Engine,
+    pub(crate) engine: Engine,
     /// The sample holds the regressors as these have transformed them.
     pub(crate) adaptations: Adaptations,
     /// The rows in the user's units, with their gaps once those are wanted.
@@ -144,7 +147,9 @@ impl Smoother {
         let (window, y, targets) =
             (self.window(bandwidth)?, [self.sample.y.as_slice()], self.targets(at));
         let pass = self.pass(&window, targets, self.left_out_of_fit(), &y, estimands);
-        let estimates = pass.estimates(false)?;
+        let kept = self.kept(bandwidth).filter(|_| at.is_none() && estimands.len() == 1);
+        let estimates =
+            kept.map_or_else(|| pass.estimates(false), |own| self.with_own_rows(&own))?;
         Ok(Fits {
             values: pass.in_users_terms(&estimates),
             effective_df: if at.is_none() { pass.trace(&estimates) } else { f64::NAN },

@@ -22,13 +22,13 @@ use super::solvers::AnySolver;
 use super::{Function, map};
 use crate::base::error::Result;
 use crate::inference::{Crossing, ErrorKind, ErrorModel, Examiner, StandardError, order};
-use crate::linalg::matrix::{dot, product};
+use crate::linalg::matrix::{column, dot, product};
 use crate::selection::likelihood;
 
 /// Functionals solved for at a time.
 pub(crate) const BATCH: usize = 256;
 /// The same, where each takes a dozen vectors of conjugate gradients.
-pub(crate) const SMALL_BATCH: usize = 32;
+pub(crate) const SMALL_BATCH: usize = 64;
 /// The penalty over the gentler one.
 pub(crate) const GENTLER: f64 = 32.0;
 /// A held-out error also holds the error of the fit, so its square is divided by 1 plus this times
@@ -158,22 +158,21 @@ impl Inference {
     }
 
     pub(crate) fn estimate(&self, functionals: &Functionals) -> Result<Vec<Estimate>> {
-        let own = self.fit.solver.row_weights(functionals.on_basis.clone())?;
-        Ok(self.estimate_from(
-            &self.errors,
-            functionals,
-            &own,
-            self.gentler_weights(functionals)?.as_ref(),
-        ))
+        // Calibration answers for the linear part of y, so the weights must be exact for the rest.
+        let sample = &self.fit.sample;
+        let rest = self.trend.without(sample.unweighted(&sample.y));
+        let solve = |solver: &AnySolver| solver.weights_for(functionals.on_basis.clone(), &rest);
+        let (own, gentler) = (solve(&self.fit.solver)?, self.gentler()?.map(solve).transpose()?);
+        Ok(self.estimate_from(&self.errors, functionals, &own, gentler.as_ref()))
     }
 
-    fn gentler_solver(&self) -> Result<Option<&AnySolver>> {
+    fn gentler(&self) -> Result<Option<&AnySolver>> {
         let solver = |alpha| self.gentler.get_or_init(|| self.fit.solver.at(alpha)).as_ref();
         self.gentler_penalty().map(solver).transpose().map_err(Clone::clone)
     }
 
     fn gentler_weights(&self, functionals: &Functionals) -> Result<Option<Mat<f64>>> {
-        self.gentler_solver()?.map(|own| own.row_weights(functionals.on_basis.clone())).transpose()
+        self.gentler()?.map(|solver| solver.row_weights(functionals.on_basis.clone())).transpose()
     }
 
     /// The fit whose functionals are the debiased ones: a curve, and a slope along each axis.
@@ -182,12 +181,12 @@ impl Inference {
         let (sample, trend) = (&self.fit.sample, &self.trend);
         let y = sample.unweighted(&sample.y);
         let line = product(trend.weighted.transpose(), &y);
-        let fitted = product(trend.values.as_ref(), &line);
-        let of = |solver: &AnySolver| {
-            let residuals = Mat::from_fn(y.len(), 1, |row, _| y[row] - fitted[row]);
-            map::coefficients((solver, map::primal_form(solver)?.as_ref()), sample, residuals)
+        let rest = trend.without(y);
+        let of = |solver: &AnySolver| match solver.as_primal() {
+            Some(_) => map::coefficients(solver, sample, column(&rest).to_owned()),
+            None => solver.weights_for(column(&rest).to_owned(), &rest),
         };
-        let gentler = self.gentler_solver()?.map(of).transpose()?;
+        let gentler = self.gentler()?.map(of).transpose()?;
         let coefficients =
             Self::extrapolate(&of(&self.fit.solver)?, gentler.as_ref()).col_as_slice(0).to_vec();
         let mut slopes = product(trend.coordinates.transpose(), &line);
