@@ -52,7 +52,7 @@ def serial(replications):
         t, found = np.arange(rows) - rows // 2, []
         mean = np.sin(6 * t / rows) + (2 * t / rows) ** 2 + (t >= 0)
         for seed in range(replications):
-            y = mean + arma(np.random.default_rng(seed), rows, [rho])
+            y = mean + arma(np.random.default_rng(seed), rows, [rho], [])
             fit, peer = kernelts.rd(t, y, 0), dict(zip(KEYS, figures(rdrobust(y, t)), strict=True))
             found.append(
                 [

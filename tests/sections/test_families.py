@@ -50,8 +50,8 @@ def test_the_stiffest_fit_of_every_model_is_the_generalized_linear_model(family,
     slopes = newton(family, design, data.y.to_numpy(), data.w.to_numpy() if weights else 1.0)
     given = {"data": data, "y": "y", "family": family, "weights": weights}
     smooth = kernelts.kernel_regression(x="a,b,d", bandwidth=1e6, derivative=True, **given)
-    partly = kernelts.partial_linear(x="a", linear="b,d", bandwidth=1e6, **given)
-    index = kernelts.single_index(x="a,b,d", bandwidth=1e6, **given)
+    partly = kernelts.partial_linear(x="a", linear="b,d", bandwidth=1e6, effects=True, **given)
+    index = kernelts.single_index(x="a,b,d", bandwidth=1e6, effects=True, **given)
     ridge = kernelts.kernel_ridge(x="a,b,d", kernel="linear", alpha=1e-9, **given)
     for fit in (smooth, partly, index, ridge):
         close(fit["fitted"], MEANS[family](design @ slopes), 1e-6)
@@ -64,8 +64,8 @@ def test_the_stiffest_fit_of_every_model_is_the_generalized_linear_model(family,
         SLOPES[family](design @ slopes) * slopes[2],
         MEANS[family](rest + slopes[3]) - MEANS[family](rest),
     ]
-    for rows in (partly["coefficients"], index["coefficients"][1:]):
-        close([row["average_effect"] for row in rows], np.average(effects, 1, shares), 1e-3)
+    for rows in (partly["effects"][1:], index["effects"][1:]):
+        close([row["estimate"] for row in rows], np.average(effects, 1, shares), 1e-3)
 
 
 @each_family

@@ -68,8 +68,10 @@ def test_the_coefficient_table_and_a_grid_at_typical_terms(run):
     close([row["se"] for row in sidecar["coefficients"]], [row["se"] for row in expected])
     assert (sidecar["x"], sidecar["linear"]) == (["year"], ["log(value)", "firm"])
     assert "firm=IBM" in outcome.stderr
-    assert outcome.cells("firm") == [data["firm"].min()] * 4
-    linear_part = expected[0]["estimate"] * linear["value"].mean()
+    assert outcome.cells("firm") == [""] * 4
+    shares = [(data["firm"] == row["term"].partition("=")[2]).mean() for row in expected[1:]]
+    slopes = np.array([row["estimate"] for row in expected])
+    linear_part = slopes @ [linear["value"].mean(), *shares]
     close(outcome.numbers("predicted") - outcome.numbers("curve"), linear_part)
 
 

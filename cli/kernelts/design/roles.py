@@ -12,9 +12,9 @@ from kernelts.design.parse import possible_names
 
 MICROSECONDS_PER_UNIT = {"second": 1e6, "hour": 3.6e9, "day": 8.64e10, "year": 365.25 * 8.64e10}
 # Not every model takes these.
-OPTIONAL_ROLES = ("y", "linear", "ordered", "fuzzy", "controls")
+OPTIONAL_ROLES = ("y", "linear", "fuzzy", "ordered", "controls", "absorb", "effects_by")
 # Their terms follow those of -x, in this order.
-LINEAR_ROLES = ("linear", "fuzzy", "controls")
+LINEAR_ROLES = ("linear", "fuzzy")
 _CONTRADICTIONS = (
     ("independent", "cluster"),
     *(("in_order", own) for own in ("independent", "cluster", "time")),
@@ -72,7 +72,24 @@ class Roles(Options):
         "Model", "TERM", "The treatment received, if the cutoff only makes it more or less likely."
     )
     controls: tuple[str, ...] = option(
-        "Model", "TERMS", "Terms with constant coefficients.", repeats=True
+        "Model",
+        "TERMS",
+        "Further terms with constant coefficients, estimated together with the curve.",
+        repeats=True,
+        predicts=False,
+    )
+    absorb: tuple[str, ...] = option(
+        "Model",
+        "COLS",
+        "Fixed effects: each level of these columns gets its own intercept, which is not listed.",
+        repeats=True,
+        predicts=False,
+    )
+    effects_by: str | None = option(
+        "Effects",
+        "COL",
+        "Average the effects within each level of this column, all from the one fit.",
+        predicts=False,
     )
     exclude: tuple[str, ...] = option(
         "Model", "COLS", "Leave these out of the columns that . stands for.", repeats=True
@@ -153,5 +170,5 @@ class Roles(Options):
         """All that may name a column, as it was typed."""
         others = (self.time, self.panel, self.weights, *self.cluster, *self.by)
         terms = (*filter(None, [self.y]), *self.x, *self.linear, *self.where, *self.exclude)
-        terms += (*filter(None, [self.fuzzy]), *self.controls)
+        terms += (*self.controls, *self.absorb, *filter(None, [self.effects_by, self.fuzzy]))
         return [*(name for own in terms for name in possible_names(own)), *filter(None, others)]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from kernelts.base import values
 from kernelts.base.errors import DataError, UsageError, counted, quoted
 from kernelts.base.execution import Execution
-from kernelts.base.limits import MAX_LINEAR_TERMS
 from kernelts.base.options import option, reject
 from kernelts.base.report import Caution, Report, strict
 from kernelts.base.spelling import flag, setting
@@ -19,7 +18,7 @@ from kernelts.design.roles import Roles
 from kernelts.estimators import discontinuity_checks as checking
 from kernelts.estimators.local import Days, read_width
 from kernelts.estimators.protocol import Estimator, TidyTable, Wanted
-from kernelts.estimators.regression import check_errors_suit, level_option
+from kernelts.estimators.regression import check_control_count, check_errors_suit, level_option
 
 if TYPE_CHECKING:
     from kernelts.design.design import Design
@@ -53,8 +52,7 @@ class Discontinuity(Estimator):
     )
     roles = ("y", "controls", "fuzzy")
     main_table = "estimate"
-    tables = ("effects", "checks")
-    table_options = ("checks",)
+    tables = table_options = ("checks",)
     has_model = False
 
     cutoff: Any = option(
@@ -180,15 +178,8 @@ class Discontinuity(Estimator):
                 f"the treatment {quoted(sample.names[1])} has {len(levels)} levels. Give --fuzzy "
                 "a number, or a comparison with one of them."
             )
-        if (count := sum(len(own.terms()) for own in self._controls(sample))) > MAX_LINEAR_TERMS:
-            raise DataError(
-                f"the controls have {count:,} coefficients, with each category's levels, and the "
-                f"limit is {MAX_LINEAR_TERMS}. Use fewer."
-            )
+        check_control_count(sample.beside, "Use fewer.")
         return self
-
-    def _controls(self, sample: Sample) -> Sequence[Variable]:
-        return sample.variables[1 + self.is_fuzzy :]
 
     def columns(self, variables: Sequence[Variable], *, at_new_rows: bool) -> list[str]:
         return []
@@ -226,12 +217,13 @@ class Discontinuity(Estimator):
         return f"{own:.10g}" if isinstance(own := self._written(value), float) else own
 
     def report(self, record: Record, variables: Sequence[Variable]) -> Report:
-        names, effects = [own.name for own in variables], self._effects(record, variables)
+        names = [own.name for own in variables]
+        labels = {"term": names[-1], "type": "kink" if self.kink else "jump"}
+        effects = [labels | {key: record[key] for key in EFFECT}]
         entries = {
             "x": names[:1],
             "n_used": sum(record["n_sides"]),
             "fuzzy": names[1] if self.is_fuzzy else None,
-            "controls": names[1 + self.is_fuzzy :],
             "cutoff": self._written(self.cutoff),
             **{key: getattr(self, key) for key in ("kink", "donut", "degree")},
             **{key: getattr(self, key) for key in ("kernel", "bandwidth_method", "level")},
@@ -252,10 +244,6 @@ class Discontinuity(Estimator):
     def _headings(self) -> tuple[str, ...]:
         return (*EFFECT, *WINDOWS, *FIRST_STAGE * self.is_fuzzy)
 
-    def _effects(self, record: Record, variables: Sequence[Variable]) -> list[Record]:
-        labels = {"term": variables[self.is_fuzzy].name, "type": "kink" if self.kink else "jump"}
-        return [labels | {key: record[key] for key in EFFECT}]
-
     def _checks(self, record: Record) -> list[Record]:
         rows = ({key: row.get(key) for key in checking.COLUMNS} for row in record["checks"])
         return [row | {"cutoff": self._written(row["cutoff"])} for row in rows]
@@ -265,7 +253,6 @@ class Discontinuity(Estimator):
             raise UsageError("the checks were not made. Fit again with checks=True.")
         rows = {
             "estimate": [{key: record[key] for key in self._headings}],
-            "effects": self._effects(record, variables),
             "checks": record["checks"] and self._checks(record),
         }
         return super().table(name, rows, variables)

@@ -25,7 +25,7 @@ def density_test(sample: Sample, cutoff: float, level: float, execution: Executi
     from kernelts.design.sample import Arrays, complete_rows
 
     running = sample.x[complete_rows(sample.x[:, :1]), :1]
-    arrays = Arrays(running, running[:, 0], [vars(sample.variables[0])])
+    arrays = Arrays(running, running[:, 0], [sample.variables[0].for_core()])
     labels = {"check": "density", "term": sample.names[0], "cutoff": cutoff}
     options = {"cutoff": cutoff, "level": level}
     try:

@@ -33,7 +33,7 @@ def design_lines(facts: Record) -> Lines:
             "mass points",
             "{:,} distinct values below, and {:,} from it on".format(*facts["n_distinct"]),
         )
-    if facts["controls"]:
+    if facts.get("controls"):
         idle = facts["idle_controls"]
         dropped = f"; dropped as redundant near the cutoff: {listed(idle)}" if idle else ""
         yield "controls", listed(facts["controls"]) + dropped

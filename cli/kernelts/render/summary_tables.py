@@ -111,10 +111,8 @@ def _effects(rows: Sequence[Named]) -> list[str]:
 
 
 def _coefficients(rows: Sequence[Named]) -> list[str]:
-    keys = [key for key in ("estimate", "se", *_INTERVAL, "average_effect") if key in _listed(rows)]
-    note = "  average_effect is on the scale of y, and the other columns are not."
-    lines = table_of(rows, ["coefficient", *keys], lambda row: _cells(row, keys))
-    return lines + [note] * ("average_effect" in keys)
+    keys = [*leading_keys(_listed(rows)), *_INTERVAL]
+    return table_of(rows, ["coefficient", *keys], lambda row: _cells(row, keys))
 
 
 def _tests(rows: Sequence[Named]) -> list[str]:

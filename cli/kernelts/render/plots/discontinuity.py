@@ -53,7 +53,7 @@ def _estimator(fit: Fit) -> Discontinuity:
 def _net_of_controls(fit: Fit) -> Floats:
     y = fit.sample.y[fit.sample.used]
     for own in fit.record["control_slopes"]:
-        values = regressor(fit, own["column"])
+        values = fit.sample.every_x[fit.sample.used, own["column"]]
         values = values if own["code"] is None else values == own["code"]
         y = y - own["coefficient"] * (values - own["mean"])
     return y

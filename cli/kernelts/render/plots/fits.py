@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kernelts.base.types import Floats
+from kernelts.design.sample import AVERAGE
 from kernelts.render.plots.brush import Brush
 from kernelts.render.plots.figure import BLANK, DATA, Layout, Panel, literal, wrapped
 from kernelts.render.plots.marks import (
@@ -245,9 +246,9 @@ def _steps(fit: Fit, values: Floats, column: int) -> Floats:
 
 
 def _typical(fit: Fit, values: Floats, column: int) -> float:
-    """The median, or the commonest level. A number that enters linearly is at its mean."""
-    if column >= len(fit.sample.names) - fit.design.n_linear and column not in fit.design.x.labels:
-        return float(np.average(values, weights=weights_of(fit)))
+    """The median, or the commonest level. A term that enters linearly is averaged."""
+    if column >= len(fit.sample.names) - fit.design.n_linear:
+        return AVERAGE
     if not _is_discrete(fit, values, column):
         return float(np.median(values))
     levels, counts = np.unique(values, return_counts=True)

@@ -207,6 +207,14 @@ impl ErrorModel {
         }
     }
 
+    /// The clusters, or else each row alone.
+    pub fn groups(&self) -> Vec<Range<usize>> {
+        match self.kind {
+            ErrorKind::Cluster => self.units.clone(),
+            _ => (0..self.shocks.len()).map(|row| row..row + 1).collect(),
+        }
+    }
+
     /// The degrees of freedom of an even sum, in whichever grouping has fewer.
     pub fn least_freedom(&self) -> f64 {
         self.crossing.as_ref().map_or(self.freedom, |own| own.freedom().min(self.freedom))

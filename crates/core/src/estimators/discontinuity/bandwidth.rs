@@ -4,6 +4,8 @@
 //! Each of three stages balances the variance of one coefficient against its squared bias. The bias
 //! rests on the next derivative, which a fit at the bandwidth of the stage before estimates.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 
 use super::Shape;
@@ -82,7 +84,7 @@ struct Share<'a> {
     fits: [Polynomial<'a>; 2],
     /// The weights in the coefficient, and in its bias at the pilot bandwidth.
     weights: [Vec<f64>; 2],
-    outcome: Vec<f64>,
+    outcome: Cow<'a, [f64]>,
 }
 
 impl<'a> Selector<'a> {

@@ -1,6 +1,8 @@
 //! The estimate at given bandwidths, with its robust bias correction (Calonico, Cattaneo and
 //! Titiunik, 2014). Both are weighted sums of the outcome.
 
+use std::borrow::Cow;
+
 use super::Shape;
 use super::bandwidth::Bandwidths;
 use super::noise::{Noise, Part, Scores};
@@ -41,19 +43,19 @@ pub struct Jump<'a> {
     pub plain: Contrast<'a>,
     pub corrected: Contrast<'a>,
     pub slopes: Slopes,
-    pub net: Pair<Net>,
+    pub net: Pair<Net<'a>>,
     pub estimate: f64,
     pub debiased: f64,
     /// The treatment's own jump, or else 1.
     pub first_stage: f64,
     /// The outcome whose jump has the error of the estimate.
-    pub linearized: Pair<Vec<f64>>,
+    pub linearized: Pair<Cow<'a, [f64]>>,
 }
 
 impl<'a> Jump<'a> {
     pub fn new(
         sides: &'a Pair<Side>,
-        outcomes: Pair<Outcomes>,
+        outcomes: Pair<Outcomes<'a>>,
         shape: Shape,
         bandwidths: Bandwidths,
     ) -> Result<Self> {
@@ -102,10 +104,10 @@ impl<'a> Jump<'a> {
     }
 }
 
-fn treatment_of([left, right]: &Pair<Net>) -> Option<Pair<&[f64]>> {
+fn treatment_of<'n>([left, right]: &'n Pair<Net>) -> Option<Pair<&'n [f64]>> {
     Some([left.treatment.as_ref()?, right.treatment.as_ref()?])
 }
 
-pub fn slices(columns: &Pair<Vec<f64>>) -> Pair<&[f64]> {
-    columns.each_ref().map(Vec::as_slice)
+pub fn slices<'c>(columns: &'c Pair<Cow<[f64]>>) -> Pair<&'c [f64]> {
+    columns.each_ref().map(AsRef::as_ref)
 }

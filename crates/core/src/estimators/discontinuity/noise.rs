@@ -103,7 +103,8 @@ impl Part<'_> {
             (scores, factor) = (totals, (count - 1.0) / spare * clusters / (clusters - 1.0));
         }
         let root = factor.sqrt();
-        Ok(scores.into_iter().map(|score| score * root).collect())
+        scores.iter_mut().for_each(|score| *score *= root);
+        Ok(scores)
     }
 }
 

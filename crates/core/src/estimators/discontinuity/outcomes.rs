@@ -1,6 +1,8 @@
 //! The response, the treatment and the controls of one side, and how they become one outcome
 //! (Calonico, Cattaneo, Farrell and Titiunik, 2019).
 
+use std::borrow::Cow;
+
 use super::polynomial::Polynomial;
 use crate::linalg::orthogonal::Orthogonal;
 
@@ -18,11 +20,11 @@ impl<'a> Outcomes<'a> {
     }
 
     /// Less what the controls explain.
-    pub fn net(&self, slopes: &Slopes) -> Net {
-        let net = |values: &[f64], slopes: &[f64]| {
-            let mut net = values.to_vec();
+    pub fn net(&self, slopes: &Slopes) -> Net<'a> {
+        let net = |values: &'a [f64], slopes: &[f64]| {
+            let mut net = Cow::Borrowed(values);
             for (control, slope) in self.controls.iter().zip(slopes) {
-                net.iter_mut().zip(control).for_each(|(own, value)| *own -= slope * value);
+                net.to_mut().iter_mut().zip(control).for_each(|(own, value)| *own -= slope * value);
             }
             net
         };
@@ -69,18 +71,18 @@ impl Slopes {
     }
 }
 
-pub struct Net {
-    pub y: Vec<f64>,
-    pub treatment: Option<Vec<f64>>,
+pub struct Net<'a> {
+    pub y: Cow<'a, [f64]>,
+    pub treatment: Option<Cow<'a, [f64]>>,
 }
 
-impl Net {
+impl<'a> Net<'a> {
     /// The outcome whose error is, to first order, that of `ratio`: some sum of y over the same sum
     /// of the treatment, which is `first_stage`. Without a treatment it is y.
-    pub fn linearized(&self, ratio: f64, first_stage: f64) -> Vec<f64> {
+    pub fn linearized(&self, ratio: f64, first_stage: f64) -> Cow<'a, [f64]> {
         match &self.treatment {
             Some(own) => {
-                self.y.iter().zip(own).map(|(y, t)| (y - ratio * t) / first_stage).collect()
+                self.y.iter().zip(own.iter()).map(|(y, t)| (y - ratio * t) / first_stage).collect()
             }
             None => self.y.clone(),
         }

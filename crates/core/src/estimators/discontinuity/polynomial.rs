@@ -52,10 +52,10 @@ impl<'a> Polynomial<'a> {
         let weight = |(distance, own): (&f64, &f64)| kernel.weight(distance / bandwidth) * own;
         let weights: Vec<f64> = distances.iter().zip(&side.weights).map(weight).collect();
         let scale = side.sign / distances[inside - 1].max(f64::MIN_POSITIVE);
-        let mut columns = vec![vec![1.0; distances.len()]];
+        let mut columns = vec![with_room(distances.iter().map(|_| 1.0), degree)];
         for power in 0..degree {
-            columns
-                .push(columns[power].iter().zip(distances).map(|(a, d)| a * d * scale).collect());
+            let raised = columns[power].iter().zip(distances).map(|(own, d)| own * d * scale);
+            columns.push(with_room(raised, degree));
         }
         let design = Orthogonal::new(weights.clone(), columns);
         // Values that all but coincide count as one.
@@ -84,18 +84,22 @@ impl<'a> Polynomial<'a> {
 
     /// Lowest power first.
     pub fn coefficients(&self, values: &[f64]) -> Vec<f64> {
-        let scaled = self.design.solve(values[..self.rows()].to_vec()).0;
+        let scaled = self.solve(values).0;
         scaled.iter().zip(0..).map(|(own, power)| own * self.scale.abs().powi(power)).collect()
     }
 
     /// They are zero if it fits the values but for rounding.
     pub fn residuals(&self, values: &[f64]) -> Vec<f64> {
-        let mut residuals = self.design.solve(values[..self.rows()].to_vec()).1;
+        let mut residuals = self.solve(values).1;
         let size = |own: &[f64]| dot(&self.weights, own, own);
         if size(&residuals) <= EXACT * size(values) {
             residuals[..self.inside].fill(0.0);
         }
         residuals
+    }
+
+    fn solve(&self, values: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        self.design.solve(with_room(values[..self.rows()].iter().copied(), self.degree))
     }
 
     pub fn fits_exactly(&self, values: &[f64]) -> bool {
@@ -108,6 +112,13 @@ impl<'a> Polynomial<'a> {
         let powers: Vec<f64> = (0..=self.degree).map(|power| at.powi(power as i32)).collect();
         self.weights[row] * self.design.leverage(&powers)
     }
+}
+
+/// `Orthogonal` appends an entry for each coefficient, which would otherwise move a long column.
+fn with_room(values: impl ExactSizeIterator<Item = f64>, degree: usize) -> Vec<f64> {
+    let mut column = Vec::with_capacity(values.len() + degree + 1);
+    column.extend(values);
+    column
 }
 
 /// Over the rows that have a weight, which may be fewer than the values.

@@ -52,10 +52,13 @@ impl Side {
                     .into_iter()
                     .chain(data.x.iter().map(move |x| x[row]))
             };
-            keyed.par_sort_unstable_by(|a, b| {
-                let by_rest = || values(a.1).partial_cmp(values(b.1)).unwrap_or(a.1.cmp(&b.1));
-                a.0.total_cmp(&b.0).then_with(by_rest)
-            });
+            // The bits of a distance ascend with it.
+            keyed.par_sort_unstable_by_key(|own| own.0.to_bits());
+            for tie in keyed.chunk_by_mut(|a, b| a.0 == b.0).filter(|tie| tie.len() > 1) {
+                tie.sort_unstable_by(|a, b| {
+                    values(a.1).partial_cmp(values(b.1)).unwrap_or(a.1.cmp(&b.1))
+                });
+            }
             let (distances, rows): (Vec<f64>, Vec<usize>) =
                 keyed.into_iter().map(|(distance, row)| (distance / unit, row)).unzip();
             Self {

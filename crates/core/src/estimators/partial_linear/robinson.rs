@@ -2,7 +2,9 @@
 
 use crate::base::data::Observations;
 use crate::base::error::{Error, Result};
-use crate::estimators::linear::terms::{Terms, combine, difference, smooth_each};
+use crate::estimators::linear::terms::{
+    Terms, combine, difference, is_two_valued, smooth_each, weights_of,
+};
 use crate::linalg::orthogonal::Orthogonal;
 use crate::local::bandwidth::{self, Method, Selection, Wall, pilot_bandwidth};
 use crate::local::regression::KernelRegression;
@@ -10,6 +12,9 @@ use crate::local::smooth::Smoother;
 use crate::local::tuning::Chosen;
 use crate::selection::likelihood::{self, Trial};
 use crate::selection::scoring::{Scored, Working};
+
+/// Of a dummy's variance. Any less, and its coefficient would cost the curve its digits.
+const SET_APART: f64 = 1e-6;
 
 pub(super) struct Robinson {
     /// The terms less their local means.
@@ -28,10 +33,23 @@ impl Robinson {
         let mut rests: Vec<Vec<f64>> =
             columns.iter().zip(&means).map(|(own, mean)| difference(own, mean)).collect();
         let y = rests.remove(terms.each.len());
-        if let Some(term) = rests.iter().position(|rest| z.covariance(rest, rest) < 1e-14) {
+        let shares: Vec<f64> = rests.iter().map(|rest| z.covariance(rest, rest)).collect();
+        // Where a gap in z sets a dummy's rows apart, the curve takes its place and no other's.
+        let is_dummy = |term: usize| is_two_valued(&terms.values[term]);
+        let is_taken = |term: usize| shares[term] < if is_dummy(term) { SET_APART } else { 1e-14 };
+        let taken = Vec::from_iter((0..rests.len()).filter(|&term| is_taken(term)));
+        if let Some(&term) = taken.iter().find(|&&own| !is_dummy(own) || taken.len() == rests.len())
+        {
             return Err(Error::ExplainedTerm { column: terms.each[term].column });
         }
-        let design = terms.independent(z, rests)?;
+        taken.iter().for_each(|&term| rests[term].fill(0.0));
+        let design = Orthogonal::new(weights_of(z), rests);
+        for dropped in (0..design.width()).filter(|&term| !design.keeps(term)) {
+            let involved = design.involved_in(dropped, 1e-5);
+            if !involved.iter().all(|&term| is_dummy(term)) {
+                return Err(terms.collinear(&involved));
+            }
+        }
         let (slopes, residuals) = design.solve(y);
         Ok(Self { design, slopes, residuals, trace })
     }

@@ -27,7 +27,7 @@ pub(crate) use freedom::{restrained, with_df};
 use guide::Guide;
 pub use method::{Block, Method};
 pub(crate) use ordinary::ordinary_rows;
-pub(crate) use prudence::{for_bands, preferring_smooth, spanning_steps};
+pub(crate) use prudence::{coarse_step, for_bands, preferring_smooth, spanning_steps};
 pub(crate) use rules::{SOME_BORROWING, pilot_bandwidth};
 pub use rules::{scott_reference, silverman};
 use search::Effort;
