@@ -65,10 +65,7 @@ def peer_rows() -> Iterator[Row]:
     for what, data, options, name, call in jobs:
         own, package = ours(data, **options), "FKSUM" if "FKSUM" in name else "mgcv"
         yield Row(f"{what}, {data}", own, name, r_peer(package, call, data), accuracy(data, own))
-    data, smooths = (
-        Data(10**5, 3),
-        "s(x.1, k = 20) + s(x.1, by = x.2, k = 20) + s(x.1, by = x.3, k = 20)",
-    )
+    data, smooths = Data(10**5, 3), "s(x.1, k = 20) + s(x.1, by = x.2, k = 20) + s(x.1, by = x.3, k = 20)"
     response = "y - sin(x[, 2]) - sin(x[, 3]) + cos(x[, 1]) * x[, 2] + tanh(x[, 1]) * x[, 3]"
     call = WITH_ERRORS.format(f"y ~ {smooths}, {FRAME.replace('y = y', f'y = {response}')}")
     work, name = "`varying-coef --bands`, two terms, n = 100,000", "`bam` with `by=`, and errors"
@@ -88,6 +85,4 @@ def dependent_rows() -> Iterator[Row]:
 
 def index_rows() -> Iterator[Row]:
     many, few = (ours(Data(10**4, count, "normal"), single_index) for count in (100, 12))
-    yield Row(
-        "`single-index`, 100 coefficients, n = 10,000", many, "12 coefficients", few, is_own=True
-    )
+    yield Row("`single-index`, 100 coefficients, n = 10,000", many, "12 coefficients", few, is_own=True)
