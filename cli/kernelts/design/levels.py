@@ -16,6 +16,9 @@ from kernelts.base.limits import MAX_LEVELS
 from kernelts.base.names import level_key
 from kernelts.base.types import Floats, Rows
 
+# Whole numbers and plain words, which no other label can be the same level as.
+_HAS_ONE_SPELLING = re.compile(r"0|-?[1-9][0-9]*|(?!True$|False$)[A-Za-z]([ -~]*[!-~])?")
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -81,6 +84,9 @@ class Variable:
         spellings: dict[Any, tuple[str, float]] = {}
         order = labels.scores or labels.ranks
         present = _present(places)
+        if labels.is_absorbed and all(map(_HAS_ONE_SPELLING.fullmatch, labels.texts)):
+            texts = [labels.texts[place] for place in present]
+            return cls(name, texts, list(range(len(texts))), is_absorbed=True)
         for place in sorted(present, key=lambda at: (len(labels.texts[at]), labels.texts[at])):
             text = _without_zero_decimals(labels.texts[place])
             spellings.setdefault(_identity(text), (text, order[place] if order else 0))

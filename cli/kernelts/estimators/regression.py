@@ -148,7 +148,8 @@ class Regression(Estimator):
             raise UsageError(
                 f"--absorb is for least squares, and not --family={self.family}. Drop one."
             )
-        for name in (name for name, own in self.needs_whole_sample.items() if own and beside):
+        apart = {"--one-sided": self.is_one_sided, **self.needs_whole_sample}
+        for name in (name for name, own in apart.items() if own and beside):
             raise UsageError(f"{name} cannot be combined with {beside[0]}. Drop one.")
         if self.is_one_sided and (self.effects or roles.effects_by):
             raise UsageError("--one-sided has no one curve to take average effects of. Drop one.")
@@ -242,7 +243,8 @@ class Regression(Estimator):
             has_mean = mean == mean
             empty += int((~has_mean).sum()) * ("predicted" in answer)
             for name in answer.keys() & gaps.keys():
-                if self.is_one_sided and not name.endswith(("lower", "upper")):
+                is_essential = name.endswith(("lower", "upper")) or name.startswith("coef_")
+                if self.is_one_sided and not is_essential:
                     continue
                 gaps[name] += int(((answer[name] != answer[name]) & has_mean).sum())
         doubts = no_nearby_data(empty)

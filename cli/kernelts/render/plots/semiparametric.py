@@ -17,6 +17,7 @@ from kernelts.render.plots.fits import (
     columns_at_rows,
     draw_profile,
     moved_rows,
+    one_sided_panels,
     profiles,
 )
 from kernelts.render.plots.marks import (
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINK_POINTS = 2000
-_ON_THE_SCALE_OF_Y = ("predicted", "debiased", "lower", "upper")
 _LINKS = {"binomial": "the log odds", "poisson": "the log of the mean"}
 
 
@@ -61,36 +61,12 @@ def partial_panels(fit: Fit, brush: Brush) -> Layout:
     link = _LINKS.get(str(getattr(fit.estimator, "family", None)))
     is_average = len(smoothed) == 1 and not link
     note = "" if is_average else "others at typical values"
-    if is_average and "lower" in fit.estimator.columns(fit.sample.variables, at_new_rows=True):
-        has_levels = any(own.labels for own in fit.sample.variables[len(smoothed) :])
-        note = "band as wide as at the commonest levels" * has_levels
     curves = [
-        Panel(
-            partial(
-                _partial_curve,
-                fit,
-                brush,
-                column,
-                steps,
-                own if link else _averaged(fit, own),
-                is_average,
-            ),
-            note,
-        )
+        Panel(partial(_partial_curve, fit, brush, column, steps, own, is_average), note)
         for column, (steps, own) in zip(columns, profiles(fit, columns), strict=True)
     ]
     terms = [name for name in chosen if name not in smoothed]
     return wrapped([*curves, *_coefficients(fit, terms, link or response_of(fit.design))])
-
-
-def _averaged(fit: Fit, columns: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Moved from the typical values of the linear terms to their average over the rows."""
-    average = np.average(fit.used("fitted") - fit.used("curve"), weights=weights_of(fit))
-    shift = average - (columns["predicted"] - columns["curve"])
-    return {
-        name: values + shift if name.endswith(_ON_THE_SCALE_OF_Y) else values
-        for name, values in columns.items()
-    }
 
 
 def _partial_curve(
@@ -133,6 +109,14 @@ def varying_panels(fit: Fit, brush: Brush) -> Layout:
     terms = [own for own in chosen if own in terms] or terms
     along = [at for at in range(smoothed) if sample.names[at] in chosen] or list(range(smoothed))
 
+    def label(term: str) -> str:
+        return literal(
+            term if term == "intercept" else f"coefficient of {fit.design.shown(term)}", 40
+        )
+
+    if fit.estimator.is_one_sided:
+        return one_sided_panels(fit, brush, {f"coef_{term}": label(term) for term in terms})
+
     def draw(
         term: str, column: int, steps: Floats, columns: Mapping[str, Floats], axes: Axes
     ) -> None:
@@ -143,8 +127,7 @@ def varying_panels(fit: Fit, brush: Brush) -> Layout:
         draw_profile(axes, scale, steps, curve)
         show_range(axes, [curve], [np.zeros(1)])
         scale.mark(axes)
-        label = term if term == "intercept" else f"coefficient of {fit.design.shown(term)}"
-        axes.set_ylabel(literal(label, 40))
+        axes.set_ylabel(label(term))
 
     each = zip(along, profiles(fit, along), strict=True)
     panels = [Panel(partial(draw, term, column, *own)) for column, own in each for term in terms]

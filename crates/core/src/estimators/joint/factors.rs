@@ -40,8 +40,12 @@ impl Factor {
 
     fn means(&self, data: &Observations, values: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.totals.len()];
-        for (row, (&code, value)) in self.codes.iter().zip(values).enumerate() {
-            sums[code as usize] += data.weight(row) * value;
+        let rows = self.codes.iter().zip(values);
+        match &data.weights {
+            Some(weights) => {
+                rows.zip(weights.iter()).for_each(|((&code, a), w)| sums[code as usize] += w * a)
+            }
+            None => rows.for_each(|(&code, value)| sums[code as usize] += value),
         }
         sums.iter_mut().zip(&self.totals).for_each(|(sum, total)| *sum /= total);
         sums
@@ -52,7 +56,10 @@ impl Factor {
         rows.for_each(|(value, &code)| *value += factor * effects[code as usize]);
     }
 
-    /// Whether each level lies within one of these groups.
+    pub fn is_nested_in_units(&self, data: &Observations) -> bool {
+        self.is_nested_in(data.units().enumerate().flat_map(|(label, own)| own.map(move |_| label)))
+    }
+
     fn is_nested_in(&self, groups: impl Iterator<Item = usize>) -> bool {
         let mut found = vec![None; self.totals.len()];
         self.codes
@@ -135,14 +142,13 @@ impl Factors {
     }
 
     fn freedom(data: &Observations, each: &[Factor]) -> (f64, f64) {
-        let units = || data.units().enumerate().flat_map(|(label, own)| own.map(move |_| label));
         let second = data.crossed.as_ref().filter(|_| data.arrangement == Arrangement::Clustered);
         let (mut all, mut nested) = (0.0, 0.0);
         for (place, own) in each.iter().enumerate() {
             let redundant = each[..place].iter().map(|other| own.components_with(other)).max();
             let free = (own.totals.len() - redundant.unwrap_or(1)) as f64;
             all += free;
-            if own.is_nested_in(units())
+            if own.is_nested_in_units(data)
                 || second.is_some_and(|it| own.is_nested_in(it.iter().copied()))
             {
                 nested += free;
