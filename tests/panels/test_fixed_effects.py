@@ -98,7 +98,10 @@ def test_a_band_has_the_variance_of_the_joint_weights():
         weights = plain_weights(x, grid.x.to_numpy(), 1, degree) @ net
         scores = (weights * fit["residual"]) @ pd.get_dummies(PANEL.unit).to_numpy()
         close(grid[centre], weights @ PANEL.y, 1e-6)
-        close(grid[se], np.sqrt(factor * (scores**2).sum(axis=1)), 1e-3)
+        squares = factor * fit["residual"] ** 2
+        pooled = (np.maximum(plain_weights(x, x, 1, degree) @ squares, 0) + squares.mean()) / 2
+        variances = np.maximum(factor * (scores**2).sum(axis=1), weights**2 @ pooled)
+        close(grid[se], np.sqrt(variances), 1e-3)
     assert list(grid.columns[:2]) == ["x", "predicted"]
     assert (grid.uniform_lower < grid.lower).all()
 

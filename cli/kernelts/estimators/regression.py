@@ -152,7 +152,8 @@ class Regression(Estimator):
             raise UsageError(
                 f"--absorb is for least squares, and not --family={self.family}. Drop one."
             )
-        for name in (name for name, own in self.needs_whole_sample.items() if own and beside):
+        apart = {"--one-sided": self.is_one_sided, **self.needs_whole_sample}
+        for name in (name for name, own in apart.items() if own and beside):
             raise UsageError(f"{name} cannot be combined with {beside[0]}. Drop one.")
         if self.is_one_sided and (self.effects or roles.effects_by):
             raise UsageError("--one-sided has no one curve to take average effects of. Drop one.")

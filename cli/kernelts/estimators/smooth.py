@@ -109,7 +109,7 @@ class Smooth(Curves):
 
     @property
     def needs_whole_sample(self) -> Mapping[str, object]:
-        names = ("one_sided", "seasonal", "common_bandwidth")
+        names = ("seasonal", "common_bandwidth")
         return {flag(name): getattr(self, name) for name in names}
 
     @property

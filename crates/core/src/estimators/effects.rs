@@ -43,22 +43,25 @@ pub(super) struct Averages<'a> {
     pub was_chosen: bool,
 }
 
-/// The fit and the one with less bias. Quartiles need the solution of that too.
+/// The fit with less bias, and the one about which it is expanded, if that is another.
 struct Fits {
-    own: (Joint, Solution),
-    gentle: (Joint, Option<Solution>),
+    gentle: Joint,
+    own: Option<Joint>,
+    /// Of the latter, and for quartiles of the former too.
+    solution: Solution,
+    of_gentle: Option<Solution>,
 }
 
 impl Averages<'_> {
     /// `coefficients` are those of the controls, which under least squares are their effects too.
     pub fn table(&self, coefficients: &Value) -> Result<Vec<Value>> {
-        let (own, gentle) = (
-            self.setting.joint(Purpose::Fit)?,
-            self.setting.joint(Purpose::Averages { was_chosen: self.was_chosen })?,
-        );
-        let (solution, of_gentle) =
-            (own.solve()?, (self.scope == Scope::Quartiles).then(|| gentle.solve()));
-        let fits = Fits { own: (own, solution), gentle: (gentle, of_gentle.transpose()?) };
+        let gentle = self.setting.joint(Purpose::Averages { was_chosen: self.was_chosen })?;
+        // Varying coefficients are linear in y, and each pass over them is costly.
+        let is_needed = self.setting.model.smoothing()?.varying() == 0;
+        let own = is_needed.then(|| self.setting.joint(Purpose::Fit)).transpose()?;
+        let solution = own.as_ref().unwrap_or(&gentle).solve()?;
+        let of_gentle = (self.scope == Scope::Quartiles).then(|| gentle.solve()).transpose()?;
+        let fits = Fits { gentle, own, solution, of_gentle };
         let (subgroups, mut tables) = (self.sample.subgroups_or_all(), Vec::new());
         for stencil in self.stencils()? {
             let label = json!({"term": stencil.name, "type": stencil.kind});
@@ -122,12 +125,15 @@ impl Averages<'_> {
         subgroups: &[Subgroup],
     ) -> Result<Vec<Value>> {
         let (data, observed, family) = (&self.setting.data, &self.sample.observations, self.family);
-        let (rows, solution) = (stencil.rows(&data.x)?, &fits.own.1);
-        let (own, gentle) = (fits.own.0.at(&rows)?, fits.gentle.0.at(&rows)?);
+        let (rows, solution) = (stencil.rows(&data.x)?, &fits.solution);
+        let (gentle, own) =
+            (fits.gentle.at(&rows)?, fits.own.as_ref().map(|it| it.at(&rows)).transpose()?);
+        let own = own.as_ref().unwrap_or(&gentle);
         let [curve, shift] = own.parts(solution)?;
         let eta = Vec::from_iter(curve.iter().zip(shift).map(|(a, b)| solution.mean + a + b));
-        let other = match &fits.gentle.1 {
+        let other = match &fits.of_gentle {
             Some(solution) => gentle.values(solution)?,
+            None if fits.own.is_none() => eta.clone(),
             None => of_one(|it| gentle.curve.values(it), solution.net.clone())?,
         };
         let (pointwise, corrected) =

@@ -45,16 +45,38 @@ pub(super) fn tests(
     let y = within.fit(&data.y)?.1;
     let kept: Vec<usize> = (0..columns.len()).filter(|&own| design.keeps(own)).collect();
 
-    let along_time = |column: usize| {
-        let count = kept.iter().filter(|&&own| columns[own].regressors == [column]).count();
+    let knob = |name: &str, usual: f64| {
+        std::env::var(name).ok().and_then(|own| own.parse().ok()).unwrap_or(usual)
+    };
+    let along_time = |column: usize, roughest: usize| {
+        let is_removed = |own: &Column| own.regressors == [column] && own.roughness <= roughest;
+        let count = kept.iter().filter(|&&own| is_removed(&columns[own])).count();
         order::steadiness(data, column).powi(2) * (1 + count) as f64
     };
-    let in_time =
-        (0..smoothed).filter(|_| data.is_in_time_order()).map(along_time).fold(0.0, f64::max);
+    let in_time = |roughest: usize| {
+        let each = (0..smoothed).filter(|_| data.is_in_time_order());
+        each.map(|own| along_time(own, roughest)).fold(0.0, f64::max)
+    };
     let (residuals, df) = (design.solve(y.clone()).1, 1.0 + kept.len() as f64);
-    let first = setting.errors_of(&residuals, (df, in_time), kind)?;
-    let restored = restored(data, &design, &kept, &first.errors.groups(), residuals);
-    let errors = setting.errors_of(&restored, (df, in_time), kind.or(Some(first.kind)))?;
+    let first = setting.errors_of(&residuals, (df, in_time(usize::MAX)), kind)?;
+    let mut restored = restored(data, &design, &kept, &first.errors.groups(), residuals);
+    // Without its slow waves a series cannot show how persistent it is, so most stay in it.
+    let (steady, roughest) = (order::steady_columns(data), knob("FX_R", 3.0) as usize);
+    let is_slow = |own: &Column| {
+        own.roughness > roughest && matches!(own.regressors[..], [it] if steady.contains(&it))
+    };
+    for own in
+        kept.iter().filter(|&&own| first.errors.kind == ErrorKind::Hac && is_slow(&columns[own]))
+    {
+        let wave = design.remainder(*own);
+        add_multiple(&mut restored, data.inner(wave, &y) / data.inner(wave, wave), wave);
+    }
+    let lost = if first.errors.kind == ErrorKind::Hac {
+        in_time(roughest) * knob("FX_T", 1.0)
+    } else {
+        in_time(usize::MAX)
+    };
+    let errors = setting.errors_of(&restored, (df, lost), kind.or(Some(first.kind)))?;
 
     let mut table = Vec::new();
     for column in 0..widths.of_controls().end {

@@ -3,13 +3,14 @@
 use faer::Mat;
 
 use super::averaging::Averaging;
+use super::factors::Factor;
 use super::setting::Setting;
 use super::smoothing::Purpose;
 use super::solve::{Joint, Solution};
 use super::spread::Spread;
 use super::stencil::Stencil;
 use crate::base::data::{AVERAGE, Columns};
-use crate::base::diagnostics::NamedColumns;
+use crate::base::diagnostics::{NamedColumns, residual_autocorrelation};
 use crate::base::error::Result;
 use crate::estimators::linear::Sandwich;
 use crate::inference::{Family, Level};
@@ -27,8 +28,7 @@ pub(super) struct Bands {
     own: Estimate,
     debiased: Estimate,
     averaging: Averaging,
-    /// Of a row of weight 1.
-    error_variance: f64,
+    levels: Vec<(usize, Vec<f64>)>,
     pointwise: f64,
     /// The fit and each reported column, with the critical value of its uniform band if it has one.
     stencils: Vec<(Stencil, Option<f64>)>,
@@ -45,15 +45,11 @@ impl Bands {
             let joint = setting.joint(purpose)?;
             Ok(Estimate { solution: joint.solve()?, spread: Spread::new(&joint, errors)?, joint })
         };
-        let (data, residuals) = (&setting.data, &errors.residuals);
-        let (rows, (absorbed, nested)) = (data.rows() as f64, setting.nuisance.freedom());
-        let uncounted = if errors.is_clustered() { nested } else { 0.0 };
         let mut bands = Self {
             own: estimate(Purpose::Fit)?,
             debiased: estimate(Purpose::Bands)?,
             averaging: averaging.clone(),
-            error_variance: data.inner(residuals, residuals) / rows * (rows - absorbed + uncounted)
-                / (rows - absorbed),
+            levels: variances_of_levels(setting, errors),
             pointwise: level.critical_value(errors.errors.least_freedom()),
             stencils: Vec::new(),
         };
@@ -128,15 +124,42 @@ impl Bands {
         Ok(columns)
     }
 
-    /// A level's residuals sum to zero, so the error in its effect is taken from all the rows.
     fn add_own_levels(&self, x: &Columns, variances: &mut [f64]) {
-        let of_mean = (self.own.joint.data.rows() as f64).recip();
-        for factor in &self.own.joint.nuisance.factors.each {
-            let rows = variances.iter_mut().zip(x.column(factor.column));
+        for (column, of_levels) in &self.levels {
+            let rows = variances.iter_mut().zip(x.column(*column));
             for (variance, &code) in rows.filter(|own| *own.1 != AVERAGE) {
-                let total = factor.totals.get(code as usize).unwrap_or(&f64::NAN);
-                *variance += self.error_variance * (total.recip() - of_mean).max(0.0);
+                *variance += of_levels.get(code as usize).unwrap_or(&f64::NAN);
             }
         }
     }
+}
+
+/// For each factor, its column and the variance of each level's mean error. The residuals of a level
+/// sum to zero and cannot show it, so it follows from their size and, in time, their correlation.
+fn variances_of_levels(setting: &Setting, errors: &Sandwich) -> Vec<(usize, Vec<f64>)> {
+    let (data, residuals) = (&setting.data, &errors.residuals);
+    let (rows, (absorbed, nested)) = (data.rows() as f64, setting.nuisance.freedom());
+    let uncounted = if errors.is_clustered() { nested } else { 0.0 };
+    let variance = data.inner(residuals, residuals) / rows * (1.0 + uncounted / (rows - absorbed));
+    let of_factor = |factor: &Factor| {
+        let length = rows / factor.totals.len() as f64;
+        let mut persistence = 1.0;
+        if data.is_in_time_order()
+            && data.units().count() > 1
+            && factor.is_nested_in_units(data)
+            && length > 2.0
+        {
+            // Demeaning lowers an autocorrelation by about (1 + ρ) / T (Nickell, 1981).
+            let seen = residual_autocorrelation(data, residuals) * length / (length - 1.0);
+            let rho = ((seen * (length - 1.0) + 1.0) / (length - 2.0)).clamp(0.0, 0.9);
+            let lags =
+                (1..length as i32).map(|lag| (1.0 - f64::from(lag) / length) * rho.powi(lag));
+            let ratio = 1.0 + 2.0 * lags.sum::<f64>();
+            persistence = ratio * (length - 1.0) / (length - ratio);
+        }
+        let of_level =
+            |total: &f64| variance * persistence * (total.recip() - rows.recip()).max(0.0);
+        (factor.column, factor.totals.iter().map(of_level).collect())
+    };
+    setting.nuisance.factors.each.iter().map(of_factor).collect()
 }

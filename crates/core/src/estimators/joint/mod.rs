@@ -25,11 +25,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use setting::{Setting, Widths};
 use smoothing::{Left, Named, Purpose};
-use solve::{Joint, Solution};
+use solve::{FOR_ESTIMATES, Joint, ROUGHLY, Solution};
 use tuning::Tuning;
 
 use super::data::{Data, Variable};
-use super::linear::terms::{difference, first_columns, origin, weights_of};
+use super::linear::terms::{Term, difference, first_columns, origin, weights_of};
 use super::linear::{Sandwich, variance_left};
 use super::protocol::{Fit, Model, Saved, Wanted, merged, parse};
 use crate::base::diagnostics::{Fitted, column_of};
@@ -215,14 +215,14 @@ impl Jointly {
         let (data, terms) = (&setting.data, &setting.nuisance.places.terms);
         let (slopes, level) = (&solution.shift.slopes, self.options.intervals.level);
         let weights: Vec<Vec<f64>> =
-            joint.of_slopes(terms.len())?.iter().map(|own| data.weighted(own)).collect();
+            joint.of_slopes(terms.len(), ROUGHLY)?.iter().map(|own| data.weighted(own)).collect();
         let gentler = match setting.model.smoothing()?.is_penalized() {
-            true => {
-                setting.joint(Purpose::Averages { was_chosen: true })?.of_slopes(terms.len())?
-            }
+            true => setting
+                .joint(Purpose::Averages { was_chosen: true })?
+                .of_slopes(terms.len(), FOR_ESTIMATES)?,
             false => Vec::new(),
         };
-        let row = |(place, term): (usize, &super::linear::terms::Term)| {
+        let row = |(place, term): (usize, &Term)| {
             let estimated = |estimate, weights: &[f64]| {
                 errors.coefficient(estimate, weights, level).scaled(term.unit.recip())
             };

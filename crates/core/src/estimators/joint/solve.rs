@@ -15,9 +15,10 @@ use crate::linalg::columns::conjugate_gradients;
 use crate::linalg::matrix::dot;
 
 /// Of a residual, relative to the response.
+pub(super) const FOR_A_START: f64 = 1e-2;
 pub(super) const ROUGHLY: f64 = 1e-4;
+pub(super) const FOR_ESTIMATES: f64 = 1e-7;
 pub(super) const EXACTLY: f64 = 1e-9;
-const FOR_WEIGHTS: f64 = 1e-7;
 const MOST_STEPS: usize = 1000;
 
 /// From the users' regressors to those of a model that is linear near its fit.
@@ -89,12 +90,17 @@ impl Joint {
 
     /// The representer of each estimate that is the sum of two inner products: that of `on_net`
     /// with y less the unpenalized part, and that of `on_shift` with the part itself.
-    fn representers(&self, mut on_net: Block, on_shift: &[Vec<f64>]) -> Result<Block> {
+    fn representers(
+        &self,
+        mut on_net: Block,
+        on_shift: &[Vec<f64>],
+        tolerance: f64,
+    ) -> Result<Block> {
         if self.nuisance.is_empty() {
             return Ok(on_net);
         }
         let scales = less(on_shift, on_net.clone());
-        let solved = self.invert(self.nuisance.project(&scales)?, &scales, FOR_WEIGHTS)?;
+        let solved = self.invert(self.nuisance.project(&scales)?, &scales, tolerance)?;
         for (own, more) in on_net.iter_mut().zip(self.operator.roughness(&solved)?) {
             add_multiple(own, 1.0, &more);
         }
@@ -102,10 +108,10 @@ impl Joint {
     }
 
     /// Those of the first `count` slopes.
-    pub fn of_slopes(&self, count: usize) -> Result<Block> {
+    pub(super) fn of_slopes(&self, count: usize, tolerance: f64) -> Result<Block> {
         let unit = |term: usize| Vec::from_iter((0..=term).map(|own| f64::from(own == term)));
         let on_shift: Block = (0..count).map(|own| self.nuisance.representer(&unit(own))).collect();
-        self.representers(vec![vec![0.0; self.data.rows()]; count], &on_shift)
+        self.representers(vec![vec![0.0; self.data.rows()]; count], &on_shift, tolerance)
     }
 
     pub fn at(&self, x: &Columns) -> Result<At<'_>> {
@@ -150,6 +156,6 @@ impl At<'_> {
             own.iter_mut().enumerate().for_each(|(row, own)| *own /= data.weight(row));
             add_multiple(own, 1.0, &nuisance.representer(&moves));
         }
-        self.joint.representers(on_net, &on_shift)
+        self.joint.representers(on_net, &on_shift, FOR_ESTIMATES)
     }
 }

@@ -11,13 +11,13 @@ use rayon::prelude::*;
 use super::nuisance::Shift;
 use super::solve::{At, Joint};
 use super::tuning::noise_like;
-use crate::base::data::Observations;
+use crate::base::data::{Observations, mean};
 use crate::base::error::Result;
 use crate::base::memory::Budget;
 use crate::base::random::Random;
 use crate::estimators::linear::Sandwich;
-use crate::inference::operator::{Block, add_multiple, less};
-use crate::inference::{Carry, Crossing, ErrorModel};
+use crate::inference::operator::{Block, add_multiple, less, of_one};
+use crate::inference::{Carry, Crossing, ErrorKind, ErrorModel};
 use crate::linalg::columns::{as_block, as_matrix};
 use crate::linalg::decompose::Eigen;
 use crate::linalg::matrix::{Dense, scale_rows, threads, times};
@@ -38,8 +38,8 @@ pub(super) struct Spread {
     /// Of the coordinates and the terms' slopes: by units, and if the errors have a second
     /// grouping, by that and by the overlap of the two.
     covariances: Vec<Mat<f64>>,
-    /// One that no variance falls below.
-    least: Option<Mat<f64>>,
+    /// Those that no variance falls below.
+    least: Vec<Mat<f64>>,
 }
 
 impl Spread {
@@ -86,7 +86,12 @@ impl Spread {
             covariances
                 .extend([across(crossing, &weights), covariance(&crossing.overlap, &weights)]);
         }
-        let least = model.least.as_ref().map(|own| covariance(own, &weights));
+        let mut least = Vec::from_iter(model.least.iter().map(|own| covariance(own, &weights)));
+        if model.kind != ErrorKind::Classical {
+            let spreads = pooled_spreads(joint, errors)?;
+            least
+                .push(gram(&weights, |own| own.iter().zip(&spreads).map(|(a, b)| a * b).collect()));
+        }
         basis.extend(draws);
         Ok(Self { responses: basis, shifts, covariances, least })
     }
@@ -126,14 +131,14 @@ impl Spread {
             sums
         };
         let parts: Block = self.covariances.iter().map(quadratic).collect();
-        let least = self.least.as_ref().map(quadratic);
+        let least: Block = self.least.iter().map(quadratic).collect();
         let variance = |row: usize| {
             let own = match parts.as_slice() {
                 [units, across, both] => Crossing::combined(units[row], across[row], both[row]),
                 _ => parts[0][row],
             };
             let missed: f64 = draws.row(row).iter().map(|own| own * own).sum();
-            own.max(least.as_ref().map_or(0.0, |own| own[row])) + missed / DRAWS as f64
+            least.iter().map(|it| it[row]).fold(own, f64::max) + missed / DRAWS as f64
         };
         (0..known.nrows()).map(variance).collect()
     }
@@ -159,6 +164,17 @@ impl Spread {
         let place = ((probability * SAMPLES as f64) as usize).min(SAMPLES - 1);
         Ok(*sizes.select_nth_unstable_by(place, f64::total_cmp).1)
     }
+}
+
+/// Where few rows or clusters carry the fit, their own residuals say little of its variance. These
+/// standard deviations are halfway between those of the nearby rows and those of all.
+fn pooled_spreads(joint: &Joint, errors: &Sandwich) -> Result<Vec<f64>> {
+    let data = &joint.data;
+    let squares = data.weighted(&Vec::from_iter(errors.residuals.iter().map(|own| own * own)));
+    let (mean, nearby) = (mean(&squares), of_one(|own| joint.operator.fit(own), squares)?);
+    let spread =
+        |(row, own): (usize, &f64)| (own.max(0.0).midpoint(mean) / data.weight(row)).sqrt();
+    Ok(nearby.iter().enumerate().map(spread).collect())
 }
 
 /// Each value has the reciprocal of its row's weight for a variance.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::setting::Setting;
 use super::smoothing::Purpose;
-use super::solve::{EXACTLY, ROUGHLY};
+use super::solve::{EXACTLY, FOR_A_START, ROUGHLY};
 use crate::base::data::Observations;
 use crate::base::error::Result;
 use crate::base::random::Random;
@@ -55,7 +55,7 @@ impl Scored for Tuning<'_> {
         };
         let setting = self.setting.on(&working.data, working.information)?;
         let start = last.map_or(first, |own| own.tuned);
-        let net = setting.with(&start).joint(Purpose::Fit)?.solve_to(ROUGHLY)?;
+        let net = setting.with(&start).joint(Purpose::Fit)?.solve_to(FOR_A_START)?;
         let rows = self.sample.with_rows(setting.own()?.with_y(net.with_mean()));
         let (open, smoothing) = (&setting.model, setting.model.smoothing()?);
         let selector = open.with(&smoothing.reweighted(working.information.recip()));

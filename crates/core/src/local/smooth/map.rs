@@ -15,7 +15,7 @@ use super::{LeftOut, Smoother};
 use crate::base::data::{Columns, Observations};
 use crate::base::error::Result;
 use crate::base::memory::Budget;
-use crate::inference::operator::{Block, Evaluation, Operator};
+use crate::inference::operator::{Block, Evaluation, Operator, less};
 
 /// A column is dropped if its pivot is below this share of the error scale of its sums.
 const LEAST_PIVOT: f64 = 1e-8;
@@ -45,6 +45,16 @@ struct Targets {
     /// For each monomial and then each term, the factor of its sum in the fit at each target.
     factors: Block,
     are_known: Vec<bool>,
+}
+
+impl Targets {
+    fn sorted(&self, columns: &[Vec<f64>]) -> Block {
+        columns.iter().map(|own| self.sample.points.sort(own)).collect()
+    }
+
+    fn unsorted(&self, columns: Block) -> Block {
+        columns.into_iter().map(|own| self.sample.points.unsort(own)).collect()
+    }
 }
 
 impl LocalMap {
@@ -124,6 +134,7 @@ impl LocalMap {
         Ok(Targets { sample, factors, are_known })
     }
 
+    /// Here and in `backwards`, columns are in the order of their points.
     fn forwards(&self, at: &Targets, responses: &[Vec<f64>], unknown: f64) -> Result<Block> {
         let (sample, count) = (&*self.smoother.sample, self.terms.len());
         let take = |query: &Query, moments: &Moments, columns: &mut [Vec<f64>]| {
@@ -146,14 +157,11 @@ impl LocalMap {
         };
         let mut values = Vec::new();
         for batch in responses.chunks(CHANNELS.div_ceil(count)) {
-            let with_terms = |own: &Vec<f64>| {
-                let sorted = sample.points.sort(own);
-                self.terms.iter().map(move |term| times(term, &sorted))
-            };
+            let with_terms =
+                |own: &Vec<f64>| Vec::from_iter(self.terms.iter().map(|term| times(term, own)));
             let channels: Block = batch.iter().flat_map(with_terms).collect();
             let (asked, points) = ((&*channels, self.smoother.basis.degree), &at.sample.points);
-            let sorted = self.pass((sample, true), points, asked, batch.len(), &take)?;
-            values.extend(sorted.into_iter().map(|own| points.unsort(own)));
+            values.extend(self.pass((sample, true), points, asked, batch.len(), &take)?);
         }
         Ok(values)
     }
@@ -179,13 +187,11 @@ impl LocalMap {
         let (points, mut values) = (&self.smoother.sample.points, Vec::new());
         for batch in shares.chunks(CHANNELS.div_ceil(size)) {
             let with_factors = |own: &Vec<f64>| {
-                let sorted = from.sample.points.sort(own);
-                from.factors.iter().map(move |factors| times(factors, &sorted))
+                Vec::from_iter(from.factors.iter().map(|factors| times(factors, own)))
             };
             let channels: Block = batch.iter().flat_map(with_factors).collect();
             let (sources, asked) = ((&*from.sample, is_weighted), (&*channels, basis.degree));
-            let sorted = self.pass(sources, points, asked, batch.len(), &take)?;
-            values.extend(sorted.into_iter().map(|own| points.unsort(own)));
+            values.extend(self.pass(sources, points, asked, batch.len(), &take)?);
         }
         Ok(values)
     }
@@ -193,11 +199,20 @@ impl LocalMap {
 
 impl Operator for LocalMap {
     fn fit(&self, responses: &[Vec<f64>]) -> Result<Block> {
-        self.forwards(&self.at_sample, responses, 0.0)
+        let own = &self.at_sample;
+        self.forwards(own, &own.sorted(responses), 0.0).map(|values| own.unsorted(values))
     }
 
     fn adjoint(&self, columns: &[Vec<f64>]) -> Result<Block> {
-        self.backwards(&self.at_sample, columns, true)
+        let own = &self.at_sample;
+        self.backwards(own, &own.sorted(columns), true).map(|values| own.unsorted(values))
+    }
+
+    /// As by default, but the rows are put in order only once.
+    fn roughness(&self, responses: &[Vec<f64>]) -> Result<Block> {
+        let (own, sorted) = (&self.at_sample, self.at_sample.sorted(responses));
+        let residuals = less(&sorted, self.forwards(own, &sorted, 0.0)?);
+        Ok(own.unsorted(less(&residuals, self.backwards(own, &residuals, true)?)))
     }
 
     fn at(&self, x: &Columns) -> Result<Box<dyn Evaluation + '_>> {
@@ -212,11 +227,13 @@ impl Operator for LocalMap {
 
 impl Evaluation for (&LocalMap, Targets) {
     fn values(&self, responses: &[Vec<f64>]) -> Result<Block> {
-        self.0.forwards(&self.1, responses, f64::NAN)
+        let (map, targets) = self;
+        Ok(targets.unsorted(map.forwards(targets, &map.at_sample.sorted(responses), f64::NAN)?))
     }
 
     fn representers(&self, shares: &[Vec<f64>]) -> Result<Block> {
-        self.0.backwards(&self.1, shares, false)
+        let (map, targets) = self;
+        Ok(map.at_sample.unsorted(map.backwards(targets, &targets.sorted(shares), false)?))
     }
 }
 
