@@ -100,6 +100,8 @@ def speed(_):
         "1,000 clusters": ({"cluster": school}, {"cluster": school}),
     }
     print("| A million rows | kernelts | rdrobust | Ratio | Difference |\n|---|---|---|---|---|")
+    # Neither package's imports should count.
+    kernelts.rd(x[:1000], y[:1000], 0), rdrobust(y[:1000], x[:1000])
     for name, (own, theirs) in cases.items():
         start = time.perf_counter()
         fit = kernelts.rd(x, y, 0, **own)

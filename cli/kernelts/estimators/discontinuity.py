@@ -201,7 +201,7 @@ class Discontinuity(Estimator):
         if self.checks:
             density = checking.density_test(sample, self.cutoff, self.level, execution)
             rows = [density, *map(_restore_infinities, record["checks"])]
-            record["checks"] = checking.judged(rows, record["debiased"], self.level)
+            record["checks"] = checking.judged(rows, record, self.level)
         if process := record["dependence"]:
             record["dependence"] = {"kind": "autoregression", **process}
         elif record["arrangement"] == "series" and self.se == "auto":

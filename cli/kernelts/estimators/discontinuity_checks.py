@@ -34,16 +34,18 @@ def density_test(sample: Sample, cutoff: float, level: float, execution: Executi
         return labels | {"note": error.args[1]}
 
 
-def judged(rows: Sequence[Record], debiased: float, level: float) -> list[Record]:
+def judged(rows: Sequence[Record], main: Record, level: float) -> list[Record]:
     """With `passed`. The tests of one kind share the chance of a false alarm, as Bonferroni's
-    bound has it, and another bandwidth passes if its interval holds the debiased estimate."""
+    bound has it, and another bandwidth passes if its interval or the main one holds the other's
+    estimate, since the noisier of the two accounts for most of their difference."""
     tests = Counter(row["check"] for row in rows if "note" not in row)
 
     def passed(row: Record) -> bool | None:
         if "note" in row:
             return None
         if row["check"] == "bandwidth":
-            return bool(row["lower"] <= debiased <= row["upper"])
+            pairs = ((row, main), (main, row))
+            return any(own["lower"] <= other["debiased"] <= own["upper"] for own, other in pairs)
         # What neither varies nor jumps has no p-value.
         return row["p_value"] is None or row["p_value"] >= (1 - level) / tests[row["check"]]
 
