@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -36,9 +36,13 @@ class Report:
     details: dict[str, Any] = field(default_factory=dict)
     groups: Sequence[GroupReport] = ()
 
+    def add_notes(self, notes: Iterable[str]) -> None:
+        """Remarks for the summary."""
+        self.details["notes"] = [*self.details.get("notes", ()), *notes]
+
     def record(self, spell: Spell) -> dict[str, Any]:
         """The sidecar's content, as strict JSON allows it."""
-        record = {key: _strict(value) for key, value in self.entries.items()}
+        record = {key: strict(value) for key, value in self.entries.items()}
         if self.groups:
             record["groups"] = [group.record(spell) for group in self.groups]
         record["warnings"] = [
@@ -62,5 +66,5 @@ def leading_keys(row: Mapping[str, Any]) -> tuple[str, str]:
     return ("debiased", "debiased_se") if "debiased" in row else ("estimate", "se")
 
 
-def _strict(value: object) -> object:
+def strict(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from kernelts.base.errors import DataError, quoted
@@ -38,6 +39,15 @@ class Dates:
             return cls(times.kind, times.zone, MICROSECONDS_PER_DAY)
         return cls(times.kind, times.zone, 1_000_000 if (times.instants % 10**6 == 0).all() else 1)
 
+    def rounded(self, instants: Floats) -> Rows:
+        return np.rint(instants / self.tick).astype(np.int64) * self.tick
+
+    def labels(self, instants: Rows) -> pl.Series:
+        labels = pl.Series(instants).cast(pl.Datetime("us", self.zone))
+        if self.kind == "datetime":
+            return labels
+        return labels.cast(pl.Date if self.kind == "date" else pl.Time)
+
 
 @dataclass(frozen=True)
 class Design:
@@ -63,6 +73,8 @@ class Design:
     # The rows that meet --where. The others have no values.
     selected: NDArray[np.bool_] | None = None
     variable_labels: Mapping[str, str] = field(default_factory=dict)
+    # The column of --effects-by.
+    subgroups: Regressors | None = None
 
     def shown(self, term: str) -> str:
         """A term's name for readers: with the input's variable labels, if it has any."""
@@ -76,7 +88,12 @@ class Design:
 
     @property
     def terms(self) -> Sequence[Term]:
-        return self.recipe.terms
+        """The model's own, without controls and absorbed factors."""
+        return self.recipe.terms[: self.recipe.n_own]
+
+    @property
+    def names(self) -> list[str]:
+        return [term.name for term in self.terms]
 
     @property
     def groups(self) -> Groups:
@@ -99,8 +116,8 @@ class Design:
             own = self.timeline.of_group(group)
             layout = layout.part(rows, np.searchsorted(rows, own.rows), own.units, own.ranks())
         x, y = self.x.part(rows), self.y[rows]
-        sample = draw_sample(x, y, layout)
-        terms = zip([self.response, *self.terms], [y, *x.values.T], strict=True)
+        sample = draw_sample(x, y, layout, self.recipe.n_own)
+        terms = zip([self.response, *self.recipe.terms], [y, *x.values.T], strict=True)
         for term, values in terms if self.label and not len(sample.used) else ():
             if term and np.isnan(values).all():
                 raise DataError(
@@ -109,4 +126,4 @@ class Design:
                     f"{'' if self.selected is None else ' that --where selects'}. "
                     "Fill it in, or choose another term."
                 )
-        return sample
+        return replace(sample, subgroups=self.subgroups and self.subgroups.part(rows))

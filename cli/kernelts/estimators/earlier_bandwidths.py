@@ -150,7 +150,7 @@ def _parse(saved: dict[str, Any], label: str) -> EarlierBandwidths:
     of_bias = saved.get("bias_bandwidth") and [
         float(saved["bias_bandwidth"][at]) for at in range(len(terms))
     ]
-    shared = terms.index(saved["shared_regressor"]) if saved.get("shared_regressor") else None
+    shared = terms.index(own) if (own := saved.get("shared_regressor")) in terms else None
     return EarlierBandwidths(
         label, terms, types, bandwidths, correlation, settings, adaptation, shared, of_bias
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -44,7 +44,8 @@ class Smooth(Curves):
     command: ClassVar[str] = "smooth"
     function: ClassVar[str] = "kernel_regression"
     writes: ClassVar[str] = "Writes every input row, followed by the columns fitted and residual."
-    tables = table_options = ("curve",)
+    tables = ("curve", *Curves.tables)
+    table_options: ClassVar[tuple[str, ...]] = ("curve", "effects")
     input_options = ("bandwidth_from",)
     forecasts: ClassVar[bool] = True
     prefers_binomial = True
@@ -107,6 +108,11 @@ class Smooth(Curves):
         return super().needs_least_squares + ["--seasonal"] * bool(self.seasonal)
 
     @property
+    def needs_whole_sample(self) -> Mapping[str, object]:
+        names = ("seasonal", "common_bandwidth")
+        return {flag(name): getattr(self, name) for name in names}
+
+    @property
     def smooths_dummies_as_levels(self) -> bool:
         return super().smooths_dummies_as_levels and not (self.derivative_order or self.whiten)
 
@@ -157,7 +163,7 @@ class Smooth(Curves):
 
     def for_design(self, design: Design) -> Self:
         if self.earlier:
-            self.earlier.places(design.recipe.names)
+            self.earlier.places(design.names)
         return super().for_design(design)
 
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
@@ -215,6 +221,8 @@ class Smooth(Curves):
         return report
 
     def table(self, name: str, record: Record, variables: Sequence[Variable]) -> TidyTable:
+        if name != "curve":
+            return super().table(name, record, variables)
         binned = record["n_binned_evaluations"]
         tried = sorted((*own, place >= binned) for place, own in enumerate(record["curve"]))
         each = enumerate(variables)
@@ -240,6 +248,7 @@ class SelectBandwidth(Smooth):
         "derivative",
         "derivative_order",
         "uniform",
+        "test",
     )
     main_table = None
     forecasts = False

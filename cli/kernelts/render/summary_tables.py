@@ -104,16 +104,15 @@ def _effects(rows: Sequence[Named]) -> list[str]:
     quartiles = [own for own in _QUARTILES if f"debiased_{own}" in first]
     keys = [*leading_keys(first), *_INTERVAL]
     all_keys = [*keys, *(f"debiased_{own}" for own in quartiles)]
-    lines = table_of(rows, ["average effect", *keys, *quartiles], lambda row: _cells(row, all_keys))
+    heading = first["type"] if first.get("type") in ("jump", "kink") else "average effect"
+    lines = table_of(rows, [heading, *keys, *quartiles], lambda row: _cells(row, all_keys))
     note = "  The quartiles are those of the rows' own debiased effects."
     return lines + [note] * bool(quartiles)
 
 
 def _coefficients(rows: Sequence[Named]) -> list[str]:
-    keys = [key for key in ("estimate", "se", *_INTERVAL, "average_effect") if key in _listed(rows)]
-    note = "  average_effect is on the scale of y, and the other columns are not."
-    lines = table_of(rows, ["coefficient", *keys], lambda row: _cells(row, keys))
-    return lines + [note] * ("average_effect" in keys)
+    keys = [*leading_keys(_listed(rows)), *_INTERVAL]
+    return table_of(rows, ["coefficient", *keys], lambda row: _cells(row, keys))
 
 
 def _tests(rows: Sequence[Named]) -> list[str]:

@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINK_POINTS = 2000
-_ON_THE_SCALE_OF_Y = ("predicted", "debiased", "lower", "upper")
 _LINKS = {"binomial": "the log odds", "poisson": "the log of the mean"}
 
 
@@ -62,36 +61,12 @@ def partial_panels(fit: Fit, brush: Brush) -> Layout:
     link = _LINKS.get(str(getattr(fit.estimator, "family", None)))
     is_average = len(smoothed) == 1 and not link
     note = "" if is_average else "others at typical values"
-    if is_average and "lower" in fit.estimator.columns(fit.sample.variables, at_new_rows=True):
-        has_levels = any(own.labels for own in fit.sample.variables[len(smoothed) :])
-        note = "band as wide as at the commonest levels" * has_levels
     curves = [
-        Panel(
-            partial(
-                _partial_curve,
-                fit,
-                brush,
-                column,
-                steps,
-                own if link else _averaged(fit, own),
-                is_average,
-            ),
-            note,
-        )
+        Panel(partial(_partial_curve, fit, brush, column, steps, own, is_average), note)
         for column, (steps, own) in zip(columns, profiles(fit, columns), strict=True)
     ]
     terms = [name for name in chosen if name not in smoothed]
     return wrapped([*curves, *_coefficients(fit, terms, link or response_of(fit.design))])
-
-
-def _averaged(fit: Fit, columns: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Moved from the typical values of the linear terms to their average over the rows."""
-    average = np.average(fit.used("fitted") - fit.used("curve"), weights=weights_of(fit))
-    shift = average - (columns["predicted"] - columns["curve"])
-    return {
-        name: values + shift if name.endswith(_ON_THE_SCALE_OF_Y) else values
-        for name, values in columns.items()
-    }
 
 
 def _partial_curve(

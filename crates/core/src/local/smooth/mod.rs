@@ -10,6 +10,7 @@ pub(crate) mod expanded;
 mod functional;
 mod kept;
 mod kernel;
+pub(crate) mod map;
 pub(crate) mod neighbours;
 pub(crate) mod pass;
 pub(crate) mod points;

@@ -110,6 +110,12 @@ impl Sample {
         arrange(&self.data.regressors, self.whitening.as_ref(), &self.axis_order, x, stamps)
     }
 
+    /// The same as a sample of their own, for sums alone.
+    pub fn of_targets(&self, rows: &Observations) -> Self {
+        let (points, values) = (self.arrange(&rows.x, &[]), (Vec::new(), None, self.scale));
+        Self::of_points(rows, points, values, None, Vec::new())
+    }
+
     pub fn tree(&self, inverse_bandwidth: Point) -> Tree {
         self.trees.at(&self.points, inverse_bandwidth)
     }

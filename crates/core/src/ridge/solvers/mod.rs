@@ -63,6 +63,11 @@ pub(super) trait Solver: Send + Sync {
         Ok(None)
     }
 
+    /// `None` if its basis is the kernel at every row.
+    fn as_primal(&self) -> Option<&PrimalSolver> {
+        None
+    }
+
     /// The rows at which the basis is centred, if they are only some of the training rows.
     fn landmarks(&self) -> Option<&[usize]> {
         None

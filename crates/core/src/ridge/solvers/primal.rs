@@ -121,6 +121,10 @@ impl Solver for PrimalSolver {
         lattice.sums(&sample.x, &sample.strips(), &each).map(Some)
     }
 
+    fn as_primal(&self) -> Option<&PrimalSolver> {
+        Some(self)
+    }
+
     fn landmarks(&self) -> Option<&[usize]> {
         self.features.landmarks.as_deref()
     }
