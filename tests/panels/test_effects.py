@@ -120,9 +120,9 @@ def test_the_tests_tell_curves_from_lines_and_terms_from_noise():
 
 
 def test_a_test_keeps_its_size_under_serial_correlation():
-    rng, time = np.random.default_rng(0), np.arange(150.0)
+    rng, time = np.random.default_rng(0), np.arange(300.0)
     fits = (
-        kernelts.kernel_regression(time, time / 50 + autoregression(rng, 150, 0.7), 20, test=True)
+        kernelts.kernel_regression(time, time / 50 + autoregression(rng, 300, 0.7), 20, test=True)
         for _ in range(80)
     )
     assert 0.3 < np.median([fit["tests"][0]["p_value"] for fit in fits]) < 0.7

@@ -16,6 +16,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
 
 use super::data::Variable;
 use super::joint::setting::Setting;
+use super::linear::Sandwich;
 use super::linear::terms::weights_of;
 use crate::base::data::Observations;
 use crate::base::error::Result;
@@ -29,6 +30,10 @@ use crate::linalg::orthogonal::Orthogonal;
 /// Beyond the first bend in each regressor, a column needs so many rows.
 const ROWS_PER_COLUMN: f64 = 8.0;
 const MOST_COLUMNS: usize = 150;
+/// Serial correlation is judged about a trend with three knots. Splines cut off waves more sharply
+/// than a kernel with as many degrees of freedom does. From a sweep over series of 100 to 1,000 rows.
+const ROUGHEST_TREND: usize = 4;
+const SHARPNESS: f64 = 0.6;
 
 /// The table, and the kind of errors behind it.
 pub(super) fn tests(
@@ -45,38 +50,7 @@ pub(super) fn tests(
     let y = within.fit(&data.y)?.1;
     let kept: Vec<usize> = (0..columns.len()).filter(|&own| design.keeps(own)).collect();
 
-    let knob = |name: &str, usual: f64| {
-        std::env::var(name).ok().and_then(|own| own.parse().ok()).unwrap_or(usual)
-    };
-    let along_time = |column: usize, roughest: usize| {
-        let is_removed = |own: &Column| own.regressors == [column] && own.roughness <= roughest;
-        let count = kept.iter().filter(|&&own| is_removed(&columns[own])).count();
-        order::steadiness(data, column).powi(2) * (1 + count) as f64
-    };
-    let in_time = |roughest: usize| {
-        let each = (0..smoothed).filter(|_| data.is_in_time_order());
-        each.map(|own| along_time(own, roughest)).fold(0.0, f64::max)
-    };
-    let (residuals, df) = (design.solve(y.clone()).1, 1.0 + kept.len() as f64);
-    let first = setting.errors_of(&residuals, (df, in_time(usize::MAX)), kind)?;
-    let mut restored = restored(data, &design, &kept, &first.errors.groups(), residuals);
-    // Without its slow waves a series cannot show how persistent it is, so most stay in it.
-    let (steady, roughest) = (order::steady_columns(data), knob("FX_R", 3.0) as usize);
-    let is_slow = |own: &Column| {
-        own.roughness > roughest && matches!(own.regressors[..], [it] if steady.contains(&it))
-    };
-    for own in
-        kept.iter().filter(|&&own| first.errors.kind == ErrorKind::Hac && is_slow(&columns[own]))
-    {
-        let wave = design.remainder(*own);
-        add_multiple(&mut restored, data.inner(wave, &y) / data.inner(wave, wave), wave);
-    }
-    let lost = if first.errors.kind == ErrorKind::Hac {
-        in_time(roughest) * knob("FX_T", 1.0)
-    } else {
-        in_time(usize::MAX)
-    };
-    let errors = setting.errors_of(&restored, (df, lost), kind.or(Some(first.kind)))?;
+    let errors = errors_for_tests(setting, (&columns, &design, &kept), &y, kind)?;
 
     let mut table = Vec::new();
     for column in 0..widths.of_controls().end {
@@ -107,6 +81,37 @@ pub(super) fn tests(
         }
     }
     Ok((table.into(), errors.kind))
+}
+
+/// `y` is net of the fixed effects.
+fn errors_for_tests(
+    setting: &Setting,
+    (columns, design, kept): (&[Column], &Orthogonal, &[usize]),
+    y: &[f64],
+    kind: Option<ErrorKind>,
+) -> Result<Sandwich> {
+    let (data, df) = (&setting.data, 1.0 + kept.len() as f64);
+    let in_time = |roughest: usize| {
+        let along = |column: usize| {
+            let is_taken = |own: &Column| own.regressors == [column] && own.roughness <= roughest;
+            let count = kept.iter().filter(|&&own| is_taken(&columns[own])).count();
+            SHARPNESS * order::steadiness(data, column).powi(2) * (1 + count) as f64
+        };
+        (0..setting.widths.own).filter(|_| data.is_in_time_order()).map(along).fold(0.0, f64::max)
+    };
+    let residuals = design.solve(y.to_vec()).1;
+    let first = setting.errors_of(&residuals, (df, in_time(usize::MAX)), kind)?;
+    let mut restored = restored(data, design, kept, &first.errors.groups(), residuals);
+    // A series without its slow waves cannot show how persistent it is, so the finer ones stay in it.
+    let roughest = if first.errors.kind == ErrorKind::Hac { ROUGHEST_TREND } else { usize::MAX };
+    let steady = order::steady_columns(data);
+    for &own in kept.iter().filter(|&&own| columns[own].roughness > roughest) {
+        if matches!(columns[own].regressors[..], [column] if steady.contains(&column)) {
+            let wave = design.remainder(own);
+            add_multiple(&mut restored, data.inner(wave, y) / data.inner(wave, wave), wave);
+        }
+    }
+    setting.errors_of(&restored, (df, in_time(roughest)), kind.or(Some(first.kind)))
 }
 
 /// The residuals of a row, or of a cluster, with high leverage are small for their errors. These

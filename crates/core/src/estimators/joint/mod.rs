@@ -30,7 +30,7 @@ use tuning::Tuning;
 
 use super::data::{Data, Variable};
 use super::linear::terms::{Term, difference, first_columns, origin, weights_of};
-use super::linear::{Sandwich, variance_left};
+use super::linear::{DRIFTING, Sandwich, variance_left};
 use super::protocol::{Fit, Model, Saved, Wanted, merged, parse};
 use crate::base::diagnostics::{Fitted, column_of};
 use crate::base::error::{Error, Result};
@@ -144,7 +144,7 @@ impl Jointly {
             "se_type": errors.as_ref().map(|own| own.kind),
             "variance_left": Value::from_iter(shares),
             "has_no_curve": left.has_no_curve,
-            "is_separated": !has_converged,
+            "is_separated": !has_converged && choice.drift > DRIFTING,
             "bands_exact": true,
         });
         let record = merged(merged(record, smoothing.reweighted(1.0)), whole);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::nuisance::Nuisance;
@@ -14,6 +14,7 @@ use crate::estimators::data::Variable;
 use crate::estimators::linear::terms::Terms;
 use crate::estimators::protocol::{Estimator, merged};
 use crate::estimators::{plain_estimator, smoothing};
+use crate::inference::operator::Operator;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -27,7 +28,7 @@ pub(crate) enum Purpose {
 }
 
 /// What the fixed effects and controls leave of a model's regressors.
-#[derive(Clone, Copy, serde::Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Left {
     /// The least share of any regressor's variance.
     pub share: f64,
@@ -142,7 +143,7 @@ impl Named {
 }
 
 impl Problem<'_> {
-    pub fn beside(&self, operator: Box<dyn crate::inference::operator::Operator>) -> Joint {
+    pub fn beside(&self, operator: Box<dyn Operator>) -> Joint {
         Joint {
             data: self.whole.clone(),
             operator,

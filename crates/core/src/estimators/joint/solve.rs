@@ -18,7 +18,7 @@ use crate::linalg::matrix::dot;
 pub(super) const FOR_A_START: f64 = 1e-2;
 pub(super) const ROUGHLY: f64 = 1e-4;
 pub(super) const FOR_ESTIMATES: f64 = 1e-7;
-pub(super) const EXACTLY: f64 = 1e-9;
+const EXACTLY: f64 = 1e-9;
 const MOST_STEPS: usize = 1000;
 
 /// From the users' regressors to those of a model that is linear near its fit.

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::setting::Setting;
 use super::smoothing::Purpose;
-use super::solve::{EXACTLY, FOR_A_START, ROUGHLY};
+use super::solve::{FOR_A_START, ROUGHLY, Solution};
 use crate::base::data::Observations;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::random::Random;
 use crate::estimators::data::Data;
 use crate::estimators::linear::terms::difference;
@@ -34,11 +34,19 @@ pub(super) struct Tuning<'a> {
     pub sample: &'a Data,
 }
 
-#[derive(Clone)]
 pub(super) struct Choice {
     pub tuned: Value,
     /// Of the selector's fit, if there was one.
     pub record: Value,
+    slopes: Vec<f64>,
+    /// The largest change in a standardized slope at the last step of scoring.
+    pub drift: f64,
+}
+
+impl Choice {
+    fn new(tuned: Value, record: Value) -> Self {
+        Self { tuned, record, slopes: Vec::new(), drift: 0.0 }
+    }
 }
 
 impl Scored for Tuning<'_> {
@@ -46,12 +54,12 @@ impl Scored for Tuning<'_> {
 
     fn pilot(&self) -> Option<Choice> {
         let tuned = self.first().ok()?.unwrap_or(json!({}));
-        Some(Choice { tuned, record: Value::Null })
+        Some(Choice::new(tuned, Value::Null))
     }
 
     fn choose(&self, working: &Working, last: Option<Choice>) -> Result<Choice> {
         let Some(first) = self.first()? else {
-            return Ok(Choice { tuned: json!({}), record: Value::Null });
+            return Ok(Choice::new(json!({}), Value::Null));
         };
         let setting = self.setting.on(&working.data, working.information)?;
         let start = last.map_or(first, |own| own.tuned);
@@ -78,13 +86,16 @@ impl Scored for Tuning<'_> {
                     .for_each(|own| own.retain(|key, _| !is_of_a_wall(key)));
             }
         }
-        Ok(Choice { tuned, record })
+        Ok(Choice::new(tuned, record))
     }
 
     fn step(&self, working: &Working, choice: &mut Choice) -> Result<Vec<f64>> {
         let setting = self.setting.on(&working.data, working.information)?.with(&choice.tuned);
         let joint = setting.joint(Purpose::Fit)?;
-        let net = joint.solve_to(EXACTLY)?.net;
+        let Solution { net, shift, .. } = joint.solve()?;
+        let changes = difference(&shift.slopes, &choice.slopes);
+        choice.drift = changes.iter().fold(0.0, |most, own| own.abs().max(most));
+        choice.slopes = shift.slopes;
         let curve = of_one(|own| joint.operator.fit(own), net.clone())?;
         Ok(difference(&working.data.y, &difference(&net, &curve)))
     }
@@ -141,7 +152,7 @@ fn stiffened(setting: &Setting, mut tuned: Value) -> Result<Value> {
         let left = residuals(tuned, &responses)?;
         let kept: f64 = (0..count).map(|own| data.inner(&responses[own], &left[own])).sum();
         let charge = -COST_OF_FREEDOM * inflation * kept / count as f64;
-        Ok::<_, crate::base::error::Error>(data.inner(&left[count], &left[count]) + charge)
+        Ok::<_, Error>(data.inner(&left[count], &left[count]) + charge)
     };
     let mut best = (risk(&tuned)?, tuned.clone());
     while let Some(next) = setting.model.with(&tuned).smoothing()?.stiffer(&own) {
