@@ -19,9 +19,11 @@ use crate::inference::operator::{Block, less, of_one};
 use crate::selection::default_block;
 use crate::selection::scoring::{Scored, Working};
 
-/// With this share of every regressor's variance left, the selector's choice stands.
+/// The selector's choice stands if this share of every regressor's variance is left, and it spends
+/// at most this share of the rows that are.
 const AMPLE: f64 = 0.3;
-/// Mallows charges 2 for a degree of freedom. As in the smoother's default, prudence adds to it.
+const FRUGAL: f64 = 0.1;
+/// Cross-validation charges 2 for a degree of freedom. As in the smoother's default, prudence adds to it.
 const COST_OF_FREEDOM: f64 = 2.5;
 /// The search ends at a fit that is worse than the best by so many variances of one row.
 const HOPELESS: f64 = 20.0;
@@ -74,7 +76,10 @@ impl Scored for Tuning<'_> {
         tuned = merged(tuned, in_users_units);
         if smoothing.is_auto() {
             let chosen = tuned.clone();
-            if setting.left.share < AMPLE && !setting.nuisance.places.factors.is_empty() {
+            let spent = record["effective_df"].as_f64().unwrap_or(0.0) / free_rows(&setting);
+            if (setting.left.share < AMPLE || spent > FRUGAL)
+                && !setting.nuisance.places.factors.is_empty()
+            {
                 tuned = stiffened(&setting, tuned)?;
             }
             let settled = setting.with(&tuned);
@@ -132,7 +137,11 @@ pub(super) fn noise_like(data: &Observations, residuals: &[f64], count: usize) -
     (0..count).map(draw).collect()
 }
 
-/// By Mallows's criterion, whose charge is what the joint fit takes of noise like the errors.
+fn free_rows(setting: &Setting) -> f64 {
+    setting.data.rows() as f64 - setting.nuisance.freedom().0
+}
+
+/// By generalized cross-validation, with the share that the joint fit leaves of noise like the errors.
 fn stiffened(setting: &Setting, mut tuned: Value) -> Result<Value> {
     let (data, own) = (&setting.data, setting.own()?);
     let residuals = |tuned: &Value, responses: &[Vec<f64>]| {
@@ -141,25 +150,21 @@ fn stiffened(setting: &Setting, mut tuned: Value) -> Result<Value> {
         joint.operator.fit(&net).map(|curves| less(&net, curves))
     };
     let first = of_one(|own| residuals(&tuned, own), data.y.to_vec())?;
-    let (rows, (absorbed, nested)) = (data.rows() as f64, setting.nuisance.freedom());
-    let count = (PROBED_VALUES / data.rows()).clamp(1, 12);
-    // Signs that whole units share leave the noise within units as small as the residuals are.
-    let inflation = rows / (rows - absorbed + if data.units().count() > 1 { nested } else { 0.0 });
-    let variance = data.inner(&first, &first) / (rows - absorbed);
+    let (free, count) = (free_rows(setting), (PROBED_VALUES / data.rows()).clamp(1, 12));
     let mut responses = noise_like(data, &first, count);
     responses.push(data.y.to_vec());
     let risk = |tuned: &Value| {
         let left = residuals(tuned, &responses)?;
         let kept: f64 = (0..count).map(|own| data.inner(&responses[own], &left[own])).sum();
-        let charge = -COST_OF_FREEDOM * inflation * kept / count as f64;
-        Ok::<_, Error>(data.inner(&left[count], &left[count]) + charge)
+        let error = data.inner(&left[count], &left[count]);
+        Ok::<_, Error>(free * (error.ln() - COST_OF_FREEDOM * kept.max(f64::MIN_POSITIVE).ln()))
     };
     let mut best = (risk(&tuned)?, tuned.clone());
     while let Some(next) = setting.model.with(&tuned).smoothing()?.stiffer(&own) {
         tuned = merged(tuned, next);
         match risk(&tuned)? {
             risk if risk < best.0 => best = (risk, tuned.clone()),
-            risk if risk > best.0 + HOPELESS * variance => break,
+            risk if risk > best.0 + HOPELESS => break,
             _ => {}
         }
     }
