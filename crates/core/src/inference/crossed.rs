@@ -83,7 +83,7 @@ impl Crossing {
         weights.iter().zip(self.labels.iter()).for_each(|(l, &label)| loads[label] += l * l);
         let of =
             |scores: &[f64], freedom| StandardError { value: dot(scores, scores).sqrt(), freedom };
-        let whole = self.whole(
+        let (whole, _) = self.whole(
             of(scores, freedom),
             of(&totals[..self.count], effective_count(loads.into_iter())),
             || totals[self.count..].to_vec(),
@@ -96,14 +96,15 @@ impl Crossing {
         whole.freedom
     }
 
-    /// From the errors by units, by groups and of their overlap, and the weight of each group.
+    /// From the errors by units, by groups and of their overlap, and the weight of each group. With
+    /// it come the three variances that are `combined`.
     pub(super) fn whole(
         &self,
         by_units: StandardError,
         by_groups: StandardError,
         weights: impl FnOnce() -> Vec<f64>,
         overlap: f64,
-    ) -> StandardError {
+    ) -> (StandardError, [f64; 3]) {
         let by_groups = StandardError {
             value: by_groups.value * self.for_few_groups(),
             freedom: (by_groups.freedom - 1.0).max(1.0),
@@ -114,10 +115,12 @@ impl Crossing {
         // Satterthwaite's count.
         let parts = [by_units, by_groups].into_iter().chain(common);
         let doubt: f64 = parts.map(|own| (own.value.powi(2) / total).powi(2) / own.freedom).sum();
-        StandardError {
-            value: Self::combined(by_units.value.powi(2), across, overlap * overlap).sqrt(),
+        let (by_units, overlap) = (by_units.value.powi(2), overlap * overlap);
+        let whole = StandardError {
+            value: Self::combined(by_units, across, overlap).sqrt(),
             freedom: doubt.recip().clamp(1.0, self.labels.len() as f64),
-        }
+        };
+        (whole, [by_units, across, overlap])
     }
 
     fn for_few_groups(&self) -> f64 {

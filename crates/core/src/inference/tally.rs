@@ -209,6 +209,9 @@ pub(crate) struct Across<'a> {
     cell_start: usize,
 }
 
+/// With the variances that it combines, if its errors are crossed.
+pub(crate) type WithParts = (StandardError, [f64; 3]);
+
 impl<'a> Across<'a> {
     pub fn new(crossing: &'a Crossing) -> Self {
         let totals = vec![[Several::ZERO; 3]; crossing.count];
@@ -228,7 +231,7 @@ impl<'a> Across<'a> {
         self.overlap.add(self.cell_start, weight, weight * overlap.shocks[row]);
     }
 
-    pub fn finish(self, by_units: [StandardError; SEVERAL]) -> [StandardError; SEVERAL] {
+    pub fn finish(self, by_units: [StandardError; SEVERAL]) -> [WithParts; SEVERAL] {
         let (overlap, mut groups) = (self.overlap.finish(), ByGroups::default());
         for (label, totals) in self.totals.iter().enumerate() {
             groups.add(label, totals[2].map(f64::sqrt), totals[0]);

@@ -4,6 +4,7 @@
 //! whose series has not converged is halved, until it holds too few targets for that to pay.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -33,10 +34,11 @@ struct Panel {
 }
 
 /// Writes the `spreads` of the targets that it can, and returns the others in ascending order.
+/// The columns in `freedoms` are degrees of freedom, and the others variances.
 pub(super) fn fill(
     targets: &Points,
     inverse_bandwidth: Point,
-    spreads: &mut Spreads,
+    (spreads, freedoms): (&mut Spreads, Range<usize>),
     evaluate: impl Fn(&Points) -> Result<Spreads>,
 ) -> Result<Vec<usize>> {
     let all = || vec![(0..targets.len()).collect()];
@@ -57,8 +59,9 @@ pub(super) fn fill(
         let first = |end: &mut usize, own: &Panel| Some(std::mem::replace(end, *end + own.nodes()));
         let firsts: Vec<usize> = panels.iter().scan(0, first).collect();
         let each = panels.par_iter().zip(firsts);
-        let found: Vec<_> =
-            each.map(|(own, first)| own.interpolate(targets, &values, first)).collect();
+        let found: Vec<_> = each
+            .map(|(own, first)| own.interpolate(targets, (&values, &freedoms), first))
+            .collect();
         for (panel, found) in panels.into_iter().zip(found) {
             let Some(found) = found else {
                 match panel.nodes() {
@@ -148,9 +151,17 @@ impl Panel {
     }
 
     /// From the `values` at its nodes, which begin at `first`. `None` if a series has not converged.
-    fn interpolate(&self, targets: &Points, values: &Spreads, first: usize) -> Option<Spreads> {
+    fn interpolate(
+        &self,
+        targets: &Points,
+        (values, freedoms): (&Spreads, &Range<usize>),
+        first: usize,
+    ) -> Option<Spreads> {
         let series = |(index, own): (usize, &Vec<f64>)| {
-            self.series(&own[first..][..self.nodes()], TOLERANCES[2 * index / values.len()])
+            self.series(
+                &own[first..][..self.nodes()],
+                TOLERANCES[usize::from(freedoms.contains(&index))],
+            )
         };
         let series = values.iter().enumerate().map(series).collect::<Option<Vec<_>>>()?;
         Some(job::width().run(Sum { panel: self, targets, series }))

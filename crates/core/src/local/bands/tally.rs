@@ -2,7 +2,7 @@
 
 use super::noise::Noise;
 use crate::inference::StandardError;
-use crate::inference::tally::{Across, ByGroups, InTime};
+use crate::inference::tally::{Across, ByGroups, InTime, WithParts};
 use crate::linalg::several::{SEVERAL, Several};
 
 /// It gives what `Noise::scores` would.
@@ -55,9 +55,9 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn finish(self) -> [StandardError; SEVERAL] {
+    pub fn finish(self) -> [WithParts; SEVERAL] {
         let within = self.in_time.map_or_else(|| self.groups.finish(), InTime::finish);
-        let Some(across) = self.across else { return within };
+        let Some(across) = self.across else { return within.map(|own| (own, [0.0; 3])) };
         across.finish(
             within.map(|own| StandardError {
                 freedom: self.within.freedom(own.freedom).max(1.0),

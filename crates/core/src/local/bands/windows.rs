@@ -11,9 +11,10 @@ use super::tally::Tally;
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::simd::{Lanes, Simd, WithSimd};
-use crate::inference::StandardError;
+use crate::inference::Crossing;
+use crate::inference::tally::WithParts;
 use crate::linalg::several::{SEVERAL, Several};
-use crate::local::smooth::basis::{MAX_REGRESSORS, Monomial};
+use crate::local::smooth::basis::{MAX_REGRESSORS, Monomial, Point};
 use crate::local::smooth::columns::Visited;
 use crate::local::smooth::expanded::{Equations, Expanded};
 use crate::local::smooth::points::Points;
@@ -91,12 +92,9 @@ impl Windows<'_> {
     ) -> Result<Spreads> {
         let (count, window) = (self.combinations.len(), self.smoother.window(self.bandwidth)?);
         let is_exact = targets.len().saturating_mul(self.smoother.data().rows()) <= EXACT_PAIRS;
-        let mut spreads = vec![vec![f64::NAN; targets.len()]; 2 * count];
-        let mut left: Vec<usize> = match is_exact || window.kernel.is_compact() {
-            true => (0..targets.len()).collect(),
-            false => interpolate::fill(targets, window.inverse_bandwidth, &mut spreads, |nodes| {
-                Ok(self.sweep(nodes, false)?.0)
-            })?,
+        let (mut spreads, mut left) = match is_exact || window.kernel.is_compact() {
+            true => (vec![vec![f64::NAN; targets.len()]; 2 * count], (0..targets.len()).collect()),
+            false => self.interpolated(targets, window.inverse_bandwidth)?,
         };
         let mut write = |places: &[usize], found: Spreads| {
             for (column, values) in spreads.iter_mut().zip(found) {
@@ -104,7 +102,7 @@ impl Windows<'_> {
             }
         };
         if !left.is_empty() {
-            let (found, unsettled) = self.sweep(&targets.select(&left), is_exact)?;
+            let (found, unsettled) = self.sweep(&targets.select(&left), is_exact, false)?;
             write(&left, found);
             left = unsettled.into_iter().map(|own| left[own]).collect();
         }
@@ -114,8 +112,31 @@ impl Windows<'_> {
         Ok(spreads)
     }
 
+    /// With the targets that it leaves. A crossed variance is a maximum, and so has kinks. What is
+    /// interpolated is the variance by units, alone and with each of the other two parts.
+    fn interpolated(&self, targets: &Points, scale: Point) -> Result<(Spreads, Vec<usize>)> {
+        let (count, in_parts) = (self.combinations.len(), matches!(self.noise, Noise::Crossed(..)));
+        let mut spreads = vec![vec![f64::NAN; targets.len()]; count * if in_parts { 4 } else { 2 }];
+        let at_nodes = |nodes: &Points| Ok(self.sweep(nodes, false, in_parts)?.0);
+        let left = interpolate::fill(targets, scale, (&mut spreads, count..2 * count), at_nodes)?;
+        let sums = spreads.split_off(2 * count);
+        let (with_across, with_overlap) = sums.split_at(sums.len() / 2);
+        for ((variances, across), overlap) in spreads.iter_mut().zip(with_across).zip(with_overlap)
+        {
+            for ((own, across), overlap) in variances.iter_mut().zip(across).zip(overlap) {
+                *own = Crossing::combined(*own, across - *own, overlap - *own);
+            }
+        }
+        Ok((spreads, left))
+    }
+
     /// With the targets that it leaves as NaN, in ascending order.
-    fn sweep(&self, targets: &Points, is_exact: bool) -> Result<(Spreads, Vec<usize>)> {
+    fn sweep(
+        &self,
+        targets: &Points,
+        is_exact: bool,
+        in_parts: bool,
+    ) -> Result<(Spreads, Vec<usize>)> {
         let (window, count) = (self.smoother.window(self.bandwidth)?, self.combinations.len());
         job::plan(2 * targets.len());
         self.design.with_query(self.smoother, (&window, targets, LeftOut::Nothing), |query| {
@@ -125,12 +146,23 @@ impl Windows<'_> {
             let tree = Tree::new(&targets.select(&settled), window.inverse_bandwidth);
             let order = tree.order.iter().map(|&own| settled[own]).collect();
             let sweep = Sweep { windows: self, query, polynomials, tree: &tree, order, is_exact };
-            let mut spreads = vec![vec![f64::NAN; targets.len()]; 2 * count];
+            let width = count * if in_parts { 4 } else { 2 };
+            let mut spreads = vec![vec![f64::NAN; targets.len()]; width];
+            let variance = |own: f64| known(own) * self.unit.powi(2);
             for (group, errors) in sweep.all()? {
                 for (estimate, errors) in errors.iter().enumerate() {
-                    for (&target, error) in sweep.order[group.points.clone()].iter().zip(errors) {
-                        spreads[estimate][target] = known(error.value.powi(2)) * self.unit.powi(2);
+                    let targets = &sweep.order[group.points.clone()];
+                    for (&target, (error, [by_units, across, overlap])) in
+                        targets.iter().zip(errors)
+                    {
+                        spreads[estimate][target] = variance(error.value.powi(2));
                         spreads[count + estimate][target] = error.freedom;
+                        if in_parts {
+                            for (block, more) in [(0, 0.0), (2, *across), (3, *overlap)] {
+                                spreads[block * count + estimate][target] =
+                                    variance(by_units + more);
+                            }
+                        }
                     }
                 }
             }
@@ -171,7 +203,7 @@ impl Windows<'_> {
     }
 }
 
-type Errors = Vec<[StandardError; SEVERAL]>;
+type Errors = Vec<[WithParts; SEVERAL]>;
 
 struct Sweep<'a> {
     windows: &'a Windows<'a>,
