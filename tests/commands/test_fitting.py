@@ -103,7 +103,7 @@ def test_a_selected_bandwidth_is_reused_by_name_with_its_kind(run):
     )
     saved, curve = json.loads(Path("h.json").read_text()), pl.read_csv("curve.csv")
     assert curve.height == saved["n_criterion_evaluations"]
-    assert curve.sort("cv_criterion").row(0) == (*saved["bandwidth"], saved["cv_criterion"])
+    assert curve.sort("cv_criterion").row(0) == (*saved["bandwidth"], saved["cv_criterion"], True)
 
     reuse = ("select-bandwidth", *PHILLIPS, "--bandwidth-from", "h.json")
     reused = run(*reuse, "-x", "date,unemp").json

@@ -162,7 +162,8 @@ impl Systems {
             let (earlier, own) = self.lower.split_at_mut(row * (row + 1) / 2);
             for column in 1..row {
                 let above = &earlier[column * (column + 1) / 2..][..column];
-                own[column] = own[column] - Several::dot(above, own);
+                let explained = Several::dot(above, own);
+                own[column] -= explained;
             }
             let mut pivot = own[row];
             for column in 0..row {
@@ -180,7 +181,8 @@ impl Systems {
         let mut form = Several::ZERO;
         for row in 1..self.size() {
             let factors = &self.lower[row * (row + 1) / 2..][..row];
-            vector[row] = vector[row] - Several::dot(factors, vector);
+            let explained = Several::dot(factors, vector);
+            vector[row] -= explained;
         }
         for (entry, inverse) in vector.iter_mut().zip(&self.inverse_pivots) {
             form += *entry * *entry * *inverse;

@@ -65,7 +65,7 @@ impl Lattice {
         let nodes: BTreeSet<[i64; 2]> = cells.into_iter().flat_map(around).collect();
         let line =
             |axis: usize| Vec::from_iter(BTreeSet::from_iter(nodes.iter().map(|own| own[axis])));
-        let lines = vec![line(0), line(1)];
+        let lines = [line(0), line(1)];
         let place =
             |node: &[i64; 2]| [0, 1].map(|a| lines[a].partition_point(|&own| own < node[a]));
         let nodes: Vec<[usize; 2]> = nodes.iter().map(place).collect();

@@ -68,7 +68,7 @@ impl Pooled {
         let width = WIDTH * spread * (data.rows() as f64).powf(-0.2);
         let all = (data.x.width() == 1).then(|| [Vec::from_iter(0..x.len())]);
         let mut pools = Vec::new();
-        for cell in all.as_ref().map_or_else(|| sample.cells(), |own| own) {
+        for cell in all.as_ref().map_or_else(|| sample.cells(), |own| own.as_slice()) {
             let mut rest = cell.as_slice();
             while let Some(&first) = rest.first() {
                 let count = rest.iter().take_while(|&&point| x[point] - x[first] <= width).count();
