@@ -87,7 +87,9 @@ impl Columns {
             let kurtosis = (fourth / (second * second)) as f32;
             (kurtosis.to_bits(), values.iter().map(mixed).fold(0, u64::wrapping_add))
         };
-        columns.sort_by_cached_key(|&column| signature(self.column(column)));
+        if columns.len() > 1 && self.rows() > 0 {
+            columns.sort_by_cached_key(|&column| signature(self.column(column)));
+        }
         columns
     }
 
