@@ -265,7 +265,7 @@ import kernelts
 fit = kernelts.krls(data={str(EXAMPLES / "engel.csv")!r}, y="foodexp", x="income")
 print(fit.table().shape, fit.predict([900.0]).shape)
 """
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"(1, 12) (1, 4)\n"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"(1, 15) (1, 4)\n"
 
 
 CARS = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (40, 2)), columns=["a", "b"]).eval(

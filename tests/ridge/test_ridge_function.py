@@ -148,7 +148,7 @@ def test_prediction_intervals_cover_and_follow_the_noise():
         ({"alpha": -1}, "alpha must be"),
         ({"rff_features": 0}, "rff_features must be"),
         ({"threads": 0}, "threads must be"),
-        ({"level": 0.9}, "level.*bands or prediction_interval"),
+        ({"level": 0.9}, "level.*bands, effects or prediction_interval"),
         ({"bands": True, "level": 95}, "level must be"),
         ({"alpha": 1, "alpha_method": "gcv"}, "alpha_method has no effect"),
         ({"max_memory": "lots"}, "max_memory must be"),

@@ -24,7 +24,9 @@ use crate::ridge::holdout::{Holdout, Inverse, mean_square, without_each_row};
 use crate::ridge::kernel::Kernel;
 use crate::ridge::sample::Sample;
 
+/// For y, and for the weights of an estimate, whose gentler penalty magnifies what is left.
 const EXACT: Goal = Goal::Residual(5e-10);
+const EXACT_WEIGHTS: Goal = Goal::Residual(3e-11);
 /// For probes, and for y while the penalty is sought. Their errors enter only as squares.
 const ROUGH: Goal = Goal::Residual(1e-2);
 /// For the weights behind a standard error, and for the solve that corrects their estimates.
@@ -112,8 +114,7 @@ impl IterativeSolver {
         Ok((Probes::new(slack, &self.damping), is_close))
     }
 
-    fn solution(&self, probes: &Probes, dual: Vec<f64>) -> Solution {
-        let (effective_df, slack) = probes.results();
+    fn solution(&self, (effective_df, slack): (f64, Vec<f64>), dual: Vec<f64>) -> Solution {
         let diagonal = slack.iter().map(|slack| slack / self.alpha).collect();
         let solution = Solution::of_dual(&self.sample, self.alpha, dual, diagonal);
         Solution { effective_df, is_exact: false, ..solution }
@@ -126,7 +127,7 @@ impl IterativeSolver {
             solvers.iter().map(|own| Ok(own.probes()?.0)).collect::<Result<_>>()?;
         let duals = Self::probe(solvers, &mut probes, FEWEST_PROBES, Some(ROUGH))?;
         let criterion = |((solver, probes), dual): ((&Self, &Probes), _)| {
-            Ok(mean_square(&solver.held_out(&solver.solution(probes, dual), holdout)?))
+            Ok(mean_square(&solver.held_out(&solver.solution(probes.pooled(), dual), holdout)?))
         };
         solvers.iter().zip(&probes).zip(duals).map(criterion).collect()
     }
@@ -305,7 +306,7 @@ impl Solver for IterativeSolver {
         while let needed @ 1.. = probes[0].still_needed(&dual) {
             Self::probe(alone, &mut probes, needed.min(batch).max(FEWEST_PROBES), None)?;
         }
-        Ok(self.solution(&probes[0], dual))
+        Ok(self.solution(probes[0].results(), dual))
     }
 
     fn held_out(&self, solution: &Solution, holdout: Holdout) -> Result<Vec<f64>> {
@@ -325,7 +326,7 @@ impl Solver for IterativeSolver {
 
     fn row_weights(&self, mut functionals: Mat<f64>) -> Result<Mat<f64>> {
         scale_rows(functionals.as_mut(), &self.sample.roots);
-        let goals = vec![EXACT; functionals.ncols()];
+        let goals = vec![EXACT_WEIGHTS; functionals.ncols()];
         let mut weights = self.alone().solve(&functionals, &goals)?;
         scale_rows(weights.as_mut(), &self.sample.roots);
         Ok(weights)

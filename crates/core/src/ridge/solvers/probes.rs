@@ -130,6 +130,18 @@ impl Probes {
         ((excess * self.count as f64).ceil() as usize).min(MOST_PROBES).saturating_sub(self.count)
     }
 
+    /// The degrees of freedom and the diagonal from the regression alone. With few probes, a row's
+    /// own would inflate the criterion, and the more so the smaller the penalty.
+    pub fn pooled(&self) -> (f64, Vec<f64>) {
+        const LEAST_RATIO: f64 = 0.1;
+        let means: Vec<f64> = self.sums.iter().map(|sum| sum / self.count as f64).collect();
+        let rests = self.traits.solve(means.clone()).1;
+        let entry =
+            |row: usize| (1.0 + means[row] - rests[row]).max(LEAST_RATIO) * self.approximate[row];
+        let diagonal: Vec<f64> = (0..means.len()).map(entry).collect();
+        (diagonal.iter().map(|own| 1.0 - own).sum(), diagonal)
+    }
+
     /// The degrees of freedom, and the diagonal. That is lowered by as much as makes the squared
     /// leave-one-out errors unbiased, since a row with a larger entry has a larger residual too.
     pub fn results(&self) -> (f64, Vec<f64>) {
