@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = ["DataError", "KerneltsError", "KerneltsWarning", "UsageError"]
-__all__ += ["Result", "backtest", "load", "table"]  # noqa: F405
+__all__ += ["Result", "backtest", "forecast", "load", "table"]  # noqa: F405
 __all__ += [kind.function for kind in ESTIMATORS.values()]
 
 if not TYPE_CHECKING:

@@ -11,6 +11,7 @@ __all__ = [
     "CoreError",
     "Model",
     "available_cores",
+    "benchmarks",
     "choose_landmarks",
     "common_bandwidth",
     "compare_forecasts",
@@ -18,12 +19,12 @@ __all__ = [
     "fit",
     "is_series",
     "landmark_candidates",
-    "least_squares",
     "merge_moments",
     "part_moments",
     "part_sums",
     "restore",
     "solve_parts",
+    "updated_forecasts",
 ]
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -74,7 +75,21 @@ def restore(
 def common_bandwidth(
     options: _Record, samples: Sequence[_Arrays], execution: _Execution
 ) -> dict[str, Any]: ...
-def least_squares(arrays: _Arrays, x: _Floats) -> tuple[_Floats, float]: ...
+def benchmarks(
+    arrays: _Arrays,
+    lags: _Floats,
+    x: _Floats,
+    new_lags: _Floats,
+    spans: Sequence[Sequence[int]],
+    execution: _Execution,
+) -> _Columns: ...
+def updated_forecasts(
+    options: _Record,
+    arrays: _Arrays,
+    x: _Floats,
+    spans: Sequence[Sequence[int]],
+    execution: _Execution,
+) -> _Columns: ...
 def compare_forecasts(
     model: _Floats, benchmark: _Floats, periods: NDArray[np.int64], horizon: int
 ) -> dict[str, Any]: ...

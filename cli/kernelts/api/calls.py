@@ -1,7 +1,7 @@
 """What the Python functions do with their arguments: the workflows, without the files."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,8 +18,15 @@ from kernelts.design.arrays import read_arrays
 from kernelts.design.roles import LINEAR_ROLES
 from kernelts.estimators.protocol import Estimator, Wanted
 from kernelts.tables.frames import Frame
-from kernelts.workflows.backtest.options import backtest_options, backtest_request
-from kernelts.workflows.backtest.run import run_backtest
+from kernelts.workflows.backtest.ahead import Forecast, run_forecast
+from kernelts.workflows.backtest.options import (
+    Contest,
+    Forecasting,
+    Schedule,
+    contest_of,
+    forecast_options,
+)
+from kernelts.workflows.backtest.run import Backtest, run_backtest
 from kernelts.workflows.fitting import Plan, check_scheduler_applies
 from kernelts.workflows.inputs import Inputs, Source, check_reading_options_apply, read_inputs
 from kernelts.workflows.request import Request, Targets, options_of
@@ -129,21 +136,31 @@ def fit_call(
 
 
 def backtest_call(given: dict[str, Any]) -> Result:
-    _check_required(given, backtest_options())
+    _check_required(given, forecast_options(Schedule))
     if (source := given.pop("data", None)) is None:
         arrays = read_arrays(given)
         given, source = given | arrays.roles, arrays.frame
-    (request, schedule), source = (
-        backtest_request(given | {"quiet": True}),
-        source_of(source, "data"),
+    return _forecasts(contest_of(Schedule, given | {"quiet": True}), source, run_backtest)
+
+
+def forecast_call(given: dict[str, Any]) -> Result:
+    if "data" not in given:
+        raise UsageError("a forecast builds its lags itself, so pass the table as data.")
+    _check_required(given, forecast_options(Forecasting))
+    source = given.pop("data")
+    return _forecasts(contest_of(Forecasting, given | {"quiet": True}), source, run_forecast)
+
+
+def _forecasts(contest: Contest[Any], data: Any, run: Callable[..., Backtest | Forecast]) -> Result:
+    source, running = source_of(data, "data"), contest.request.running
+    with open_workers(running.scheduler, running.thread_count) as workers:
+        inputs = read_inputs(contest.request, source, is_hashed=True)
+        outcome = run(contest, inputs, workers)
+    frames = _frames(
+        outcome.among(inputs) if isinstance(outcome, Forecast) else inputs, source, None
     )
-    with open_workers(request.running.scheduler, request.running.thread_count) as workers:
-        inputs = read_inputs(request, source, is_hashed=True)
-        outcome = run_backtest(request, schedule, inputs, workers)
     entries = _entries(outcome.report, outcome.columns())
-    return _finished(
-        Result(entries, outcome.report, outcome, _frames(inputs, source, None)), inputs
-    )
+    return _finished(Result(entries, outcome.report, outcome, frames, None, _paths(source)), inputs)
 
 
 def _fit_folder(request: Request, path: str) -> Result:

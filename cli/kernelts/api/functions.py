@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
-from kernelts.api.calls import backtest_call, fit_call, load
+from kernelts.api.calls import backtest_call, fit_call, forecast_call, load
 from kernelts.api.keywords import function
 from kernelts.api.models import table
 from kernelts.api.result import Result
@@ -13,12 +13,13 @@ from kernelts.base.options import reject
 from kernelts.base.report import Caution
 from kernelts.estimators import ESTIMATORS
 from kernelts.estimators.protocol import Estimator
-from kernelts.workflows.backtest.options import Schedule, backtest_options
+from kernelts.workflows.backtest.options import Forecasting, Schedule, forecast_options
 from kernelts.workflows.request import options_of
 
 __all__ = [
     "Result",
     "backtest",
+    "forecast",
     "kernel_regression",
     "kernel_ridge",
     "krls",
@@ -66,7 +67,7 @@ def function_for(
 
 
 def _ridge_call(kind: type[Estimator], given: dict[str, Any]) -> Result:
-    if "data" in given or not given.keys() & {"alpha", "gamma", "raw"}:
+    if given.keys() & {"data", "linear_part"} or not given.keys() & {"alpha", "gamma", "raw"}:
         return fit_call(kind, given)
     return fit_call(kind, {"alpha": 1.0, "raw": True} | given, {"is_diagonal": _DIAGONAL_KERNEL})
 
@@ -98,7 +99,18 @@ backtest = function(
     "backtest",
     f"{inspect.getdoc(Schedule)}\n\n{_ABOUT_DATA.format('backtest')}",
     backtest_call,
-    backtest_options(),
+    forecast_options(Schedule),
     {"data": _OWN_KEYWORDS["data"]},
     ("x", "y"),
+    unset=("linear_part",),
+)
+forecast = function(
+    "forecast",
+    f"{inspect.getdoc(Forecasting)}\n\nThis is the command `forecast`, and it needs `data`. "
+    "It returns a `kernelts.Result`, whose `table()` has the dates and the forecasts.",
+    forecast_call,
+    forecast_options(Forecasting),
+    {"data": _OWN_KEYWORDS["data"]},
+    ("x", "y"),
+    unset=("linear_part",),
 )

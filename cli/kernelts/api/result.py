@@ -26,6 +26,7 @@ from kernelts.render.summary import summary_lines, warning_lines
 from kernelts.tables.frames import Frame
 from kernelts.tables.table import Conventions
 from kernelts.tables.write import check_names
+from kernelts.workflows.backtest.race import Outcome
 from kernelts.workflows.backtest.run import Backtest
 from kernelts.workflows.comparison.earlier import Earlier
 from kernelts.workflows.inputs import Source, read_source
@@ -57,7 +58,7 @@ class Summary(str):
 
 
 class Result(dict[str, Any]):
-    """A fit, a backtest or a loaded model.
+    """A fit, a backtest, a forecast or a loaded model.
 
     It is a dict of the sidecar's entries, `warnings` among them, and of the new columns as arrays.
     """
@@ -167,7 +168,7 @@ class Result(dict[str, Any]):
         """
         for name in options.keys() - Drawing.declared().keys():
             raise TypeError(f"plot() got an unexpected keyword argument {name!r}")
-        if not isinstance(self._outcome, Study | Backtest):
+        if not isinstance(self._outcome, Study | Outcome):
             raise UsageError(
                 "a plot needs the training rows in memory. Fit the model to one table."
             )
@@ -196,6 +197,10 @@ class Result(dict[str, Any]):
 
     def as_earlier(self, label: str) -> Earlier:
         """As `kernelts.table` takes it."""
+        if isinstance(self._outcome, Backtest):
+            return Earlier(
+                None, label, {"command": "backtest", **self.report.record(in_python)}, []
+            )
         if not isinstance(self._outcome, Study) or self._frames is None:
             raise UsageError(f"{label} is no fit to one table. Give the result of such a fit.")
         command = self._outcome.fits[0].estimator.command
@@ -209,7 +214,7 @@ class Result(dict[str, Any]):
                 f"this fit has no model to {purpose} with. Its table has the estimate."
             )
         if self._saved is None:
-            raise UsageError(f"a backtest has no one model to {purpose} with. Fit one to the data.")
+            raise UsageError(f"forecasts have no one model to {purpose} with. Fit one to the data.")
         return self._saved
 
     def _write(self, output: Output) -> None:

@@ -15,13 +15,14 @@ from kernelts.estimators.protocol import Estimator
 from kernelts.render.files import Destination
 from kernelts.render.plots.options import Drawing
 from kernelts.tables.options import Reading
-from kernelts.workflows.backtest.options import Schedule, backtest_options, backtest_request
+from kernelts.workflows.backtest.options import Forecasting, Schedule, contest_of, forecast_options
 from kernelts.workflows.comparison.options import Comparison
 from kernelts.workflows.request import Request, RowsToPredict, Running, options_of
 
 _OF_A_TABLE = ("output", "format", "sidecar", "prefix", "strict")
 # For a plot that shows neither terms nor rows.
 _FRAMING = {own: Drawing.declared()[own] for own in ("title", "xlabel", "ylabel", "xlim", "ylim")}
+_OF_FORECASTS = {**Files.offering(*_OF_A_TABLE, "plot", "summary"), **_FRAMING}
 _OF_MODELS = ("prefix", "fitted", "save_model", "plot_terms", "plot_against")
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -68,11 +69,19 @@ def _predict(given: dict[str, Any]) -> None:
 
 
 def _backtest(given: dict[str, Any]) -> None:
-    (request, schedule), outputs = backtest_request(given), Outputs.of(given, "forecasts")
-    outputs.prepare([given["DATA"]], request.running.thread_count)
+    contest, outputs = contest_of(Schedule, given), Outputs.of(given, "forecasts")
+    outputs.prepare([given["DATA"]], contest.request.running.thread_count)
     from kernelts.cli.backtest import backtest
 
-    backtest(request, schedule, given["DATA"], outputs)
+    backtest(contest, given["DATA"], outputs)
+
+
+def _forecast(given: dict[str, Any]) -> None:
+    contest, outputs = contest_of(Forecasting, given), Outputs.of(given, "forecasts")
+    outputs.prepare([given["DATA"]], contest.request.running.thread_count)
+    from kernelts.cli.backtest import forecast
+
+    forecast(contest, given["DATA"], outputs)
 
 
 def _table(given: dict[str, Any]) -> None:
@@ -90,7 +99,7 @@ for estimator in ESTIMATORS.values():
 app.command(
     "predict",
     help="Apply a saved model to any number of rows.\n\n"
-    "Writes what --predict would have written at the time of the fit.",
+    "Writes what --predict would have, but takes lags from the rows of DATA alone.",
 )(
     command(
         _predict,
@@ -111,13 +120,19 @@ app.command(
     command(
         _backtest,
         {"DATA": DATA_HELP},
-        {**Files.offering(*_OF_A_TABLE, "plot", "summary"), **_FRAMING, **backtest_options()},
+        {**_OF_FORECASTS, **forecast_options(Schedule)},
     )
 )
 app.command(
+    "forecast",
+    help=f"{inspect.getdoc(Forecasting)}\n\n"
+    "Writes a row for each period ahead. Its models and defaults are those of backtest.",
+)(command(_forecast, {"DATA": DATA_HELP}, {**_OF_FORECASTS, **forecast_options(Forecasting)}))
+app.command(
     "table",
     help=f"{inspect.getdoc(Comparison)}\n\n"
-    "Writes each fit's effects, or else its coefficients, with their standard errors.",
+    "Writes each fit's effects, or else its coefficients, with their standard errors. Of "
+    "backtests, it writes the accuracy of each model and benchmark.",
 )(
     command(
         _table,

@@ -20,6 +20,7 @@ from kernelts.render.summary import summary_lines, warning_lines
 from kernelts.tables.batches import part_of
 from kernelts.tables.table import Table
 from kernelts.tables.write import check_names, write_table
+from kernelts.workflows.backtest.ahead import Forecast
 from kernelts.workflows.backtest.run import Backtest
 from kernelts.workflows.inputs import Inputs
 from kernelts.workflows.result_tables import ResultTable
@@ -39,7 +40,9 @@ def check_strict(outputs: Outputs, report: Report) -> None:
         raise StrictError("stopped by --strict after a warning. Nothing was written.")
 
 
-def tables_and_plot(outcome: Study | Backtest, inputs: Inputs, outputs: Outputs) -> list[Output]:
+def tables_and_plot(
+    outcome: Study | Backtest | Forecast, inputs: Inputs, outputs: Outputs
+) -> list[Output]:
     check_strict(outputs, outcome.report)
     written = []
     for name, output in outputs.tables.items():

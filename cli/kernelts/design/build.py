@@ -48,14 +48,15 @@ _NOT_SMOOTH = (*CALENDAR, *COMPARISONS, "level", "floor", "mod", "abs")
 
 
 def build_design(
-    table: Table, roles: Roles, *, are_numbers: bool = False
+    table: Table, roles: Roles, *, are_numbers: bool = False, also: NDArray[np.bool_] | None = None
 ) -> tuple[Design, Evaluator]:
-    """`are_numbers` takes no regressor for a category."""
+    """`are_numbers` takes no regressor for a category. The rows `also` count as meeting --where."""
     unit, conditions = roles.time_unit or "day", parse_conditions(table, roles.where)
     evaluator = Evaluator(table, roles.time, roles.panel, MICROSECONDS_PER_UNIT[unit])
     evaluator.gaps, evaluator.in_order = roles.gaps, roles.in_order
     groups, evaluator.groups = find_groups(table, roles.by)
     if (selected := select(evaluator, conditions, is_training=not are_numbers)) is not None:
+        selected = selected if also is None else selected | also
         groups, codes = with_rows_among(groups, evaluator.groups, selected)
         evaluator = replace(evaluator, groups=codes, calendars={})
     model = parse_model(table, roles, conditions)

@@ -46,6 +46,8 @@ class Columns:
     selected: Flags | None = None
     unmasked: Table | None = None
     ordered_rows: Flags | None = None
+    # For new rows: fills in the lag of a term, by so many periods, from the training rows.
+    earlier: Callable[[Term, int, Floats], Floats] | None = None
     _times: dict[tuple[int, bool], Times | None] = field(default_factory=dict, init=False)
 
     @property

@@ -44,6 +44,16 @@ class Evaluator(Columns):
 
     def _computed(self, term: Term, needed: Flags | None) -> Floats:
         """A fault, such as a division by zero, counts only in the rows that are `needed`."""
+        values = self._from_table(term, needed)
+        read = [own for own in term.arguments if self.earlier and own.columns]
+        reads_cells = term.kind in (*COMPARISONS, *CALENDAR, "level")
+        if self.earlier and reads_cells and len(read) == 1 and (lag := read[0]).kind == "lag":
+            # Such a term lags its own result, and not its argument's values.
+            unlagged = [lag.arguments[0] if own is lag else own for own in term.arguments]
+            return self.earlier(term.with_arguments(unlagged), lag.periods, values)
+        return values
+
+    def _from_table(self, term: Term, needed: Flags | None) -> Floats:
         kind = term.kind
         if kind == "column":
             return self._column(term.text)
@@ -65,6 +75,8 @@ class Evaluator(Columns):
         arguments = self._arguments(term, needed)
         if kind in SHIFTS:
             lagged = self.lagged(arguments[0], term.lags[-1])
+            if self.earlier:
+                lagged = self.earlier(term.arguments[0], term.lags[-1], lagged)
             return arguments[0] - lagged if kind == "diff" else lagged
         values = operate(kind, arguments)
         self.refuse(faults(term, arguments, values), needed)

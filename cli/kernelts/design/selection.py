@@ -79,6 +79,17 @@ def narrowed(
     return replace(own, table=_masked(own.table, kept))
 
 
+def widened(evaluator: Evaluator) -> Evaluator:
+    """One on the same timeline that may read any cell, as lags other than the model's own do."""
+    whole = evaluator.whole
+    time = whole.find(evaluator.time) if evaluator.time else None
+
+    def column(index: int) -> pl.Series:
+        return (evaluator.table if index == time else whole).column(index)
+
+    return replace(evaluator, table=replace(whole, column=column))
+
+
 def _rows_read(evaluator: Evaluator, term: Term, rows: Flags) -> Iterator[tuple[str, Flags]]:
     if term.kind == "column":
         yield term.text, rows

@@ -109,6 +109,9 @@ class Penalized(Regression):
             require_time_order("block_cv", sample.layout.arrangement)
         return super().for_sample(sample)
 
+    def held_at(self, tuned: Self) -> Self:
+        return replace(tuned, solver=self.solver, max_memory=self.max_memory)
+
     def for_unused_rows(self, answer: Columns, y: Floats) -> Mapping[str, Floats | float]:
         return {**super().for_unused_rows(answer, y), "dual_coef": 0.0}
 

@@ -143,6 +143,14 @@ class Estimator(Options):
         """The columns of training rows that were not in the fit, from the answer at those rows."""
         return answer
 
+    def held_at(self, tuned: Self) -> Self:
+        """For the later windows of a backtest, from the options that a fit has tuned."""
+        return tuned
+
+    def updates(self, rows: int, windows: int) -> bool:
+        """Whether the core's `updated_forecasts` serves so many later windows of this size."""
+        return False
+
     def reads_folders(self) -> bool:
         """Whether it can be fitted to a folder of files, one part at a time."""
         return False

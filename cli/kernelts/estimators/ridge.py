@@ -10,9 +10,11 @@ from kernelts.base import values
 from kernelts.base.errors import DataError, UsageError
 from kernelts.base.options import option
 from kernelts.base.report import Report
-from kernelts.base.spelling import setting
+from kernelts.base.spelling import flag, setting
 from kernelts.base.types import Record
+from kernelts.design.roles import Roles
 from kernelts.estimators.penalized import Penalized, criterion_option
+from kernelts.estimators.protocol import setting_field
 
 if TYPE_CHECKING:
     from kernelts.design.design import Design
@@ -25,6 +27,8 @@ _USERS = {
     "coef0": ("polynomial",),
     "rff_features": ("rbf",),
 }
+# The rows up to which one dense factorization is quicker than a few refits, and than many.
+_UPDATED_ROWS, _MANY_WINDOWS = (3_000, 12_000), 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +71,19 @@ class Ridge(Penalized):
         "Ridge", "C", "The polynomial kernel's constant. Default: 1.", values.finite, 1.0
     )
     raw: bool = option("Ridge", None, "Neither standardize x nor centre y, as in scikit-learn.")
+    linear_part: bool = option(
+        "Ridge",
+        None,
+        "Add an unpenalized linear part, which the fit leaves only as far as the data support.",
+    )
     posterior_sd: bool = option(
         "Intervals",
         None,
         "Add posterior_sd, the Gaussian-process posterior standard deviation.",
         predicts=False,
     )
+    # Whether the linear part has slopes, once a fit has settled that.
+    has_slopes: bool | None = setting_field()
 
     @property
     def needs_least_squares(self) -> list[str]:
@@ -84,15 +95,25 @@ class Ridge(Penalized):
 
     @classmethod
     def for_forecasts(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        is_declined = given.get("no_linear_part") or given.get("linear_part") is False
+        if given.get("linear_part"):
+            if is_declined:
+                raise UsageError("--linear-part and --no-linear-part contradict. Drop one.")
+            return given
+        is_usual = given.get("kernel", "rbf") in ("rbf", "laplacian")
+        is_plain = given.keys() & {"alpha", "raw", "alpha_method", "block"}
+        if is_usual and not (is_declined or is_plain) and given.get("family") in (None, "gaussian"):
+            return {**given, "linear_part": True}
         # One width cannot suit every window, and a poor one forecasts worse than a straight line.
-        is_open = "alpha" not in given and given.get("kernel", "rbf") in ("rbf", "laplacian")
-        return {"gamma": "auto", **given} if is_open else given
+        return {"gamma": "auto", **given} if is_usual and "alpha" not in given else given
 
     def checked(self) -> Self:
         for name, users in _USERS.items():
             if self.kernel not in users:
                 user = setting("kernel", *users)
                 self.refuse_if_given(name, setting("kernel", self.kernel), user)
+        for name in self._beyond_linear_part() * self.linear_part:
+            raise UsageError(f"--linear-part cannot be combined with {name}. Drop one.")
         iterates = self.solver == "iterative"
         if iterates and self.alpha == 0:
             raise UsageError("--solver=iterative needs a positive --alpha, not 0.")
@@ -100,6 +121,24 @@ class Ridge(Penalized):
             user = "--solver=iterative" if iterates else "--landmarks"
             raise UsageError(f"{user} needs a --coef0 of 0 or more.")
         return super().checked()
+
+    def _beyond_linear_part(self) -> list[str]:
+        names = ("raw", "alpha_method", "block", "bands", "posterior_sd", "effects")
+        modes = {
+            "--kernel=linear": self.kernel == "linear",
+            "--alpha=0": self.alpha == 0,
+            f"--family={self.family}": self.has_link,
+        }
+        return [flag(own) for own in names if own in self.given] + [*filter(modes.get, modes)]
+
+    def check_roles(self, roles: Roles) -> None:
+        for name in sorted(roles.given & {"absorb", "controls", "effects_by"}) * self.linear_part:
+            raise UsageError(f"--linear-part cannot be combined with {flag(name)}. Drop one.")
+        super().check_roles(roles)
+
+    def updates(self, rows: int, windows: int) -> bool:
+        is_free = not (self.approximation or self.max_memory) and self.solver != "iterative"
+        return self.linear_part and is_free and rows <= _UPDATED_ROWS[windows >= _MANY_WINDOWS]
 
     def for_group(self, design: Design, group: int, sample: Sample) -> Self:
         if design.label and not self.raw:
@@ -109,7 +148,7 @@ class Ridge(Penalized):
         return self
 
     def reads_folders(self) -> bool:
-        return self.approximation is not None
+        return self.approximation is not None and not self.linear_part
 
     def further_columns(self, variables: Sequence[Variable]) -> list[str]:
         return super().further_columns(variables) + ["posterior_sd"] * self.posterior_sd
@@ -124,9 +163,15 @@ class Ridge(Penalized):
             "coef0": self.coef0 if is_polynomial else None,
             "standardized": not self.raw,
             **self.about_penalty(record),
+            "linear_part": self.linear_part,
         }
         report = Report("Kernel ridge regression", entries)
-        return self.with_solving(report, record, has_bands=self.bands or self.posterior_sd)
+        report = self.with_solving(report, record, has_bands=self.bands or self.posterior_sd)
+        if self.linear_part:
+            entries |= {key: record[key] for key in ("has_slopes", "is_straight")}
+            is_open = self.gamma is None and self.alpha == "auto" and self.kernel == "rbf"
+            report.details["tunes_width"] |= is_open
+        return report
 
     def remedy(self, code: str) -> str:
         or_standardize = ", or drop --raw" * self.raw

@@ -7,6 +7,7 @@ from kernelts.base.report import Report
 from kernelts.base.spelling import Spell
 from kernelts.base.types import Record
 from kernelts.render.summary_discontinuity import check_lines, design_lines, lines_of_groups
+from kernelts.render.summary_forecasts import forecast_lines, race_tables
 from kernelts.render.summary_groups import (
     Lines,
     arrangement_lines,
@@ -16,7 +17,7 @@ from kernelts.render.summary_groups import (
     tables_of_groups,
     tally,
 )
-from kernelts.render.summary_tables import estimates_tables, scores_table
+from kernelts.render.summary_tables import estimates_tables
 from kernelts.render.text import figure
 
 _CHOSEN = {
@@ -31,6 +32,7 @@ _CHOSEN = {
     "silverman": "by Silverman's rule",
     "scott": "by Scott's rule",
     "likelihood": "by the likelihood, since y is lagged",
+    "evidence": "by the marginal likelihood",
     "df": "for the given degrees of freedom",
 }
 _LINKS = {"binomial": "logit", "poisson": "log"}
@@ -50,8 +52,8 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
         groups = facts_of_groups(report, facts)
         lines = [*_rows(facts), *_groups([own for _, own in groups], facts)]
         table = tables_of_groups(groups)
-    elif "benchmarks" in facts:
-        lines, table = list(_backtest(facts)), ["", *scores_table(facts)]
+    elif "n_forecasts" in facts:
+        lines, table = list(forecast_lines(facts)), race_tables(facts)
     elif "saved_groups" in facts:
         lines, table = list(_saved_model(facts)), []
     else:
@@ -216,6 +218,12 @@ def _errors(dependence: Record | None, se_type: str | None) -> str | None:
 def _ridge(facts: Record) -> Lines:
     if "alpha" not in facts:
         return
+    if facts.get("is_straight") and facts["has_slopes"]:
+        yield "linear part", "the whole fit, since the data show no clear curvature"
+        return
+    if facts.get("linear_part"):
+        wide = "left to the kernel, since the terms are too many for the rows"
+        yield "linear part", "unpenalized" if facts["has_slopes"] else wide
     kernel = [facts["kernel"]]
     if facts["gamma"] is not None:
         kernel.append(f"gamma {figure(facts['gamma'])}{' (tuned)' * facts['tunes_width']}")
@@ -290,8 +298,10 @@ def _groups(each: Sequence[Record], facts: Record) -> Lines:
     failed, first = facts["n_groups_failed"], each[0]
     count = f"{facts['n_groups']:,}, by {', '.join(facts['by'])}"
     yield "groups", count + f"; {failed:,} not fitted" * bool(failed)
-    if "benchmarks" in first:
-        yield from score_lines(each)
+    if "n_forecasts" in first:
+        yield "forecasts", f"{facts['n_forecasts']:,}"
+        yield from [("not forecast", counted(facts["n_skipped"], "row"))] * bool(facts["n_skipped"])
+        yield from score_lines(each) if "benchmarks" in first else ()
         return
     yield "rows in a group", spread(own["n_used"] for own in each)
     yield from arrangement_lines(each)
@@ -325,10 +335,3 @@ def _saved_model(facts: Record) -> Lines:
     yield "model", f"{facts['model']}, fitted to {counted(facts['n_used'], 'row')}{groups}"
     if facts["fitted_where"]:
         yield "fitted where", facts["fitted_where"]
-
-
-def _backtest(facts: Record) -> Lines:
-    first, scored = facts["first_forecast"], facts["n_scored"]
-    yield "forecasts", f"{facts['n_forecasts']:,} from {first}, {scored:,} of them scored"
-    yield "horizon", counted(facts["horizon"], "period")
-    yield "fits", f"{facts['n_fits']:,}, window {facts['window']}"

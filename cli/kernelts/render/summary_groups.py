@@ -72,6 +72,11 @@ def arrangement_lines(each: Sequence[Record]) -> Lines:
 
 def score_lines(each: Sequence[Record]) -> Lines:
     """Those of a backtest."""
+    if len(each[0]["scores"]) > 1 + len(each[0]["benchmarks"]):
+        first = each[0]["scores"][0]
+        yield "scores", f"of {first['forecast']} at horizon {first['horizon']}; the sidecar has all"
+    if each[0]["level"]:
+        yield "coverage", spread(own["coverage"] for own in each)
     yield from ((key, spread(own[key] for own in each)) for key in ("rmse", "mae"))
     for name in each[0]["benchmarks"]:
         ratios = spread(own["benchmarks"][name]["rmse_ratio"] for own in each)

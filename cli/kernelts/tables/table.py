@@ -123,7 +123,7 @@ class Table:
         """Whether kernelts made it, as it does a grid, and did not read it."""
         return self.separator is None and self.arrow is None
 
-    def with_column(self, name: str, values: Rows) -> Table:
+    def with_column(self, name: str, values: Rows | pl.Series) -> Table:
         """With a last column of whole numbers, held as the others are."""
         import polars as pl
 

@@ -21,6 +21,8 @@ _ADDED = (
     "n_fits",
     "n_forecasts",
     "n_scored",
+    "n_skipped",
+    "n_tunings",
 )
 _AVERAGED = ("cv_criterion", "r_squared", "residual_autocorrelation")
 # The sidecar's lists that have an entry for each regressor.

@@ -12,6 +12,7 @@ from kernelts.base.errors import UsageError
 from kernelts.base.options import refuse_unused
 from kernelts.base.types import Record
 from kernelts.design.build import build_design
+from kernelts.design.continuation import new_rows_of
 from kernelts.design.design import Design
 from kernelts.design.evaluate import Evaluator
 from kernelts.design.file_order import check_file_order
@@ -75,11 +76,11 @@ def read_inputs(request: Request, source: Source | Table, *, is_hashed: bool) ->
         check_file_order(table, design.timeline, "one-sided fits")
     names = [name for own in (design.response, *design.recipe.terms) if own for name in own.columns]
     design = replace(design, variable_labels=table.variable_labels([*names, roles.time or ""]))
-    inputs, recipe = Inputs(design, origin, evaluator), design.recipe
+    inputs = Inputs(design, origin, evaluator)
     if (rows := request.targets.predict) is not None:
         trained = for_new_rows(evaluator.table)
         table, _ = read_source(rows, "the new rows", trained, roles.named, is_hashed=False)
-        new = recipe.apply(recipe.evaluator(table), allows_unseen=request.running.keep_going)
+        new = new_rows_of(design, evaluator, table, allows_unseen=request.running.keep_going)
         inputs = replace(inputs, new=new, new_table=table)
     check_reading_options_apply(conventions, inputs.tables)
     return inputs

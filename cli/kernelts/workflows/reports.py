@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from kernelts.base.errors import quoted
+from kernelts.base.errors import counted, quoted
 from kernelts.base.names import name_key
 from kernelts.base.report import Caution, Report
 from kernelts.base.types import Columns, Record
 from kernelts.design.file_order import is_time_name
 from kernelts.design.roles import Roles, as_one_condition
-from kernelts.design.sample import Sample
+from kernelts.design.sample import Sample, complete_rows
 from kernelts.design.terms import Term, in_brief
 from kernelts.estimators.joint import add_what_is_beside
 from kernelts.workflows.group_report import combined_report
@@ -30,6 +30,7 @@ def report_of(
     if inputs.new:
         counts = np.sum([count_predictions(fit.solution.new or {}) for fit in fits], axis=0)
         report.details["predictions"] = (len(inputs.new.regressors.values), *counts.tolist())
+        report.warnings += no_prediction(int((~complete_rows(inputs.new.regressors.values)).sum()))
     return report
 
 
@@ -87,6 +88,11 @@ def about_the_data(
     entries["where"] = as_one_condition(roles.where)
     report.entries = entries | {"time_unit": time_unit} | report.entries
     return report
+
+
+def no_prediction(count: int) -> list[Caution]:
+    message = f"no prediction for {counted(count, 'row')} in which a regressor has no value."
+    return [Caution("no_prediction", message)] * bool(count)
 
 
 def count_predictions(columns: Columns) -> tuple[int, int]:

@@ -17,7 +17,12 @@ from kernelts.design.groups import Groups
 from kernelts.estimators.protocol import TidyTable
 from kernelts.workflows.group_report import group_columns
 
-_TYPES = {"extrapolated": pl.Boolean(), "n_train": pl.Int64(), "row": pl.Int64()}
+_TYPES = {
+    "extrapolated": pl.Boolean(),
+    "n_train": pl.Int64(),
+    "row": pl.Int64(),
+    "horizon": pl.Int64(),
+}
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _HEADINGS = {COMMAND: "OLS", "krls": "KRLS", "rd": "RD", "partial-linear": "Part
 _HEADINGS |= {"smooth": "Local", "select-bandwidth": "Local", "varying-coef": "Varying coef."}
 # Other kinds of estimate are named beside their term.
 _USUAL_KINDS = ("derivative", "difference", "coefficient")
-_STARS = (0.1, 0.05, 0.01)
+STARS = (0.1, 0.05, 0.01)
 _SCALES = {"binomial": " on the logit scale", "poisson": " on the log scale"}
 # A category with more gets one row, as fixed effects do.
 _MOST_LEVELS = 20
@@ -40,7 +40,7 @@ Cell: TypeAlias = str | Number
 class Row(NamedTuple):
     name: str
     cells: Sequence[Cell]
-    # Of the estimates: estimate or se.
+    # Of the estimates: estimate or se. Of a backtest: rmse, ratio or p_value.
     statistic: str = ""
 
 
@@ -128,7 +128,7 @@ def _rows(name: str, each: Sequence[Estimate | None], options: Comparison) -> It
 
     def stars(own: Estimate) -> int:
         has_stars = options.stars and own.p_value is not None
-        return sum((own.p_value or 0) < level for level in _STARS) * has_stars
+        return sum((own.p_value or 0) < level for level in STARS) * has_stars
 
     yield Row(
         name, [_number(own.value, digits, stars(own)) if own else "" for own in each], "estimate"
@@ -180,7 +180,11 @@ def _notes(columns: Sequence[Column], options: Comparison) -> Iterator[str]:
     if kinds:
         yield "Standard errors are in parentheses."
     if options.stars:
-        yield ", ".join(f"{'*' * at} p < {own}" for at, own in enumerate(_STARS, 1)) + "."
+        yield stars_note()
+
+
+def stars_note() -> str:
+    return ", ".join(f"{'*' * at} p < {own}" for at, own in enumerate(STARS, 1)) + "."
 
 
 def _kind(column: Column) -> str:

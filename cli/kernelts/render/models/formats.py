@@ -42,7 +42,10 @@ def _blocks(table: ModelTable, write: Callable[[Cell], str]) -> list[list[list[s
     numbers = [f"({place})" for place in range(1, len(table.headings) + 1)]
     head = [Row("", numbers), Row("", table.headings), Row(_RESPONSE, table.responses)]
     return [
-        [[write(row.name * (row.statistic != "se")), *map(write, row.cells)] for row in rows]
+        [
+            [write(row.name * (row.statistic not in ("se", "p_value"))), *map(write, row.cells)]
+            for row in rows
+        ]
         for rows in (head, table.estimates, table.facts)
         if rows
     ]

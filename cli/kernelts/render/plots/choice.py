@@ -10,11 +10,12 @@ from kernelts.render.plots.discontinuity import discontinuity_panels
 from kernelts.render.plots.effects import against_panels, krls_panels
 from kernelts.render.plots.figure import Layout, Plot, literal
 from kernelts.render.plots.fits import fit_panels, smoother_panels
-from kernelts.render.plots.forecasts import race_panels
+from kernelts.render.plots.forecasts import fan_panels, race_panels
 from kernelts.render.plots.options import Drawing
 from kernelts.render.plots.selection import selection_panels
 from kernelts.render.plots.semiparametric import index_panels, partial_panels, varying_panels
-from kernelts.workflows.backtest.run import Backtest
+from kernelts.workflows.backtest.ahead import Forecast
+from kernelts.workflows.backtest.race import Outcome
 from kernelts.workflows.study import Fit, Study
 
 # Any other model of a mean gets its curve, or a profile along each regressor.
@@ -34,12 +35,14 @@ def draws_rows(estimator: Estimator) -> bool:
     return estimator.is_one_sided or estimator.command in ("partial-linear", "single-index")
 
 
-def plot_of(outcome: Study | Backtest, options: Drawing) -> Plot:
+def plot_of(outcome: Study | Outcome, options: Drawing) -> Plot:
     brush = Brush(options)
     if isinstance(outcome, Study):
         panels = _PANELS.get(outcome.fits[0].estimator.command, fit_panels)
         panels = against_panels if options.plot_against else panels
         each = {fit.group: partial(panels, fit, brush) for fit in outcome.fits}
+    elif isinstance(outcome, Forecast):
+        each = {group: partial(fan_panels, outcome, race) for group, race in outcome.races.items()}
     else:
         each = {group: partial(race_panels, outcome, race) for group, race in outcome.races.items()}
     design, title = outcome.design, outcome.report.title

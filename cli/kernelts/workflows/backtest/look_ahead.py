@@ -1,5 +1,7 @@
 """Refuses whatever would let a forecast see past its origin."""
 
+from collections.abc import Hashable
+
 from kernelts.base.errors import UsageError, counted, quoted
 from kernelts.design.design import Design
 from kernelts.design.file_order import check_file_order
@@ -9,10 +11,11 @@ from kernelts.design.roles import Roles
 from kernelts.design.selection import parse_conditions
 from kernelts.design.terms import Term
 from kernelts.tables.table import Table
-from kernelts.workflows.backtest.options import Schedule
+from kernelts.workflows.backtest.options import Forecasting
 
 
-def check_terms(design: Design, table: Table, roles: Roles, schedule: Schedule) -> None:
+def check_terms(design: Design, table: Table, roles: Roles, options: Forecasting) -> set[Hashable]:
+    """Gives the identities of the terms that are known in advance."""
     assert design.response is not None
     for option, term in [
         ("-y", design.response),
@@ -25,7 +28,7 @@ def check_terms(design: Design, table: Table, roles: Roles, schedule: Schedule) 
             )
     fixed = {table.find(name) for name in (roles.time, roles.panel) if name is not None}
     of_y = {table.find(name) for name in design.response.columns} - fixed
-    named = _known_ahead(design, table, schedule)
+    named = _known_ahead(design, table, options)
     # Parts of y may be known in advance, but not all of them.
     if of_y <= {table.find(name) for term in named for name in term.columns}:
         named = [term for term in named if of_y.isdisjoint(map(table.find, term.columns))]
@@ -38,22 +41,23 @@ def check_terms(design: Design, table: Table, roles: Roles, schedule: Schedule) 
         return 0 if term.kind == "column" else inner + min(term.lags)
 
     for term in map(_as_typed, design.terms):
-        if shortest_lag(term) < schedule.horizon:
+        if shortest_lag(term) < options.horizon[0]:
             inner = term.within("lag", "lead")
-            later = inner.inside("lag", max(schedule.horizon - int(shortest_lag(inner)), 1))
+            later = inner.inside("lag", max(options.horizon[0] - int(shortest_lag(inner)), 1))
             may_be_known = not of_y or not of_y <= set(map(table.find, term.columns))
             other = ", or name it with --known-ahead if it is set in advance" * may_be_known
             raise UsageError(
                 f"{quoted(term.name)} is dated after the origin of a forecast "
-                f"{counted(schedule.horizon, 'period')} ahead. Use {later.name} or a "
+                f"{counted(options.horizon[0], 'period')} ahead. Use {later.name} or a "
                 f"longer lag{other}."
             )
     if roles.time is None and not roles.in_order:
         check_file_order(table, design.timeline, "forecasts")
+    return known
 
 
-def _known_ahead(design: Design, table: Table, schedule: Schedule) -> list[Term]:
-    named = parse_terms(schedule.known_ahead, ColumnNames(table.names))
+def _known_ahead(design: Design, table: Table, options: Forecasting) -> list[Term]:
+    named = parse_terms(options.known_ahead, ColumnNames(table.names))
     parts = {identity(table, part) for term in design.terms for part in _as_typed(term).parts()}
     for term in named:
         if not all(map(table.matches, term.columns)) or identity(table, term) not in parts:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +25,8 @@ from kernelts.workflows.backtest.options import Schedule
 
 # The ticks in a period. The months of a year and the days of a week each get a whole number.
 _TICKS = 5_040
+# By default a tuning lasts until this share of its window is new.
+_RETUNED_AFTER = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,18 @@ class Series:
     rows: Rows
     # y in every row, whether or not it meets --where.
     history: Floats
+    # The horizon that x is for; and, in a backtest, each row's latest values of y at its origin.
+    horizon: int
+    past: Floats | None
+
+    def origins(self, targets: Rows) -> Rows:
+        return self.periods[targets] - _TICKS * self.horizon
+
+    @cached_property
+    def trained(self) -> Rows:
+        """The rows that can be learnt from, by their time."""
+        rows = np.flatnonzero(complete_rows(self.x.values) & usable_rows(self.y, self.layout))
+        return rows[np.argsort(self.periods[rows], kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -46,15 +62,24 @@ class Window:
     first: int
     origin: int
     targets: Rows
-    size: int
+    # Its rows among those that are `trained`.
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
 
 
-def series_of(design: Design, group: int, history: Floats) -> Series:
+def series_of(
+    design: Design, group: int, horizon: int, x: Regressors, history: Floats, past: Floats | None
+) -> Series:
     timeline, whole = design.timeline.of_group(group), design.layout
     rows = timeline.rows
     layout = whole.part(rows, np.arange(len(rows)), timeline.units, timeline.ranks())
     periods = _periods(timeline, design.recipe.gaps)
-    return Series(design.x.part(rows), design.y[rows], layout, periods, rows, history[rows])
+    of_y = history[rows], horizon, None if past is None else past[rows]
+    return Series(x.part(rows), design.y[rows], layout, periods, rows, *of_y)
 
 
 def _periods(timeline: Timeline, gaps: str | None) -> Rows:
@@ -68,38 +93,67 @@ def _periods(timeline: Timeline, gaps: str | None) -> Rows:
     return np.concatenate([[0], np.cumsum(ticks)])[ranks]
 
 
-def windows_of(
-    evaluator: Evaluator, group: int, series: Series, schedule: Schedule
-) -> list[Window]:
-    periods, horizon = series.periods, _TICKS * schedule.horizon
-    usable = complete_rows(series.x.values)
-    targets = np.flatnonzero(usable)
-    targets = targets[np.argsort(periods[targets], kind="stable")]
-    trained = np.sort(periods[usable & usable_rows(series.y, series.layout)])
-    history = np.unique(trained)
+def targets_of(
+    evaluator: Evaluator,
+    group: int,
+    series: Series,
+    schedule: Schedule,
+    *,
+    are_complete: bool = True,
+) -> Rows:
+    """The rows that a backtest forecasts."""
+    targets = np.flatnonzero(complete_rows(series.x.values) | (not are_complete))
+    history = np.unique(series.periods[series.trained])
     if schedule.start is not None:
         clock = evaluator.timeline.of_group(group).clock
         assert clock is not None
         targets = targets[clock.values[targets] >= _start(evaluator, schedule.start)]
     elif schedule.min_train is not None:
-        known = np.searchsorted(history, periods[targets] - horizon, side="right")
-        targets = targets[known >= schedule.min_train]
+        origins = series.origins(targets)
+        targets = targets[np.searchsorted(history, origins, side="right") >= schedule.min_train]
     if len(targets) == 0:
         fix = "an earlier --start" if schedule.start else "a smaller --min-train or --horizon"
         raise DataError(
             f"nothing is left to forecast: the data have {counted(len(history), 'period')} "
             f"with a complete row. Give {fix}."
         )
-    starts = np.unique(periods[targets], return_index=True)[1][:: schedule.refit_every]
+    return targets
+
+
+def windows_of(
+    series: Series, targets: Rows, longest: int | None, refit_every: int
+) -> list[Window]:
+    periods, trained = series.periods, series.periods[series.trained]
+    targets, history = targets[np.argsort(periods[targets], kind="stable")], np.unique(trained)
+    starts = np.unique(periods[targets], return_index=True)[1][::refit_every]
     windows = []
     for own in np.split(targets, starts[1:]):
-        origin = int(periods[own[0]]) - horizon
+        origin = int(series.origins(own)[0])
         known_periods = int(np.searchsorted(history, origin, side="right"))
-        dropped = max(known_periods - (schedule.longest or known_periods), 0)
+        dropped = max(known_periods - (longest or known_periods), 0)
         first = int(history[dropped]) if dropped else 0
-        size = np.diff(np.searchsorted(trained, [first, origin + 1]))[0]
-        windows.append(Window(first, origin, own, int(size)))
+        start, stop = np.searchsorted(trained, [first, max(origin + 1, first)]).tolist()
+        windows.append(Window(first, origin, own, start, stop))
     return windows
+
+
+def runs_of(series: Series, windows: Sequence[Window], every: int | None) -> list[list[Window]]:
+    """Those that share a tuning. It also ends when a category gains or loses a level."""
+    discrete = [series.x.values[series.trained, column] for column in series.x.labels]
+    runs, tuned_levels = list[list[Window]](), None
+    for window in windows:
+        levels = [np.unique(own[window.start : window.stop]).tolist() for own in discrete]
+        tuned = runs[-1][0] if runs else window
+        is_due = (
+            len(runs[-1]) >= every
+            if every and runs
+            else window.stop - tuned.stop >= _RETUNED_AFTER * tuned.size - 1e-9
+        )
+        if is_due or levels != tuned_levels:
+            runs.append([])
+        runs[-1].append(window)
+        tuned_levels = levels
+    return runs
 
 
 def _start(evaluator: Evaluator, text: str) -> float:
@@ -122,10 +176,10 @@ def _start(evaluator: Evaluator, text: str) -> float:
     return instant
 
 
-def last_known(series: Series, targets: Rows, horizon: int) -> Floats:
+def last_known(series: Series, targets: Rows) -> Floats:
     """The random walk's forecasts: each unit's latest value at the origin."""
     latest = np.full(len(targets), np.nan)
-    units, origins = series.layout.units, series.periods[targets] - _TICKS * horizon
+    units, origins = series.layout.units, series.origins(targets)
     # By rank in time, so that a unit and a time fit in one number.
     times, ranks = np.unique(series.periods, return_inverse=True)
     seen = np.flatnonzero(~np.isnan(series.history))

@@ -109,7 +109,7 @@ def column_of(fit: Record, command: str) -> Column:
     rows, by = fit.get(shows) or (), fit.get("effects_by")
     return Column(
         command,
-        _texts(fit.get("group")),
+        as_texts(fit.get("group")),
         str(fit["y"]),
         shows,
         any("debiased" in row for row in rows),
@@ -120,9 +120,9 @@ def column_of(fit: Record, command: str) -> Column:
         _errors(fit),
         int(fit["n_used"]),
         sum(map(int, _of_sides(fit, "n"))),
-        _number(fit.get("r_squared")),
-        [_number(own) for own in fit.get("bandwidth") or _of_sides(fit, "h")],
-        _texts(fit.get("variable_labels")),
+        as_number(fit.get("r_squared")),
+        [as_number(own) for own in fit.get("bandwidth") or _of_sides(fit, "h")],
+        as_texts(fit.get("variable_labels")),
     )
 
 
@@ -133,9 +133,9 @@ def _of_sides(fit: Record, stem: str) -> list[Any]:
 def _estimate(row: Record, by: str | None) -> Estimate:
     level = row.get("level")
     subgroup = None if level is None else f"{by}={level}" if by else str(level)
-    value, se = (_number(row[key]) for key in leading_keys(row))
+    value, se = (as_number(row[key]) for key in leading_keys(row))
     # The first coefficient of an index is fixed.
-    p_value = _number(row.get("p_value")) if se else None
+    p_value = as_number(row.get("p_value")) if se else None
     return Estimate(
         str(row["term"]), str(row.get("type", "coefficient")), subgroup, value, se or None, p_value
     )
@@ -149,9 +149,9 @@ def _errors(fit: Record) -> str:
     return kind.replace("hac", "HAC")
 
 
-def _number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
     return None if value is None or not math.isfinite(value) else float(value)
 
 
-def _texts(mapping: Mapping[str, Any] | None) -> dict[str, str]:
+def as_texts(mapping: Mapping[str, Any] | None) -> dict[str, str]:
     return {name: str(own) for name, own in (mapping or {}).items()}

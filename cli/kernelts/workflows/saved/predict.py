@@ -25,7 +25,7 @@ from kernelts.estimators.regression import no_nearby_data
 from kernelts.tables.batches import part_of, read_batches, stacked
 from kernelts.tables.table import Conventions, Table, check_size
 from kernelts.workflows.inputs import check_reading_options_apply
-from kernelts.workflows.reports import count_predictions
+from kernelts.workflows.reports import count_predictions, no_prediction
 from kernelts.workflows.request import RowsToPredict, Running
 from kernelts.workflows.result_tables import gathered
 from kernelts.workflows.saved.model import SavedModel
@@ -85,6 +85,9 @@ class Prediction:
                 columns = gathered(list(self._parts(new, carried)), names, evaluator.table.height)
                 yield table, {name: column[carried:] for name, column in columns.items()}
                 self._counts["rows"] += table.height
+                self._counts["incomplete"] += int(
+                    (~complete_rows(new.regressors.values[carried:])).sum()
+                )
                 self._counts["excluded"] += (
                     0 if selected is None else int((~selected[carried:]).sum())
                 )
@@ -126,7 +129,9 @@ class Prediction:
         }
         report.details["predictions"] = counts["rows"], counts["predicted"], counts["outside"]
         report.details["notes"] = list(self._notes)[:10]
-        report.warnings += no_nearby_data(counts["empty"])
+        report.warnings += no_nearby_data(counts["empty"]) + no_prediction(
+            counts["incomplete"] - counts["excluded"]
+        )
         return report
 
 

@@ -1,11 +1,11 @@
 """Runs independent fits, such as groups or a backtest's windows, on this machine's threads."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
+from threading import Event
 from typing import Protocol, TypeAlias, TypeVar
 
 from kernelts.base.execution import Execution, Progress
@@ -16,6 +16,7 @@ Task: TypeAlias = Callable[[Execution], Outcome]
 # A larger fit keeps every thread busy by itself, and may need all the memory.
 _SMALL_ROWS = 1_500
 _ROWS_PER_BATCH = 3_000
+_SECONDS_BETWEEN_REPORTS = 0.2
 
 
 class Workers(Protocol):
@@ -27,10 +28,11 @@ class Workers(Protocol):
 
 @contextmanager
 def open_threads(threads: int) -> Iterator[Workers]:
-    pool = ThreadPoolExecutor(threads)
+    pool, closed = ThreadPoolExecutor(threads), Event()
     try:
-        yield Threads(pool, threads)
+        yield Threads(pool, threads, closed)
     finally:
+        closed.set()
         pool.shutdown(cancel_futures=True)
 
 
@@ -47,8 +49,10 @@ def batches(
             start, rows = stop, 0
 
 
-def run_batch(tasks: Sequence[Task[Outcome]], threads: int) -> list[Outcome]:
-    return [task(Execution(threads)) for task in tasks]
+def run_batch(
+    tasks: Sequence[Task[Outcome]], threads: int, progress: Progress | None = None
+) -> list[Outcome]:
+    return [task(Execution(threads, progress)) for task in tasks]
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Threads:
 
     pool: ThreadPoolExecutor
     count: int
+    closed: Event
 
     def run(
         self, tasks: Sequence[Task[Outcome]], sizes: Sequence[int], progress: Progress | None
@@ -65,10 +70,30 @@ class Threads:
             yield tasks[0](Execution(self.count, progress))
             return
         done = 0
+
+        def report(_: float | None = None) -> None:
+            if progress:
+                progress(done / len(tasks))
+
         for are_small, run in groupby(batches(tasks, sizes, self.count), lambda own: own[1]):
-            each, threads = (self.pool.map, 1) if are_small else (map, self.count)
-            for outcomes in each(partial(run_batch, threads=threads), (own for own, _ in run)):
+            alone = (run_batch(own, self.count, report) for own, _ in run)
+            for outcomes in (
+                self._side_by_side([own for own, _ in run], report) if are_small else alone
+            ):
                 done += len(outcomes)
-                if progress:
-                    progress(done / len(tasks))
+                report()
                 yield from outcomes
+
+    def _side_by_side(
+        self, each: Sequence[Sequence[Task[Outcome]]], report: Callable[[], None]
+    ) -> Iterator[list[Outcome]]:
+        """One task may be many windows, so it can be stopped, and the wait for it is reported."""
+        waiting = [self.pool.submit(run_batch, own, 1, self._stop_if_closed) for own in each][::-1]
+        while waiting:
+            if wait(waiting[-1:], _SECONDS_BETWEEN_REPORTS).done:
+                yield waiting.pop().result()
+            report()
+
+    def _stop_if_closed(self, _: float | None) -> None:
+        if self.closed.is_set():
+            raise CancelledError

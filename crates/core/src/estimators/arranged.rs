@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 use serde_json::json;
 
+use super::benchmarks::least_squares;
 use super::data::{Data, Variable};
-use super::forecast::least_squares;
 use super::protocol::{Estimator, Fit, Model, Saved, Wanted};
 use crate::base::data::{Arrangement, Columns, Observations, extent};
 use crate::base::diagnostics::{column_of, residual_autocorrelation};

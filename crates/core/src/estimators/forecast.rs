@@ -1,36 +1,13 @@
-//! The benchmarks of a backtest, and the comparison of two forecasts' errors.
+//! The comparison of two forecasts' errors.
 
-use faer::Mat;
 use serde::Serialize;
 
-use crate::base::data::{Columns, Observations, mean};
-use crate::base::error::{Error, Result, require, require_rows};
-use crate::inference::p_value;
-use crate::ridge::points::{Points, Scaling, weighted_mean};
+use crate::base::data::mean;
+use crate::base::error::{Result, require};
+use crate::inference::{p_value, usual_lags};
 
-/// Directions with a smaller share of the largest singular value are collinearity.
-const RANK_TOLERANCE: f64 = 1e-10;
-
-/// Weighted least squares with an intercept, at new rows; and the weighted mean of y.
-pub fn least_squares(data: &Observations, new_rows: &Columns) -> Result<(Vec<f64>, f64)> {
-    require_rows(data.rows(), 2)?;
-    let (scaling, level) = (Scaling::new(data, true), weighted_mean(data, |row| data.y[row]));
-    data.check_new_rows(new_rows)?;
-    let matrix = |x: Points, scale: &dyn Fn(usize) -> f64| {
-        Mat::from_fn(x.rows(), x.width(), |row, axis| scale(row) * x.0[axis][row])
-    };
-    let root = |row| data.weight(row).sqrt();
-    let y = Mat::from_fn(data.rows(), 1, |row, _| root(row) * (data.y[row] - level));
-    let svd = matrix(scaling.apply(&data.x), &root).thin_svd();
-    let svd = svd.map_err(|_| Error::InaccurateDecomposition)?;
-    let (mut projections, values) = (svd.U().transpose() * y, svd.S().column_vector());
-    for (index, &value) in values.iter().enumerate() {
-        projections[(index, 0)] *=
-            if value > RANK_TOLERANCE * values[0] { 1.0 / value } else { 0.0 };
-    }
-    let centred = matrix(scaling.apply(new_rows), &|_| 1.0) * (svd.V() * projections);
-    Ok((centred.col(0).iter().map(|value| level + value).collect(), level))
-}
+/// Forecasts that are this close, as a share of their errors, are one and the same.
+const ROUNDING: f64 = 1e-6;
 
 /// A benchmark's accuracy, and how a model's compares. NaN stands for what is undefined.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -70,8 +47,9 @@ pub fn compare(
         by_period.map(|own| own.iter().map(|gap| gap.1).sum::<f64>() / own.len() as f64).collect();
     let count = gaps.len() as f64;
     // Forecasts overlap up to the horizon, and Newey and West's rule allows for more.
-    let lags = horizon.saturating_sub(1) + (4.0 * (count / 100.0).powf(2.0 / 9.0)) as usize;
-    let is_testable = gaps.len() > lags + 1;
+    let lags = horizon.saturating_sub(1) + usual_lags(gaps.len());
+    let differ = model.iter().zip(benchmark).any(|(a, b)| (a - b).abs() > ROUNDING * unit);
+    let is_testable = differ && gaps.len() > lags + 1;
     let statistic = if is_testable { studentized_mean(&gaps, lags) } else { f64::NAN };
     Ok(Comparison {
         rmse: rmse(benchmark),

@@ -1,6 +1,7 @@
 //! The models that users fit. Each takes its options by name, and answers with named columns.
 
 mod arranged;
+pub mod benchmarks;
 mod data;
 mod discontinuity;
 mod effects;
@@ -48,6 +49,7 @@ pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
 fn plain_estimator(name: &str, options: &Value) -> Result<Box<dyn Estimator>> {
     Ok(match name {
         "smooth" => Box::new(parse::<smooth::Smooth>(options)?),
+        "ridge" if options["linear_part"] == true => Box::new(parse::<ridge::LinedRidge>(options)?),
         "ridge" => Box::new(parse::<ridge::KernelRidge>(options)?),
         "krls" => Box::new(parse::<krls::Krls>(options)?),
         "partial-linear" => Box::new(parse::<partial_linear::PartialLinear>(options)?),

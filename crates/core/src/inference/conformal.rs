@@ -32,6 +32,18 @@ pub fn conformal_quantile(
     Ok(order_statistic(&mut scores, rank(level, rows)))
 }
 
+/// From a prediction to the two ends of its interval, each of which misses as often as the other.
+/// Too few rows for that give a symmetric interval.
+pub fn conformal_ends(data: &Observations, residuals: &[f64], level: Level) -> Result<[f64; 2]> {
+    let (rows, mut sorted) = (residuals.len(), residuals.to_vec());
+    let upper = rank(level.probability().midpoint(1.0), rows);
+    if upper > rows {
+        let half = conformal_quantile(data, residuals, &vec![1.0; rows], level, false)?;
+        return Ok([-half, half]);
+    }
+    Ok([rows + 1 - upper, upper].map(|rank| order_statistic(&mut sorted, rank)))
+}
+
 /// `⌈(n + 1) level⌉`, unmoved by the rounding of a level such as 0.95.
 fn rank(level: f64, count: usize) -> usize {
     ((count + 1) as f64 * level * (1.0 - 1e-12)).ceil() as usize

@@ -5,4 +5,5 @@ pub(crate) mod decompose;
 pub(crate) mod matrix;
 pub(crate) mod orthogonal;
 pub(crate) mod several;
+pub(crate) mod shortest;
 pub(crate) mod thin;

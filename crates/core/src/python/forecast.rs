@@ -1,22 +1,56 @@
-//! The benchmarks of a backtest.
+//! The windows, benchmarks and tests of a backtest.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use serde_json::{Value, json};
 
-use super::convert::{Arrays, Plain, columns};
+use super::convert::{Arrays, Plain, columns, named};
 use super::job::{self, Execution};
-use crate::estimators::forecast;
+use crate::estimators::ridge::LinedRidge;
+use crate::estimators::{self, forecast, parse};
+use crate::ridge::line::Window;
+
+/// Each has the start and the stop of its rows, and then of its targets.
+fn windows(spans: Vec<[usize; 4]>) -> Vec<Window> {
+    spans.into_iter().map(|[a, b, c, d]| Window { rows: a..b, targets: c..d }).collect()
+}
+
+/// Each row, up to its first NaN.
+fn past(lags: &PyReadonlyArray2<'_, f64>) -> Vec<Vec<f64>> {
+    let rows = lags.as_array().into_outer_iter();
+    rows.map(|own| own.iter().copied().take_while(|y| y.is_finite()).collect()).collect()
+}
 
 #[pyfunction]
-pub fn least_squares<'py>(
+pub fn benchmarks<'py>(
+    arrays: Arrays<'py>,
+    lags: PyReadonlyArray2<'py, f64>,
+    x: PyReadonlyArray2<'py, f64>,
+    new_lags: PyReadonlyArray2<'py, f64>,
+    spans: Vec<[usize; 4]>,
+    execution: Execution<'py>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, data, x) = (x.py(), arrays.copy(), columns(&x));
+    let (past, new_past, windows) = (past(&lags), past(&new_lags), windows(spans));
+    let work = move || {
+        estimators::benchmarks::benchmarks((&data?.observations, &past), (&x?, &new_past), &windows)
+    };
+    named(py, job::run(py, execution, work)?)
+}
+
+#[pyfunction]
+pub fn updated_forecasts<'py>(
+    options: Plain<Value>,
     arrays: Arrays<'py>,
     x: PyReadonlyArray2<'py, f64>,
-) -> PyResult<(Bound<'py, PyArray1<f64>>, f64)> {
-    let (py, data, x) = (x.py(), arrays.copy(), columns(&x));
-    let (predicted, mean) =
-        job::run(py, Execution::BRIEF, move || forecast::least_squares(&data?.observations, &x?))?;
-    Ok((predicted.into_pyarray(py), mean))
+    spans: Vec<[usize; 4]>,
+    execution: Execution<'py>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, data, x, windows) = (x.py(), arrays.copy(), columns(&x), windows(spans));
+    let work =
+        move || parse::<LinedRidge>(&options.0)?.forecasts(&data?.observations, &x?, &windows);
+    named(py, job::run(py, execution, work)?)
 }
 
 #[pyfunction]

@@ -15,7 +15,7 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::forecast::{compare_forecasts, least_squares};
+    use super::forecast::{benchmarks, compare_forecasts, updated_forecasts};
     #[pymodule_export]
     use super::job::CoreError;
     #[pymodule_export]

@@ -9,6 +9,7 @@ mod holdout;
 mod kernel;
 mod lattice;
 mod likelihood;
+pub mod line;
 mod map;
 pub mod parts;
 pub(crate) mod points;

@@ -1,11 +1,13 @@
 //! Kernel ridge as users fit it.
 
+mod lined;
 mod options;
 mod saved;
 
 use std::sync::Arc;
 
 use faer::Mat;
+pub use lined::LinedRidge;
 pub use options::KernelRidge;
 pub(super) use options::{Criterion, KernelName, Solving};
 use serde_json::{Value, json};

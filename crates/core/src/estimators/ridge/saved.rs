@@ -60,7 +60,11 @@ impl KernelRidge {
         })
     }
 
-    fn saved_function(&self, variables: &[Variable], saved: &Saved) -> Result<Option<Function>> {
+    pub(super) fn saved_function(
+        &self,
+        variables: &[Variable],
+        saved: &Saved,
+    ) -> Result<Option<Function>> {
         let ridge = self.ridge(0, variables.len());
         if let Some(function) = saved.parameters.get("function") {
             let centres = saved.find("dual_coef").map(|coefficients| {

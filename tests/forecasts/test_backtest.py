@@ -1,9 +1,12 @@
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
+import kernelts
 from support import EXAMPLES, autoregression, check_schema, close, write_csv
 
 FORECASTS = ("predicted", "least_squares", "random_walk", "mean")
@@ -119,6 +122,8 @@ def test_dates_start_a_backtest_and_a_missing_actual_is_still_forecast(run):
         ("diff(z)", ("--min-train", 30), 2, "lag(diff(z),1)"),
         ("lag(z,1:3)", ("--min-train", 30, "--horizon", 2), 2, "lag(z,2)"),
         ("diff(y)", ("--min-train", 30, "--known-ahead", "y"), 2, "after the origin"),
+        ("lag(y)", ("--min-train", 30, "--horizon", "3:1"), 2, "such as 1:12"),
+        ("lag(y)", ("--min-train", 30, "--model", "krls", "--no-linear-part"), 2, "--model ridge"),
         ("lag(y)", (), 2, "--min-train"),
         ("lag(y)", ("--start", 1990), 2, "--time"),
         ("lag(y)", ("--start", "soon", "--time", "t"), 2, "such as 1950"),
@@ -131,8 +136,101 @@ def test_refusals(run, terms, options, code, words):
     backtest(run, series(), *options, terms=terms).refused(code, words)
 
 
-def test_default_ridge_is_level_with_the_autoregression_on_sunspots(run):
-    model = ("-y", "SUNACTIVITY", "-x", "lag(SUNACTIVITY,1:9)", "--time", "YEAR")
-    options = ("--min-train", 200, "--refit-every", 34, "--sidecar", "-", "-o", "out.csv")
-    scores = run("backtest", EXAMPLES / "sunspots.csv", *model, *options).json
-    assert scores["benchmarks"]["least_squares"]["rmse_ratio"] < 1.1
+def test_later_data_change_no_forecast_interval_or_tuning_at_any_horizon():
+    columns, cut = series(90), 75
+    options = {"time": "t", "horizon": "1:3", "min_train": 66, "prediction_interval": True}
+
+    def run(**more):
+        return kernelts.backtest("lag(y,1:2),lag(z)", "y", data=columns, **options, **more)
+
+    for more in ({}, {"window": 45}, {"model": "krls,smooth", "refit_every": 4}):
+        before = run(**more)
+        columns = columns | {own: columns[own] + (np.arange(90) >= cut) for own in "yz"}
+        after = run(**more)
+        is_early = before.table()["t"].to_numpy() - before["horizon"] < 1950 + cut
+        for name in before.table().columns[3:]:
+            assert np.array_equal(before[name][is_early], after[name][is_early]), name
+        assert (before["autoregression"] != after["autoregression"])[~is_early].all()
+
+
+def test_a_range_of_horizons_is_each_horizon_with_its_terms_moved_back():
+    columns = series(60) | {"c": list("ab" * 15 + "abb" * 10)}
+    shared = {"data": columns, "y": "y", "time": "t", "start": 2000, "known_ahead": "z"}
+    shared |= {"where": "t!=1970"}
+    both = kernelts.backtest("lag(y,1),z,z*lag(diff(y),1),lag(c,1),t", horizon="1,3", **shared)
+    alone = kernelts.backtest("lag(y,3),z,z*lag(diff(y),3),lag(c,3),t", horizon=3, **shared)
+    for name in (*FORECASTS, "autoregression", "n_train"):
+        close(both[name][both["horizon"] == 3], alone[name], 0)
+
+
+def test_the_autoregression_has_the_order_that_bic_chooses():
+    y = lfilter([1], [1, -0.5, 0, 0.4], np.random.default_rng(0).normal(size=160))
+    found, orders = kernelts.backtest("lag(y,2)", "y", data={"y": y}, min_train=140, horizon=2), []
+
+    def fit(order, first, t):
+        rows = np.array([[1, *y[s - 2 :: -1][:order]] for s in [*range(first, t - 1), t]])
+        slopes, squares, *_ = np.linalg.lstsq(rows[:-1], y[first : t - 1])
+        count = len(rows) - 1
+        return count * np.log(squares[0]) + order * np.log(count), rows[-1] @ slopes
+
+    for t, forecast in zip(found["row"].astype(int) - 1, found["autoregression"], strict=True):
+        orders.append(min(range(13), key=lambda order, t=t: fit(order, 13, t)[0]))
+        close(forecast, fit(orders[-1], max(orders[-1] + 1, 2), t)[1])
+    assert min(orders) > 1
+
+
+@pytest.mark.parametrize("terms", [45, 90])
+def test_least_squares_on_many_terms_is_the_shortest_solution(terms):
+    x = np.random.default_rng(0).normal(size=(72, terms))
+    y, names = x[:, 0] + x[::-1, 1], [f"x{at}" for at in range(terms)]
+    data = dict(zip(names, x.T, strict=True)) | {"y": y}
+    found = kernelts.backtest(names, "y", data=data, known_ahead=names, min_train=71)
+    z = (x - x[:71].mean(axis=0)) / x[:71].std(axis=0)
+    close(found["least_squares"], y[:71].mean() + z[71] @ np.linalg.pinv(z[:71], 1e-9) @ y[:71])
+
+
+def test_several_models_are_each_as_alone_and_all_pairs_are_tested(run):
+    columns, options = series(), ("--time", "t", "--min-train", 50, "--prediction-interval")
+    columns["y"][60] = np.nan
+    alone = backtest(run, columns, *options, "--model", "smooth", "--bandwidth", 1)
+    both = backtest(run, columns, *options, "--model", "ridge,smooth", "--bandwidth", 1)
+    assert both.cells("predicted_smooth") == alone.cells("predicted")
+    record = check_schema(json.loads(Path("side.json").read_text()))
+    assert (record["n_forecasts"], record["n_scored"], record["n_skipped"]) == (18, 17, 1)
+    assert len({(own["first"], own["second"]) for own in record["comparisons"]}) == 15
+    actual, lower, upper = map(both.numbers, ("actual", "pi_lower_smooth", "pi_upper_smooth"))
+    close(record["scores"][1]["coverage"], ((lower <= actual) & (actual <= upper)).sum() / 17)
+    # On a line, the default is least squares, and no test can tell the two apart.
+    assert record["benchmarks"]["least_squares"]["dm_p_value"] is None
+
+    lines = run("table", "side.json", "--format", "csv").rows
+    for place, own in enumerate(record["scores"]):
+        close(float(list(lines[1].values())[2 + place]), own["rmse"], 1e-3)
+    p_value = next(
+        own["dm_p_value"]
+        for own in record["comparisons"]
+        if (own["first"], own["second"]) == ("smooth", "autoregression")
+    )
+    assert (lines[3]["statistic"], lines[3]["(2) Local"]) == ("p_value", f"{p_value:.3f}")
+    run("table", "side.json", "--with-ols").refused(2, "backtest")
+
+
+def test_a_tuning_is_held_until_a_tenth_of_the_window_is_new():
+    def retuned(**options):
+        found = kernelts.backtest("lag(y)", "y", data=series(), min_train=50, **options)
+        windows = found["windows"]
+        held = [(a, b) for a, b in pairwise(windows) if not b["retuned"]]
+        assert all(a["lambda"] == b["lambda"] for a, b in held)
+        return [own["n_train"] for own in windows if own["retuned"]]
+
+    assert retuned(model="krls") == [50, 55, 61, 68]
+    assert retuned(model="krls", refit_every=2, retune_every=4) == [50, 58, 66]
+
+
+def test_the_default_beats_the_autoregression_on_sunspots_and_keeps_up_on_a_price_level():
+    def ratio(name, y, **options):
+        found = kernelts.backtest(f"lag({y},1:4)", y, data=EXAMPLES / name, **options)
+        return found["benchmarks"]["least_squares"]["rmse_ratio"]
+
+    assert ratio("sunspots.csv", "SUNACTIVITY", min_train=150) < 0.9
+    assert ratio("macrodata.csv", "cpi", min_train=100) < 1.03
