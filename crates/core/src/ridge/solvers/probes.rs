@@ -47,8 +47,8 @@ impl Probes {
         let zeros = vec![0.0; approximate.len()];
         let of_row = |row: usize| {
             let (size, is_pivot) = (approximate[row].ln(), f64::from(damping[row] == 1.0));
-            let (damped, own) = (damping[row].ln(), approximate[row]);
-            [1.0, size, own, is_pivot, is_pivot * size, damped, damped * own]
+            let (damped, square) = (damping[row].ln(), (1.0 - is_pivot) * size * size);
+            [1.0, size, square, is_pivot, is_pivot * size, damped, damped * size]
         };
         let rows: Vec<_> = (0..zeros.len()).map(of_row).collect();
         let columns = (0..rows[0].len()).map(|own| rows.iter().map(|row| row[own]).collect());
@@ -88,24 +88,43 @@ impl Probes {
                 .map(|&value| Entry { value, doubt: 0.0, noise: 0.0 })
                 .collect();
         }
-        let count = self.count as f64;
-        let means: Vec<f64> = self.sums.iter().map(|sum| sum / count).collect();
-        let noise =
-            |(own, squares): (&f64, &f64)| (squares / count - own * own).max(0.0) / (count - 1.0);
-        let noises: Vec<f64> = means.iter().zip(&self.squares).map(noise).collect();
-        let (rests, usual) = (self.traits.solve(means.clone()).1, mean(&noises));
+        let (count, expected) = (self.count as f64, self.expected_ratios());
+        let rest = |row: usize| (1.0 + self.sums[row] / count) / expected[row] - 1.0;
+        let noise = |row: usize| {
+            let variance = self.squares[row] / count - (self.sums[row] / count).powi(2);
+            variance.max(0.0) / (count - 1.0) / expected[row].powi(2)
+        };
+        let rows = 0..expected.len();
+        let (rests, noises): (Vec<f64>, Vec<f64>) = rows.map(|own| (rest(own), noise(own))).unzip();
+        let usual = mean(&noises);
         let scatter = mean(&rests.iter().map(|own| own * own).collect::<Vec<_>>());
         let spread = (scatter - usual).max(f64::MIN_POSITIVE);
         let entry = |row: usize| {
             let noise = (noises[row] * (count - 1.0) + usual * POOLED) / (count - 1.0 + POOLED);
             let shrunk = noise / (noise + spread);
             // An estimate cannot be told from zero below its own standard error.
-            let ratio = (1.0 + means[row] - shrunk * rests[row]).max((spread * shrunk).sqrt());
+            let ratio = (1.0 + (1.0 - shrunk) * rests[row]).max((spread * shrunk).sqrt());
             let [doubt, noise] =
                 [spread * shrunk, noises[row]].map(|own| own / (ratio * ratio).max(1e-30));
-            Entry { value: ratio.max(f64::EPSILON) * self.approximate[row], doubt, noise }
+            let value = ratio.max(f64::EPSILON) * expected[row] * self.approximate[row];
+            Entry { value, doubt, noise }
         };
-        (0..means.len()).map(entry).collect()
+        (0..rests.len()).map(entry).collect()
+    }
+
+    /// Of the true entries to the approximate ones, by a gamma regression with a log link.
+    fn expected_ratios(&self) -> Vec<f64> {
+        const STEPS: usize = 8;
+        let mut ratios = vec![1.0; self.sums.len()];
+        for _ in 0..STEPS {
+            let error = |(sum, ratio): (&f64, &f64)| (1.0 + sum / self.count as f64) / ratio - 1.0;
+            let errors: Vec<f64> = self.sums.iter().zip(&ratios).map(error).collect();
+            let rests = self.traits.solve(errors.clone()).1;
+            for (ratio, (error, rest)) in ratios.iter_mut().zip(errors.iter().zip(rests)) {
+                *ratio *= (error - rest).clamp(-1.0, 1.0).exp();
+            }
+        }
+        ratios
     }
 
     /// How many more probes the degrees of freedom and the leave-one-out criterion need.
@@ -133,12 +152,8 @@ impl Probes {
     /// The degrees of freedom and the diagonal from the regression alone. With few probes, a row's
     /// own would inflate the criterion, and the more so the smaller the penalty.
     pub fn pooled(&self) -> (f64, Vec<f64>) {
-        const LEAST_RATIO: f64 = 0.1;
-        let means: Vec<f64> = self.sums.iter().map(|sum| sum / self.count as f64).collect();
-        let rests = self.traits.solve(means.clone()).1;
-        let entry =
-            |row: usize| (1.0 + means[row] - rests[row]).max(LEAST_RATIO) * self.approximate[row];
-        let diagonal: Vec<f64> = (0..means.len()).map(entry).collect();
+        let mut diagonal = self.expected_ratios();
+        diagonal.iter_mut().zip(&self.approximate).for_each(|(ratio, own)| *ratio *= own);
         (diagonal.iter().map(|own| 1.0 - own).sum(), diagonal)
     }
 
