@@ -46,6 +46,7 @@ def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> Model
     if len(responses) > 1:
         raise UsageError(f"-y takes one term, and {quoted(roles.y)} is {len(responses)}.")
     texts = {"-x": roles.x, "--linear": roles.linear, "--controls": roles.controls}
+    texts["--fuzzy"] = () if roles.fuzzy is None else (roles.fuzzy,)
     typed = {option: parse_terms(own, names, [EVERY_COLUMN]) for option, own in texts.items()}
     # A wrong name in -y is the first to be told.
     taken = _places(table, [*responses, *filter(_fixes_a_column, conditions)])
@@ -65,7 +66,10 @@ def parse_model(table: Table, roles: Roles, conditions: Sequence[Term]) -> Model
         every = _without_a_role(table, roles, taken | _places(table, others), names)
         terms = parse_terms(texts[option], names, every)
         lists[option] = list({identity(table, term): term for term in terms}.values())
-    x, linear, controls = lists.values()
+    x, linear, controls, treatment = lists.values()
+    if roles.fuzzy is not None and len(treatment) != 1:
+        raise UsageError(f"--fuzzy takes one term, and {quoted(roles.fuzzy)} is {len(treatment)}.")
+    linear = [*linear, *treatment]
     discrete = [
         _discrete(table, [*x, *linear, *controls], parse_terms(own, names), option)
         for own, option in ((roles.categorical, "--categorical"), (roles.ordered, "--ordered"))

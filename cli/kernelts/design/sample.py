@@ -175,7 +175,11 @@ def draw_sample(
     if layout.clusters is None:
         layout, used, units = layout.settled(used, units)
     else:
-        used = used[np.argsort(layout.clusters[used], kind="stable")]
+        # NumPy sorts short integers in linear time.
+        codes = layout.clusters[used].astype(
+            np.min_scalar_type(int(layout.clusters[used].max(initial=0)))
+        )
+        used = used[np.argsort(codes, kind="stable")]
         units = layout.clusters[used].astype(np.int64)
     sizes = np.bincount(units)
     unit_sizes = sizes[sizes > 0].tolist()

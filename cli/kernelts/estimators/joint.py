@@ -22,7 +22,7 @@ _MOST_NAMED, _FEW_LEVELS = 3, 5
 def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
     absorbed = [own for own in sample.beside if own.is_absorbed]
     if controls := [own.name for own in sample.beside if not own.is_absorbed]:
-        report.entries.update(controls=controls, coefficients=record["coefficients"])
+        report.entries.update(controls=controls, coefficients=record.get("coefficients"))
     if absorbed:
         levels = [{"name": own.name, "levels": len(own.codes)} for own in absorbed]
         report.entries.update(absorbed=levels, absorbed_df=record["absorbed_df"])

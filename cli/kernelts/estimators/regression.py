@@ -37,6 +37,17 @@ _SEPARATION = Caution(
 )
 
 
+def level_option() -> Any:
+    return option(
+        "Intervals",
+        "P",
+        "The intervals' coverage. Default: 0.95.",
+        number("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1),
+        0.95,
+        predicts=False,
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Regression(Estimator):
     roles: ClassVar[tuple[str, ...]] = ("y", "controls", "absorb", "effects_by")
@@ -80,14 +91,7 @@ class Regression(Estimator):
         "auto",
         predicts=False,
     )
-    level: float = option(
-        "Intervals",
-        "P",
-        "The intervals' coverage. Default: 0.95.",
-        number("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1),
-        0.95,
-        predicts=False,
-    )
+    level: float = level_option()
     # So many of the last regressors are controls, and then absorbed factors.
     n_controls: int = setting_field(0)
     n_absorbed: int = setting_field(0)
@@ -164,19 +168,9 @@ class Regression(Estimator):
         return replace(self, **counts, has_subgroups=design.subgroups is not None)
 
     def for_sample(self, sample: Sample) -> Self:
-        if self.se == "cluster" and sample.layout.arrangement != "clustered":
-            raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
-        if self.se == "hac":
-            require_time_order("--se=hac", sample.layout.arrangement)
-        if sample.layout.weights is not None and self.has_errors:
-            _check_weights_are_shared(sample.layout.weights[sample.used])
-        if (
-            count := sum(len(own.terms()) for own in sample.beside[: self.n_controls])
-        ) > MAX_LINEAR_TERMS:
-            raise DataError(
-                f"the controls have {count:,} coefficients, with each category's levels, and the "
-                f"limit is {MAX_LINEAR_TERMS}. Give a category with many levels to --absorb."
-            )
+        check_errors_suit(self.se, sample, has_errors=self.has_errors)
+        remedy = "Give a category with many levels to --absorb."
+        check_control_count(sample.beside[: self.n_controls], remedy)
         is_open = sample.layout.arrangement == "as_found" and self.se == "auto"
         return replace(self, clusters_by_effects=is_open) if self.n_absorbed else self
 
@@ -287,6 +281,23 @@ def no_nearby_data(count: int) -> list[Caution]:
         "is zero or underflows. A larger bandwidth reaches farther."
     )
     return [Caution("no_nearby_data", message)] * bool(count)
+
+
+def check_errors_suit(se: str, sample: Sample, *, has_errors: bool) -> None:
+    if se == "cluster" and sample.layout.arrangement != "clustered":
+        raise UsageError("--se=cluster needs --cluster, to say which rows belong together.")
+    if se == "hac":
+        require_time_order("--se=hac", sample.layout.arrangement)
+    if sample.layout.weights is not None and has_errors:
+        _check_weights_are_shared(sample.layout.weights[sample.used])
+
+
+def check_control_count(controls: Sequence[Variable], remedy: str) -> None:
+    if (count := sum(len(own.terms()) for own in controls)) > MAX_LINEAR_TERMS:
+        raise DataError(
+            f"the controls have {count:,} coefficients, with each category's levels, and the "
+            f"limit is {MAX_LINEAR_TERMS}. {remedy}"
+        )
 
 
 def _check_weights_are_shared(weights: Floats) -> None:

@@ -88,7 +88,7 @@ class Study:
         estimator = self.fits[0].estimator
         names = [*["predicted"] * bool(self.targets), estimator.main_table]
         names += [own for own in estimator.tables if own in self.fits[0].record]
-        names += ["fitted", *["summary"] * bool(self.report.groups)]
+        names += [*["fitted"] * estimator.has_model, *["summary"] * bool(self.report.groups)]
         return list(dict.fromkeys(filter(None, names)))
 
     def columns(self, *, at_new_rows: bool, as_solved: bool = False) -> Columns:

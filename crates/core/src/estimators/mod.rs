@@ -2,6 +2,7 @@
 
 mod arranged;
 mod data;
+mod discontinuity;
 mod effects;
 mod extended;
 pub mod forecast;
@@ -33,6 +34,12 @@ use crate::base::error::{Error, Result};
 
 /// The estimator that a command fits, with these options.
 pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
+    // These have no family, and a file's order is no evidence to them.
+    match name {
+        "rd" => return Ok(Box::new(parse::<discontinuity::Discontinuity>(&options)?)),
+        "rd-density" => return Ok(Box::new(parse::<discontinuity::DensityTest>(&options)?)),
+        _ => {}
+    }
     let family = parse(&options["family"])?;
     let estimator = Box::new(Extended::new(name, options)?);
     Ok(Box::new(Arranged(Box::new(OfResponse { family, estimator }))))
