@@ -55,7 +55,7 @@ def test_default_ridge_is_the_standardized_fit_at_the_least_leave_one_out_error(
 @pytest.mark.parametrize("solver", ["dense", "iterative"])
 def test_effects_match_r_without_its_root_of_two(run, solver):
     outcome = run(*AS_IN_R, "--solver", solver, "--fitted", "rows.csv", "--sidecar", "fit.json")
-    assert ",".join(outcome.rows[0]) == COLUMNS
+    assert ",".join(outcome.rows[0]) == f"{COLUMNS},debiased_q25,debiased_q50,debiased_q75"
     assert outcome.cells("term") == R["x"]
     assert outcome.cells("type") == ["derivative"] * 4 + ["difference"]
     for key in ("estimate", "q25", "q50", "q75"):
