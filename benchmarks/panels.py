@@ -213,9 +213,9 @@ def speed():
 
 
 def timed(job):
-    start = time.perf_counter()
+    start = time.process_time()
     job()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main(study, replications="300", part=""):
