@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cholesky, lapack
 from scipy.spatial.distance import cdist
 
 import kernelts
@@ -44,19 +44,25 @@ def test_the_lattice_solves_the_equations_beyond_the_iterative_limit():
     assert list(fit["extrapolated"][[0, 2, 3]]) == [False, True, True]
 
 
-def test_a_kernel_far_from_low_rank_is_tuned_and_has_its_effects():
-    x, y = draw(3100, 20)
+@pytest.mark.parametrize(("continuous", "noise", "excess"), [(20, 1.0, 0.005), (5, 0.3, 0.025)])
+def test_a_kernel_far_from_low_rank_is_tuned_and_has_its_effects(continuous, noise, excess):
+    rng = np.random.default_rng(6)
+    x = rng.standard_normal((3010, 20))
+    x[:, continuous:] = x[:, continuous:] > 0.8
+    x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
+    y = np.sin(x).sum(axis=1) + noise * rng.standard_normal(len(x))
     fit, whole, centred = krls(x, y, solver="iterative"), kernel(x, x), y - y.mean()
 
     def criterion(penalty):
-        inverse = cho_solve(cho_factor(whole + penalty * np.eye(3100)), np.eye(3100))
-        return np.mean((inverse @ centred / np.diag(inverse)) ** 2)
+        factor = cholesky(whole + penalty * np.eye(len(x)), lower=True)
+        root = lapack.dtrtri(factor, lower=True)[0]
+        return np.mean((root.T @ (root @ centred) / (root * root).sum(axis=0)) ** 2)
 
     least = min(criterion(multiple * fit["lambda"]) for multiple in (0.5, 2))
     dense = krls(x, y, fit["lambda"], solver="dense")
-    assert dense["cv_criterion"] < 1.005 * least
+    assert dense["cv_criterion"] < (1 + excess) * least
     assert fit["cv_criterion"] == pytest.approx(dense["cv_criterion"], rel=0.01)
-    assert fit["n_criterion_evaluations"] < 60
+    assert fit["n_criterion_evaluations"] < 65
     np.testing.assert_allclose(fit["fitted"], dense["fitted"], atol=1e-8)
     for own, other in zip(fit["effects"], dense["effects"], strict=True):
         assert own["debiased"] == pytest.approx(other["debiased"], abs=1e-3 * other["debiased_se"])

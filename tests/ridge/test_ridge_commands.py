@@ -156,10 +156,9 @@ def test_data_that_cannot_be_fitted_exit_1(run, arguments, words):
 
 
 def test_too_many_rows_for_an_exact_fit_are_refused_with_the_ways_out(run):
-    pl.DataFrame({"x": np.arange(200_001.0), "y": np.arange(200_001.0)}).write_parquet(
-        "big.parquet"
-    )
-    outcome = run("ridge", "big.parquet", "-y", "y", "-x", "x")
+    columns = np.random.default_rng(0).standard_normal((4, 200_001))
+    pl.DataFrame(dict(zip("abcy", columns, strict=True))).write_parquet("big.parquet")
+    outcome = run("ridge", "big.parquet", "-y", "y", "-x", "a,b,c")
     outcome.refused(1, "200000", "--landmarks", "--rff-features")
 
 

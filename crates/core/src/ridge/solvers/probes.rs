@@ -114,15 +114,16 @@ impl Probes {
 
     /// Of the true entries to the approximate ones, by a gamma regression with a log link.
     fn expected_ratios(&self) -> Vec<f64> {
-        const STEPS: usize = 8;
-        let mut ratios = vec![1.0; self.sums.len()];
+        const STEPS: usize = 12;
+        let mut ratios =
+            vec![(1.0 + mean(&self.sums) / self.count as f64).max(1.0); self.sums.len()];
         for _ in 0..STEPS {
             let error = |(sum, ratio): (&f64, &f64)| (1.0 + sum / self.count as f64) / ratio - 1.0;
             let errors: Vec<f64> = self.sums.iter().zip(&ratios).map(error).collect();
             let rests = self.traits.solve(errors.clone()).1;
-            for (ratio, (error, rest)) in ratios.iter_mut().zip(errors.iter().zip(rests)) {
-                *ratio *= (error - rest).clamp(-1.0, 1.0).exp();
-            }
+            let steps: Vec<f64> = errors.iter().zip(rests).map(|(own, rest)| own - rest).collect();
+            let longest = steps.iter().fold(1.0, |most: f64, own| most.max(own.abs()));
+            ratios.iter_mut().zip(steps).for_each(|(ratio, step)| *ratio *= (step / longest).exp());
         }
         ratios
     }

@@ -10,8 +10,8 @@ const SHIFT: f64 = 0.2;
 const LEAST: f64 = 0.01;
 const STEP: f64 = 0.7;
 const MOST_SOLVES: usize = 12;
-/// A parabola that rises by more than this share is too coarse, and two nearer solves follow.
-const STEEP: f64 = 0.05;
+/// A step over which the criterion rises by this share is too long for a parabola, and is halved.
+const STEEP: f64 = 0.08;
 
 /// The penalty and the number of solves. `remainder` is the mean diagonal entry that the factor
 /// leaves, and `walls` are the logarithms of the least and the greatest penalty.
@@ -37,32 +37,28 @@ pub(in crate::ridge) fn refine(
             let further = tried[last].0 + STEP * (last - 1).min(3) as f64;
             tried.extend(solve(&[further.min(high)])?);
         } else {
-            break;
-        }
-    }
-    let (first, rise) = vertex(&tried);
-    if rise > STEEP && first > low {
-        let is_new = |at: &f64| tried.iter().all(|own| (own.0 - at).abs() > STEP / 8.0);
-        let beside = [-STEP / 3.0, STEP / 3.0].map(|by| (first + by).clamp(low, high));
-        let beside: Vec<f64> = beside.into_iter().filter(is_new).collect();
-        if !beside.is_empty() {
-            tried.extend(solve(&beside)?);
+            let is_steep = |own: &&(f64, f64)| own.1 > (1.0 + STEEP) * tried[best].1;
+            let steep = tried[best.saturating_sub(1)..=last.min(best + 1)].iter().filter(is_steep);
+            let between: Vec<f64> = steep.map(|own| own.0.midpoint(tried[best].0)).collect();
+            if between.is_empty() {
+                break;
+            }
+            tried.extend(solve(&between)?);
             tried.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
     }
-    Ok((vertex(&tried).0.exp() - shift, tried.len()))
+    Ok((vertex(&tried).exp() - shift, tried.len()))
 }
 
 fn lowest(tried: &[(f64, f64)]) -> usize {
     (0..tried.len()).min_by(|&a, &b| tried[a].1.total_cmp(&tried[b].1)).unwrap_or(0)
 }
 
-/// That of the parabola about the lowest place, with the share by which the criterion rises there.
-fn vertex(tried: &[(f64, f64)]) -> (f64, f64) {
+/// That of the parabola about the lowest place.
+fn vertex(tried: &[(f64, f64)]) -> f64 {
     let best = lowest(tried);
     let [a, b, c] = [0, 1, 2].map(|own| tried[best.clamp(1, tried.len() - 2) - 1 + own]);
     let (before, after) = ((b.1 - a.1) / (b.0 - a.0), (c.1 - b.1) / (c.0 - b.0));
     let vertex = a.0.midpoint(b.0) - 0.5 * (c.0 - a.0) * before / (after - before);
-    let at = if after > before { vertex.clamp(a.0, c.0) } else { tried[best].0 };
-    (at, a.1.max(c.1) / tried[best].1 - 1.0)
+    if after > before { vertex.clamp(a.0, c.0) } else { tried[best].0 }
 }
