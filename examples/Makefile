@@ -40,17 +40,17 @@ $(OUT)/pooled.csv: $(FIRMS) | $(OUT)
 	$(KERNELTS) krls $(PANEL) -x 'log(value),log(capital)' -o $@
 
 $(OUT)/within.csv: $(FIRMS) | $(OUT)
-	$(KERNELTS) krls $(PANEL) -x 'log(value),log(capital),firm' -o $@
+	$(KERNELTS) krls $(PANEL) -x 'log(value),log(capital)' --absorb firm,year -o $@
 
 $(OUT)/partial.csv $(OUT)/figure.pdf &: $(FIRMS) | $(OUT)
-	$(KERNELTS) partial-linear $(PANEL) -x 'log(capital)' --linear 'log(value),firm' \
-		-o $(OUT)/partial.csv --plot $(OUT)/figure.pdf --plot-terms 'log(capital)' --bins 15 \
-		--title '' --xlabel 'Log capital stock' --ylabel 'Log investment, net of value and firm'
+	$(KERNELTS) partial-linear $(PANEL) -x 'log(capital)' --linear 'log(value)' --absorb firm,year \
+		--bands -o $(OUT)/partial.csv --plot $(OUT)/figure.pdf --plot-terms 'log(capital)' --bins 15 \
+		--title '' --xlabel 'Log capital stock' --ylabel 'Log investment'
 
 $(OUT)/table.tex: $(MODELS)
 	$(KERNELTS) table $(MODELS:=.json) --with-ols --stars --keep 'log(value),log(capital)' \
 		--labels 'log(value)=Log market value,log(capital)=Log capital stock' \
-		--labels 'Pooled KRLS,KRLS with firms,Partially linear' -o $@
+		--labels 'Pooled KRLS,Two-way KRLS,Partially linear' -o $@
 
 clean:
 	rm -f $(foreach name,bandwidth curve effects forecasts pooled within partial table figure,$(OUT)/$(name).*)
