@@ -195,9 +195,7 @@ fn products(data: &Observations, left: &[Vec<f64>], right: &[Vec<f64>]) -> Mat<f
 }
 
 fn decomposed(symmetric: &Mat<f64>) -> Result<Eigen> {
-    let size = symmetric.nrows();
-    let lower = Mat::from_fn(size, size, |i, j| if i >= j { symmetric[(i, j)] } else { 0.0 });
-    Eigen::new(Dense::copy_of(lower.as_ref()))
+    Eigen::new(Dense::lower_of(symmetric.as_ref()))
 }
 
 /// Without the directions that are rounding error.

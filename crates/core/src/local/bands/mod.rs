@@ -11,6 +11,7 @@ mod matching;
 mod noise;
 mod prediction;
 mod spread;
+mod sweep;
 mod tally;
 mod uniform;
 mod windows;
