@@ -9,6 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::windows::Spreads;
+use crate::base::data::extent;
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::simd::{Simd, WithSimd};
@@ -23,8 +24,10 @@ const WIDEST: f64 = 4.3;
 const NODES: f64 = 3.0;
 /// A box needs this many targets for each node.
 const WORTHWHILE: usize = 2;
-/// For the last two orders along each axis: of a variance, and of its degrees of freedom.
-const TOLERANCES: [f64; 2] = [5e-4, 2e-2];
+/// For the last two orders along each axis of a variance.
+const TOLERANCE: f64 = 5e-4;
+/// The same for degrees of freedom, which matter less the more there are: for each, and at most.
+const OF_FREEDOM: (f64, f64) = (2e-4, 2e-2);
 
 struct Panel {
     /// Targets, all in one cell of the discrete regressors.
@@ -158,10 +161,9 @@ impl Panel {
         first: usize,
     ) -> Option<Spreads> {
         let series = |(index, own): (usize, &Vec<f64>)| {
-            self.series(
-                &own[first..][..self.nodes()],
-                TOLERANCES[usize::from(freedoms.contains(&index))],
-            )
+            let own = &own[first..][..self.nodes()];
+            let of_freedom = || (OF_FREEDOM.0 * extent(own).0).clamp(TOLERANCE, OF_FREEDOM.1);
+            self.series(own, if freedoms.contains(&index) { of_freedom() } else { TOLERANCE })
         };
         let series = values.iter().enumerate().map(series).collect::<Option<Vec<_>>>()?;
         Some(job::width().run(Sum { panel: self, targets, series }))
