@@ -21,7 +21,8 @@ fn panel(shapes: &[Shape], rows: usize, roots: [f64; 2]) -> (Observations, Vec<f
     (data.with_units(&[rows / 12; 12]).unwrap().with_crossed(&periods).unwrap(), errors)
 }
 
-/// The largest gap in any column, in standard errors. `design` has the first rows, if not all.
+/// The largest gap in any column: in standard errors, or for an interval's ends in half its width.
+/// `design` has the first rows, if not all.
 fn gap(
     smoother: Smoother,
     bandwidth: &[f64],
@@ -38,11 +39,14 @@ fn gap(
         columns(Engine::Fastest, None).iter().zip(columns(Engine::Direct, some.as_ref()))
     {
         for ((name, fast), (_, values)) in fast.iter().zip(&slow) {
-            let unit = &slow[if name == "se" { 0 } else { 2 }].1;
-            for ((a, b), unit) in fast.iter().zip(values).zip(unit) {
+            let unit = |row: usize| match name.as_str() {
+                "se" => slow[0].1[row],
+                "lower" | "upper" => (slow[4].1[row] - slow[3].1[row]) / 2.0,
+                _ => slow[2].1[row],
+            };
+            for (row, (a, b)) in fast.iter().zip(values).enumerate() {
                 assert_eq!(a.is_nan(), b.is_nan(), "{name}");
-                largest = largest
-                    .max((a - b).abs() / unit / if name.ends_with("er") { 2.0 } else { 1.0 });
+                largest = largest.max((a - b).abs() / unit(row));
             }
         }
     }

@@ -24,7 +24,7 @@ const WIDEST: f64 = 4.3;
 const NODES: f64 = 3.0;
 /// A box needs this many targets for each node.
 const WORTHWHILE: usize = 2;
-/// For the last two orders along each axis of a variance.
+/// For the last orders along each axis of a variance.
 const TOLERANCE: f64 = 5e-4;
 /// The same for degrees of freedom, which matter less the more there are: for each, and at most.
 const OF_FREEDOM: (f64, f64) = (2e-4, 2e-2);
@@ -183,9 +183,11 @@ impl Panel {
                 *coefficient = sum * if order == 0 { 1.0 } else { 2.0 } / count as f64;
             }
         }
+        // Along a single axis, the last two coefficients can both be small by chance.
+        let orders = if self.counts[0] == self.nodes() { 3 } else { 2 };
         let is_last = |place: &usize| {
             let mut axes = self.counts.iter().enumerate().filter(|own| *own.1 > 1);
-            axes.any(|(axis, count)| place / self.stride(axis) % count + 2 >= *count)
+            axes.any(|(axis, count)| place / self.stride(axis) % count + orders >= *count)
         };
         let tail: f64 = (0..series.len()).filter(is_last).map(|place| series[place].powi(2)).sum();
         (tail.sqrt() <= tolerance && series[0].is_finite()).then_some(series)

@@ -84,18 +84,16 @@ impl Windows<'_> {
             true => (vec![vec![f64::NAN; targets.len()]; 2 * count], (0..targets.len()).collect()),
             false => self.interpolated(targets, window.inverse_bandwidth)?,
         };
-        let mut write = |places: &[usize], found: Spreads| {
-            for (column, values) in spreads.iter_mut().zip(found) {
-                places.iter().zip(values).for_each(|(&place, value)| column[place] = value);
-            }
-        };
         if !left.is_empty() {
-            let (found, unsettled) = self.sweep(&targets.select(&left), is_exact, false)?;
-            write(&left, found);
+            let (found, unsettled) = match is_exact {
+                true => self.sweep(&targets.select(&left), true, false)?,
+                false => self.rough_sweep(&targets.select(&left), false)?,
+            };
+            write(&mut spreads, &left, found);
             left = unsettled.into_iter().map(|own| left[own]).collect();
         }
         if !left.is_empty() {
-            write(&left, from_rows(&targets.select(&left))?);
+            write(&mut spreads, &left, from_rows(&targets.select(&left))?);
         }
         Ok(spreads)
     }
@@ -105,7 +103,7 @@ impl Windows<'_> {
     fn interpolated(&self, targets: &Points, scale: Point) -> Result<(Spreads, Vec<usize>)> {
         let (count, in_parts) = (self.combinations.len(), matches!(self.noise, Noise::Crossed(..)));
         let mut spreads = vec![vec![f64::NAN; targets.len()]; count * if in_parts { 4 } else { 2 }];
-        let at_nodes = |nodes: &Points| Ok(self.sweep(nodes, false, in_parts)?.0);
+        let at_nodes = |nodes: &Points| Ok(self.rough_sweep(nodes, in_parts)?.0);
         let left = interpolate::fill(targets, scale, (&mut spreads, count..2 * count), at_nodes)?;
         let sums = spreads.split_off(2 * count);
         let (with_across, with_overlap) = sums.split_at(sums.len() / 2);
@@ -116,6 +114,23 @@ impl Windows<'_> {
             }
         }
         Ok((spreads, left))
+    }
+
+    /// Leaves out far rows, except where one cluster all but makes the fit. Its own scores cancel
+    /// there, so that the variance rests on the faint weights of the others.
+    fn rough_sweep(&self, targets: &Points, in_parts: bool) -> Result<(Spreads, Vec<usize>)> {
+        const FEWEST_CLUSTERS: f64 = 1.5;
+        let ((mut spreads, unsettled), count) =
+            (self.sweep(targets, false, in_parts)?, self.combinations.len());
+        let is_lone = |&target: &usize| {
+            self.noise.needs_residuals()
+                && spreads[count..2 * count].iter().any(|own| own[target] < FEWEST_CLUSTERS)
+        };
+        let lone: Vec<usize> = (0..targets.len()).filter(is_lone).collect();
+        if !lone.is_empty() {
+            write(&mut spreads, &lone, self.sweep(&targets.select(&lone), true, in_parts)?.0);
+        }
+        Ok((spreads, unsettled))
     }
 
     /// With the targets that it leaves as NaN, in ascending order.
@@ -188,5 +203,11 @@ impl Windows<'_> {
         };
         let parts = sums::fold(query, self.smoother.engine, || Equations::new(size), take)?;
         Ok(Visited::merge(parts, width))
+    }
+}
+
+fn write(spreads: &mut Spreads, places: &[usize], found: Spreads) {
+    for (column, values) in spreads.iter_mut().zip(found) {
+        places.iter().zip(values).for_each(|(&place, value)| column[place] = value);
     }
 }
