@@ -117,9 +117,11 @@ impl Panel {
             }
         }
         let widths: Point = std::array::from_fn(|a| (bounds.high[a] - bounds.low[a]) * scale[a]);
-        let counts = widths.map(|own| {
+        let mut counts = widths.map(|own| {
             if own > 0.0 { (NODES * (1.0 + own.min(WIDEST))).ceil() as usize } else { 1 }
         });
+        // For the third order that `series` examines along a single axis.
+        counts[0] += usize::from(counts[0] > 1 && counts[1..].iter().all(|&own| own == 1));
         let panel = Self { members, bounds, counts };
         if widths.iter().all(|&own| own <= WIDEST) || panel.members.len() < panel.nodes() {
             return vec![panel];
