@@ -18,7 +18,7 @@ from kernelts.render.summary_groups import (
     tally,
 )
 from kernelts.render.summary_tables import estimates_tables
-from kernelts.render.text import figure
+from kernelts.render.text import figure, first_few
 
 _CHOSEN = {
     "fixed": "given",
@@ -42,7 +42,6 @@ _MEASURES = {
     "r_squared": "R-squared",
     "residual_autocorrelation": "residual AC(1)",
 }
-_MOST_NAMED = 5
 _WITH_OPTIONS = ("rows taken as", "trend", "errors")
 
 
@@ -149,8 +148,7 @@ def _terms(facts: Record) -> Lines:
         text = f"{quoted(own['name'])}, {counted(own['levels'], 'level')}"
         kinds.setdefault("fixed effects", []).append(text)
     for kind, texts in kinds.items():
-        more = [f"and {len(texts) - _MOST_NAMED:,} more"] * (len(texts) > _MOST_NAMED)
-        yield kind, "; ".join([*texts[:_MOST_NAMED], *more])
+        yield kind, "; ".join(first_few(texts))
 
 
 def _how_chosen(facts: Record, name: str) -> str:

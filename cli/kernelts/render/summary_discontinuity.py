@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kernelts.base.errors import counted, listed, quoted
 from kernelts.base.types import Record
 from kernelts.render.summary_groups import Lines, spread, tally
-from kernelts.render.text import figure, p_figure
+from kernelts.render.text import figure, first_few, p_figure
 
 _DEGREES = ("constant", "linear", "quadratic", "cubic", "quartic")
 _GOALS = {"mse": "the least squared error", "cer": "the best coverage"}
@@ -16,7 +16,6 @@ _CHECKS = {
     "placebo": "placebo cutoffs",
     "bandwidth": "other bandwidths",
 }
-_MOST_NAMED = 5
 
 
 def design_lines(facts: Record) -> Lines:
@@ -90,10 +89,9 @@ def _verdict(rows: Sequence[Record]) -> str:
     if not made:
         return f"not tested, since {rows[0]['note']}"
     failed = [_failure(own) for own in made if not own["passed"]]
-    more = [f"and {len(failed) - _MOST_NAMED:,} more"] * (len(failed) > _MOST_NAMED)
     rest = f"; {len(rows) - len(made):,} could not be tested" * (len(made) < len(rows))
     if failed:
-        return f"FAILS {', '.join([*failed[:_MOST_NAMED], *more])}{rest}"
+        return f"FAILS {', '.join(first_few(failed))}{rest}"
     if made[0]["check"] == "bandwidth":
         low, high = (figure(end(own["estimate"] for own in made)) for end in (min, max))
         return f"passes (estimates from {low} to {high}){rest}"

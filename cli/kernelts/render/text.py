@@ -1,5 +1,7 @@
 """Figures and tables as text for a terminal."""
 
+from collections.abc import Sequence
+
 
 def figure(value: float | None) -> str:
     if value is None or value != value:
@@ -18,3 +20,9 @@ def aligned(rows: list[list[str]]) -> list[str]:
         "  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
         for name, *cells in rows
     ]
+
+
+def first_few(texts: Sequence[str], most: int = 5) -> list[str]:
+    """With a count in place of the rest."""
+    more = [f"and {len(texts) - most:,} more"] * (len(texts) > most)
+    return [*texts[:most], *more]
