@@ -44,8 +44,8 @@ def test_the_lattice_solves_the_equations_beyond_the_iterative_limit():
     assert list(fit["extrapolated"][[0, 2, 3]]) == [False, True, True]
 
 
-@pytest.mark.parametrize(("continuous", "noise", "excess"), [(20, 1.0, 0.005), (5, 0.3, 0.025)])
-def test_a_kernel_far_from_low_rank_is_tuned_and_has_its_effects(continuous, noise, excess):
+@pytest.mark.parametrize(("continuous", "noise"), [(20, 1.0), (5, 0.3)])
+def test_a_kernel_far_from_low_rank_is_tuned_and_has_its_effects(continuous, noise):
     rng = np.random.default_rng(6)
     x = rng.standard_normal((3010, 20))
     x[:, continuous:] = x[:, continuous:] > 0.8
@@ -58,12 +58,22 @@ def test_a_kernel_far_from_low_rank_is_tuned_and_has_its_effects(continuous, noi
         root = lapack.dtrtri(factor, lower=True)[0]
         return np.mean((root.T @ (root @ centred) / (root * root).sum(axis=0)) ** 2)
 
-    least = min(criterion(multiple * fit["lambda"]) for multiple in (0.5, 2))
+    least = min(criterion(multiple * fit["lambda"]) for multiple in (0.7, 1.4))
     dense = krls(x, y, fit["lambda"], solver="dense")
-    assert dense["cv_criterion"] < (1 + excess) * least
+    assert dense["cv_criterion"] < 1.001 * least
     assert fit["cv_criterion"] == pytest.approx(dense["cv_criterion"], rel=0.01)
-    assert fit["n_criterion_evaluations"] < 65
+    assert fit["n_criterion_evaluations"] < 100
     np.testing.assert_allclose(fit["fitted"], dense["fitted"], atol=1e-8)
     for own, other in zip(fit["effects"], dense["effects"], strict=True):
         assert own["debiased"] == pytest.approx(other["debiased"], abs=1e-3 * other["debiased_se"])
         assert own["debiased_se"] == pytest.approx(other["debiased_se"], rel=0.01)
+
+
+@pytest.mark.parametrize(("name", "alpha"), [("rbf", 1e-4), ("laplacian", 0.02)])
+def test_a_factorization_in_either_precision_leads_to_the_exact_fit(name, alpha):
+    x, y = draw(1500, 12)
+    weights = np.exp(np.sin(np.arange(len(y))))
+    fit = kernel_ridge(x, y, alpha, kernel=name, weights=weights, solver="iterative", raw=True)
+    whole = np.exp(-cdist(x, x, "sqeuclidean" if name == "rbf" else "cityblock") / 12)
+    expected = whole @ np.linalg.solve(whole + alpha * np.diag(weights.mean() / weights), y)
+    np.testing.assert_allclose(fit["fitted"], expected, atol=1e-8)

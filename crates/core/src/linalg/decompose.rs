@@ -45,6 +45,11 @@ impl Cholesky {
     /// Replaces each column `b` by `(A + αI)⁻¹ b`.
     pub fn solve_in_place(&self, mut columns: MatMut<f64>, par: Par) {
         self.whiten(columns.as_mut(), par);
+        self.solve_transposed(columns, par);
+    }
+
+    /// Replaces each column `b` by `L⁻ᵀ b`.
+    pub fn solve_transposed(&self, columns: MatMut<f64>, par: Par) {
         solve_upper_triangular_in_place(self.factor.view().transpose(), columns, par);
     }
 

@@ -143,7 +143,11 @@ pub(crate) fn product(matrix: MatRef<f64>, vector: &[f64]) -> Vec<f64> {
 }
 
 /// The entries of a column-major matrix's column.
-pub(crate) fn entries(column: ColMut<'_, f64>) -> &mut [f64] {
+pub(crate) fn entries_of<T>(column: ColRef<'_, T>) -> &[T] {
+    column.try_as_col_major().expect("the matrix is column-major").as_slice()
+}
+
+pub(crate) fn entries<T>(column: ColMut<'_, T>) -> &mut [T] {
     column.try_as_col_major_mut().expect("the matrix is column-major").as_slice_mut()
 }
 

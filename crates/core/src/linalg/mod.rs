@@ -6,4 +6,5 @@ pub(crate) mod matrix;
 pub(crate) mod orthogonal;
 pub(crate) mod several;
 pub(crate) mod shortest;
+pub(crate) mod strips;
 pub(crate) mod thin;

@@ -4,7 +4,7 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::matrix::entries;
+use super::matrix::{entries, entries_of};
 use crate::base::job;
 use crate::base::simd::{Lanes, Simd, WithSimd};
 
@@ -52,17 +52,13 @@ impl<const TRANSPOSED: bool> WithSimd for Thin<'_, '_, TRANSPOSED> {
     }
 }
 
-fn column_of(matrix: MatRef<'_, f64>, index: usize) -> &[f64] {
-    matrix.col(index).try_as_col_major().expect("the matrix is column-major").as_slice()
-}
-
 impl<const TRANSPOSED: bool> Thin<'_, '_, TRANSPOSED> {
     #[inline(always)]
     fn group<S: Simd, const N: usize>(&mut self, simd: S, first: usize) {
-        let columns: [&[f64]; N] = std::array::from_fn(|i| column_of(self.matrix, first + i));
+        let columns: [&[f64]; N] = std::array::from_fn(|i| entries_of(self.matrix.col(first + i)));
         for index in 0..self.vectors.ncols() {
             let (vector, out) =
-                (column_of(self.vectors, index), entries(self.out.as_mut().col_mut(index)));
+                (entries_of(self.vectors.col(index)), entries(self.out.as_mut().col_mut(index)));
             if TRANSPOSED {
                 add_dots(simd, columns, vector, &mut out[first..first + N]);
             } else {

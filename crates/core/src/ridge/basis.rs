@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use faer::{Mat, MatMut, MatRef};
-use rayon::prelude::*;
 
 use super::kernel::Kernel;
 use super::points::Points;
@@ -14,7 +13,6 @@ use super::tile::{Shape, Tile};
 use crate::base::error::Result;
 use crate::base::job;
 use crate::base::random::Random;
-use crate::base::simd::{Simd, WithSimd};
 use crate::linalg::matrix::{Dense, entries, in_order, pieces};
 use crate::linalg::thin::{add_product, add_transposed};
 
@@ -127,60 +125,13 @@ impl Basis {
         right: MatRef<f64>,
         left: MatRef<f64>,
     ) -> Result<(Mat<f64>, Mat<f64>)> {
-        Sweep { basis: self, x, right, left, is_symmetric: false, stored: None }.run()
+        Sweep { basis: self, x, right, left, is_symmetric: false }.run()
     }
 
     /// `B vectors` for a kernel whose centres are `x` itself, from one triangle of `B`.
-    pub fn symmetric_times(
-        &self,
-        x: &Points,
-        stored: Option<&Triangle>,
-        vectors: MatRef<f64>,
-    ) -> Result<Mat<f64>> {
-        let sweep =
-            Sweep { basis: self, x, right: vectors, left: vectors, is_symmetric: true, stored };
+    pub fn symmetric_times(&self, x: &Points, vectors: MatRef<f64>) -> Result<Mat<f64>> {
+        let sweep = Sweep { basis: self, x, right: vectors, left: vectors, is_symmetric: true };
         sweep.run().map(|(lower, upper)| lower + upper)
-    }
-
-    pub fn triangle(&self, x: &Points) -> Result<Triangle> {
-        let strip = |rows: Range<usize>| {
-            let (mut values, mut buffer) = (Vec::new(), Dense::zeros(rows.len(), TILE_COLUMNS));
-            values.reserve_exact(rows.len() * rows.end);
-            for columns in pieces(0..rows.end, TILE_COLUMNS) {
-                self.fill(
-                    x,
-                    rows.clone(),
-                    columns.start,
-                    buffer.view_mut().get_mut(.., ..columns.len()),
-                );
-                (0..columns.len()).for_each(|own| {
-                    values.extend(buffer.column(own).iter().map(|&value| value as f32))
-                });
-            }
-            job::checkpoint().map(|()| values)
-        };
-        let strips: Vec<_> = pieces(0..x.rows(), TILE_ROWS).collect();
-        strips.into_par_iter().with_max_len(1).map(strip).collect::<Result<_>>().map(Triangle)
-    }
-}
-
-/// A kernel matrix in strips of rows, each up to its diagonal block. Products with it wait on
-/// memory, so it has single precision.
-pub(crate) struct Triangle(Vec<Vec<f32>>);
-
-/// Fills a tile from values that lie column after column.
-struct Widen<'a, 'o>(&'a [f32], MatMut<'o, f64>);
-
-impl WithSimd for Widen<'_, '_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        for (values, column) in self.0.chunks(self.1.nrows()).zip(self.1.col_iter_mut()) {
-            for (entry, &value) in entries(column).iter_mut().zip(values) {
-                *entry = value.into();
-            }
-        }
     }
 }
 
@@ -191,7 +142,6 @@ struct Sweep<'a> {
     left: MatRef<'a, f64>,
     /// Stops each strip at its diagonal block, and leaves that block out of `Bᵀ left`.
     is_symmetric: bool,
-    stored: Option<&'a Triangle>,
 }
 
 /// Some strips of `B right`, and their share of `Bᵀ left`.
@@ -233,13 +183,7 @@ impl Sweep<'_> {
             for columns in pieces(0..shared, TILE_COLUMNS).chain(pieces(shared..end, TILE_COLUMNS))
             {
                 let mut tile = buffer.view_mut().get_mut(..rows.len(), ..columns.len());
-                match self.stored {
-                    Some(Triangle(strips)) => {
-                        let values = &strips[rows.start / TILE_ROWS][columns.start * rows.len()..];
-                        job::width().run(Widen(values, tile.as_mut()));
-                    }
-                    None => self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut()),
-                }
+                self.basis.fill(self.x, rows.clone(), columns.start, tile.as_mut());
                 let tile = tile.as_ref();
                 let right = self.right.get(columns.clone(), ..);
                 add_product(result.as_mut(), tile, right);

@@ -8,13 +8,14 @@ use crate::base::error::{Error, Result};
 use crate::linalg::decompose::{Eigen, PANEL};
 use crate::linalg::matrix::{STRIP, wave};
 use crate::optimize::Search;
-use crate::ridge::basis::{Basis, Triangle};
 use crate::ridge::factor::{EXHAUSTED, Factor};
 use crate::ridge::holdout::Holdout;
 use crate::ridge::kernel::Kernel;
 use crate::ridge::sample::Sample;
-use crate::ridge::solvers::{AnySolver, DenseSolver, IterativeSolver, LowRank, kernel_matrix};
-use crate::ridge::tuning::{Fidelity, Spectrum, Tuned, refine};
+use crate::ridge::solvers::{
+    AnySolver, DenseSolver, IterativeSolver, LowRank, Whole, kernel_matrix,
+};
+use crate::ridge::tuning::{Fidelity, Path, Spectrum, Tuned, doubles_for_nearby, nearby, refine};
 use crate::ridge::uncertainty::{BATCH, GENTLER, SMALL_BATCH};
 use crate::ridge::{Ridge, SolverChoice};
 
@@ -35,8 +36,11 @@ const POOR: f64 = 0.3;
 const HOPELESS: f64 = 1.0;
 /// It stops at this rank over the root of the rows, since its only use is to precondition.
 const HOPELESS_RANK_PER_ROOT: f64 = 7.0;
-/// A kernel that will be multiplied many times is stored, if it takes at most this many doubles.
-const MOST_STORED: f64 = 2.6e8;
+/// Beside a poor factor the whole kernel is factored, if that takes at most this many doubles. With
+/// more rows, it would be slower than the iterations that it saves.
+const MOST_STORED: f64 = 1e9;
+/// A search moves to a new factorization at most this often.
+const MOST_FACTORIZATIONS: usize = 5;
 /// The rank, over the root of the rows, at which a factor stops: usually, and if it is still poor.
 const RANK_PER_ROOT: [f64; 2] = [13.0, 40.0];
 const LEAST_RANK: usize = 128;
@@ -51,7 +55,7 @@ pub(super) struct Exact {
     factor: Option<Factor>,
     /// Of the factor if there is one, and otherwise of the whole matrix.
     spectrum: Option<Arc<Spectrum>>,
-    triangle: Option<Arc<Triangle>>,
+    whole: Option<Arc<Whole>>,
 }
 
 fn misses(factor: &Factor, alpha: f64, share: f64) -> bool {
@@ -64,7 +68,7 @@ impl Exact {
             return Err(Error::TooManyRowsForExact { rows: sample.rows(), limit: MOST_EXACT_ROWS });
         }
         let mut exact =
-            Self { sample, kernel, ridge: *ridge, factor: None, spectrum: None, triangle: None };
+            Self { sample, kernel, ridge: *ridge, factor: None, spectrum: None, whole: None };
         if ridge.alpha == Some(0.0) || !kernel.is_definite() {
             exact.ridge.solver = SolverChoice::Dense;
         }
@@ -175,22 +179,52 @@ impl Exact {
         path.tune(alpha)
     }
 
-    /// A solver at any penalty, from the factor as it is now.
-    fn iterative(&mut self) -> Result<impl Fn(f64) -> Result<IterativeSolver> + use<>> {
-        let (sample, kernel) = (Arc::clone(&self.sample), self.kernel);
-        let factor = self.factor.as_ref().expect("it has been grown");
-        let triangle = (sample.rows() as f64).powi(2) / 4.0;
-        let doubles = triangle + self.iterative_doubles(factor.rank());
-        // A polynomial kernel's entries can be too large for single precision.
-        let is_bounded = matches!(kernel, Kernel::Rbf { .. } | Kernel::Laplacian { .. });
-        let is_slow = misses(factor, self.usual_penalty(factor), FAIR);
-        let pays = is_bounded && is_slow && triangle <= MOST_STORED;
-        if self.triangle.is_none() && pays && sample.budget.allows(1.5 * doubles) {
-            sample.budget.claim(doubles)?;
-            let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
-            self.triangle = Some(Arc::new(basis.triangle(&sample.x)?));
+    /// Factors the whole kernel at `alpha`, if that fits.
+    fn factor_whole(&mut self, alpha: f64) -> Result<()> {
+        self.whole = None;
+        let (sample, rank) = (&self.sample, self.factor.as_ref().map_or(0, Factor::rank));
+        let beside = self.iterative_doubles(rank) + doubles_for_nearby(sample.rows());
+        let allows = |doubles: f64| {
+            doubles <= MOST_STORED
+                && sample.budget.allows(1.2 * (doubles + beside))
+                && sample.budget.claim(doubles + beside).is_ok()
+        };
+        self.whole = Whole::new(sample, self.kernel, alpha, allows)?.map(Arc::new);
+        Ok(())
+    }
+
+    /// The penalty and the number of trials, from factorizations of the whole kernel. `None` if
+    /// they do not fit, or if groups of rows are held out.
+    fn tune_on_whole(&mut self, start: f64, path: &Path) -> Result<Option<(f64, usize)>> {
+        if path.holdout.is_grouped() {
+            return Ok(None);
         }
-        let known = Arc::new(LowRank::new(factor, self.triangle.clone()));
+        // The start is seldom too low, and a low one serves the gentler fits of debiasing as well.
+        let (mut alpha, mut trials) = (start / 3.0, 0);
+        for _ in 0..MOST_FACTORIZATIONS {
+            self.factor_whole(alpha)?;
+            let Some(whole) = &self.whole else { return Ok(None) };
+            let found = nearby(whole, &self.sample.y, path.holdout, path.walls())?;
+            trials += found.evaluations;
+            if found.is_settled {
+                return Ok(Some((found.alpha, trials)));
+            }
+            let (further, (low, high)) =
+                (if found.alpha < alpha { -1.0 } else { 1.0 }, path.walls());
+            alpha = (found.alpha.ln() + further).clamp(low, high).exp();
+        }
+        Ok(Some((alpha, trials)))
+    }
+
+    /// A solver at any penalty about `alpha`, from the factor as it is now.
+    fn iterative(&mut self, alpha: f64) -> Result<impl Fn(f64) -> Result<IterativeSolver> + use<>> {
+        let (sample, kernel) = (Arc::clone(&self.sample), self.kernel);
+        let is_slow = self.factor.as_ref().is_some_and(|factor| misses(factor, alpha, POOR));
+        if is_slow && !self.whole.as_ref().is_some_and(|whole| whole.serves(alpha)) {
+            self.factor_whole(alpha)?;
+        }
+        let factor = self.factor.as_ref().expect("it has been grown");
+        let known = Arc::new(LowRank::new(factor, self.whole.clone()));
         Ok(move |alpha| {
             IterativeSolver::new(Arc::clone(&sample), kernel, Arc::clone(&known), alpha)
         })
@@ -198,7 +232,7 @@ impl Exact {
 
     fn dense(&mut self, alpha: f64) -> Result<AnySolver> {
         self.sample.budget.claim(self.dense_doubles())?;
-        (self.factor, self.spectrum, self.triangle) = (None, None, None);
+        (self.factor, self.spectrum, self.whole) = (None, None, None);
         Ok(Box::new(DenseSolver::new(Arc::clone(&self.sample), self.kernel, alpha)?))
     }
 }
@@ -253,13 +287,19 @@ impl Problem for Exact {
         }
         // On the path, the penalty has had to stand in for the remainder too.
         let start = (tuned.alpha - remainder).max(0.35 * remainder);
-        let (solver, holdout) = (self.iterative()?, tuned.path.holdout);
-        let criteria = |alphas: &[f64]| {
-            let solvers: Vec<_> =
-                alphas.iter().map(|&alpha| solver(alpha)).collect::<Result<_>>()?;
-            IterativeSolver::rough_criteria(&solvers, holdout)
+        let (start, holdout) = (start.clamp(walls.0.exp(), walls.1.exp()), tuned.path.holdout);
+        let (alpha, solves) = match self.tune_on_whole(start, &tuned.path)? {
+            Some(found) => found,
+            None => {
+                let solver = self.iterative(start)?;
+                let criteria = |alphas: &[f64]| {
+                    let solvers: Vec<_> =
+                        alphas.iter().map(|&alpha| solver(alpha)).collect::<Result<_>>()?;
+                    IterativeSolver::rough_criteria(&solvers, holdout)
+                };
+                refine(criteria, (start, remainder), walls)?
+            }
         };
-        let (alpha, solves) = refine(criteria, (start, remainder), walls)?;
         (tuned.alpha, tuned.evaluations) = (alpha, tuned.evaluations + solves);
         tuned.wall = Search::new(&|_| Ok(0.0), walls.0, walls.1, 0.0).wall(alpha.ln());
         tuned.path.fidelity = Fidelity::Refined;
@@ -283,7 +323,7 @@ impl Problem for Exact {
         if has_recourse && misses(factor, alpha, POOR) {
             return self.dense(alpha);
         }
-        Ok(Box::new(self.iterative()?(alpha)?))
+        Ok(Box::new(self.iterative(alpha)?(alpha)?))
     }
 
     fn fallback(&mut self, alpha: f64) -> Option<Result<AnySolver>> {

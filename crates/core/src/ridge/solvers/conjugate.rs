@@ -16,7 +16,7 @@ pub(super) trait System {
 
     fn apply(&self, columns: MatRef<f64>, places: &[usize]) -> Result<Mat<f64>>;
 
-    fn precondition(&self, columns: MatRef<f64>, places: &[usize]) -> Mat<f64>;
+    fn precondition(&self, columns: MatRef<f64>, places: &[usize]) -> Result<Mat<f64>>;
 }
 
 /// When a column is done.
@@ -62,7 +62,7 @@ pub(super) fn solve(system: &impl System, right: &Mat<f64>, goals: &[Goal]) -> R
         }
         let residuals = Mat::from_fn(rows, active.len(), |i, j| active[j].residual[i]);
         let places: Vec<usize> = active.iter().map(|descent| descent.column).collect();
-        let mut directions = system.precondition(residuals.as_ref(), &places);
+        let mut directions = system.precondition(residuals.as_ref(), &places)?;
         for (index, descent) in active.iter_mut().enumerate() {
             descent.turn(directions.col_as_slice_mut(index));
         }
@@ -75,6 +75,25 @@ pub(super) fn solve(system: &impl System, right: &Mat<f64>, goals: &[Goal]) -> R
         }
     }
     Err(Error::NotConverged { iterations: MAX_ITERATIONS })
+}
+
+/// The same from a `start`, for goals on the residual. A goal of 1 leaves its column as it is.
+pub(super) fn improve(
+    system: &impl System,
+    right: &Mat<f64>,
+    start: Mat<f64>,
+    goals: &[Goal],
+) -> Result<Mat<f64>> {
+    let share = |place: usize| if let Goal::Residual(share) = goals[place] { share } else { 1.0 };
+    let open = Vec::from_iter((0..goals.len()).filter(|&place| share(place) < 1.0));
+    let columns = Mat::from_fn(right.nrows(), open.len(), |row, own| start[(row, open[own])]);
+    let (mut left, mut wanted) = (Mat::zeros(right.nrows(), goals.len()), goals.to_vec());
+    for (&place, image) in open.iter().zip(system.apply(columns.as_ref(), &open)?.col_iter()) {
+        left.col_mut(place).copy_from(right.col(place) - image);
+        let reached = left.col(place).norm_l2() / right.col(place).norm_l2();
+        wanted[place] = Goal::Residual((share(place) / reached).min(1.0));
+    }
+    Ok(start + solve(system, &left, &wanted)?)
 }
 
 impl Descent {

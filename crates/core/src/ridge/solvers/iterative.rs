@@ -2,7 +2,8 @@
 //!
 //! The preconditioner is `P = F Fᵀ + D + αI`, a low-rank factor with the diagonal that it leaves.
 //! That is ridge on the features `F`, with each row damped by `√(α / (α + d))`. It also estimates
-//! the diagonal of the inverse, which random probes then correct.
+//! the diagonal of the inverse, which random probes then correct. Where such a factor is poor, a
+//! rough factorization of the whole kernel preconditions in its place.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,12 +13,13 @@ use rayon::prelude::*;
 
 use super::conjugate::{self, Goal, System};
 use super::probes::{Probes, precision};
-use super::{AnySolver, PrimalSolver, Solution, Solver};
-use crate::base::error::{Error, Result};
+use super::whole::{FIVE_DIGITS, THREE_DIGITS};
+use super::{AnySolver, PrimalSolver, Solution, Solver, Whole};
+use crate::base::error::Result;
 use crate::linalg::decompose::Cholesky;
 use crate::linalg::matrix::{Dense, STRIP, column, dot, pieces, scale_rows, threads};
 use crate::linalg::thin::{add_product, add_transposed};
-use crate::ridge::basis::{Basis, Triangle};
+use crate::ridge::basis::Basis;
 use crate::ridge::factor::Factor;
 use crate::ridge::features::{Features, Sums};
 use crate::ridge::holdout::{Holdout, Inverse, mean_square, without_each_row};
@@ -41,19 +43,19 @@ const EXACT_BANDS_UP_TO: usize = 3000;
 /// Beyond, from the factor, if it misses less than this many degrees of freedom per pivot.
 const FAITHFUL: f64 = 0.1;
 
-/// A factor that has stopped growing, and the kernel itself if that is stored.
+/// A factor that has stopped growing, and any factorization of the whole kernel.
 pub(in crate::ridge) struct LowRank {
     columns: Arc<Dense>,
     pivots: Vec<usize>,
     remainder: Vec<f64>,
     trace: f64,
-    triangle: Option<Arc<Triangle>>,
+    whole: Option<Arc<Whole>>,
 }
 
 impl LowRank {
-    pub fn new(factor: &Factor, triangle: Option<Arc<Triangle>>) -> Self {
+    pub fn new(factor: &Factor, whole: Option<Arc<Whole>>) -> Self {
         Self {
-            triangle,
+            whole,
             columns: Arc::clone(&factor.columns),
             pivots: factor.pivots.clone(),
             remainder: factor.remainder.clone(),
@@ -198,48 +200,33 @@ fn damped(factor: &LowRank, damping: &[f64], rows: Range<usize>) -> Mat<f64> {
 struct Penalties<'a> {
     solvers: &'a [IterativeSolver],
     each: usize,
-    /// Otherwise the stored kernel serves, if there is one.
-    is_exact: bool,
+    /// For the series of a factorization of the whole kernel.
+    tolerance: f64,
 }
 
 impl<'a> Penalties<'a> {
     fn of(solvers: &'a [IterativeSolver], each: usize) -> Self {
-        Self { solvers, each, is_exact: false }
+        Self { solvers, each, tolerance: FIVE_DIGITS }
     }
 
-    /// Where the stored kernel has too few digits for a goal, the true residual is solved for in turn.
+    /// A factorization of the whole kernel meets the rough goals by itself.
     fn solve(&self, right: &Mat<f64>, goals: &[Goal]) -> Result<Mat<f64>> {
-        const STORED: f64 = 1e-5;
-        const MOST_ROUNDS: usize = 4;
-        let exact = Self { is_exact: true, ..*self };
-        let share = |goal: &Goal| if let Goal::Residual(share) = *goal { share } else { 1.0 };
-        if self.solvers[0].factor.triangle.is_none() {
+        let is_served = |own: &IterativeSolver| {
+            own.factor.whole.as_ref().is_some_and(|whole| whole.serves(own.alpha))
+        };
+        if !self.solvers.iter().all(is_served) {
             return conjugate::solve(self, right, goals);
         }
-        let (places, mut wanted) = (Vec::from_iter(0..goals.len()), goals.to_vec());
-        let (mut solution, mut left) = (Mat::zeros(right.nrows(), right.ncols()), right.clone());
-        for _ in 0..MOST_ROUNDS {
-            let within =
-                |goal: &Goal| if share(goal) < STORED { Goal::Residual(STORED) } else { *goal };
-            solution +=
-                match conjugate::solve(self, &left, &Vec::from_iter(wanted.iter().map(within))) {
-                    Err(Error::NotConverged { .. }) => break,
-                    step => step?,
-                };
-            if wanted.iter().all(|goal| share(goal) >= STORED) {
-                return Ok(solution);
-            }
-            left = right - exact.apply(solution.as_ref(), &places)?;
-            for (index, (goal, wanted)) in goals.iter().zip(&mut wanted).enumerate() {
-                let reached = left.col(index).norm_l2() / right.col(index).norm_l2();
-                *wanted = Goal::Residual(if share(goal) < STORED {
-                    (share(goal) / reached).min(1.0)
-                } else {
-                    1.0
-                });
-            }
+        let places = Vec::from_iter(0..goals.len());
+        let rough = Self { tolerance: THREE_DIGITS, ..*self };
+        let mut solution = rough.precondition(right.as_ref(), &places)?;
+        let is_fine = |goal: &Goal| matches!(*goal, Goal::Residual(share) if share < FIVE_DIGITS);
+        if goals.iter().any(is_fine) {
+            let loosened = |goal: &Goal| if is_fine(goal) { *goal } else { Goal::Residual(1.0) };
+            let goals = Vec::from_iter(goals.iter().map(loosened));
+            solution = conjugate::improve(self, right, solution, &goals)?;
         }
-        conjugate::solve(&exact, right, goals)
+        Ok(solution)
     }
 }
 
@@ -249,14 +236,10 @@ impl System for Penalties<'_> {
     }
 
     fn apply(&self, columns: MatRef<f64>, places: &[usize]) -> Result<Mat<f64>> {
-        let IterativeSolver { sample, basis, factor, .. } = &self.solvers[0];
+        let IterativeSolver { sample, basis, .. } = &self.solvers[0];
         let mut weighted = columns.to_owned();
         scale_rows(weighted.as_mut(), &sample.roots);
-        let mut images = basis.symmetric_times(
-            &sample.x,
-            factor.triangle.as_deref().filter(|_| !self.is_exact),
-            weighted.as_ref(),
-        )?;
+        let mut images = basis.symmetric_times(&sample.x, weighted.as_ref())?;
         scale_rows(images.as_mut(), &sample.roots);
         let alpha = |index: usize| self.solvers[places[index] / self.each].alpha;
         Ok(images
@@ -265,15 +248,19 @@ impl System for Penalties<'_> {
             }))
     }
 
-    fn precondition(&self, columns: MatRef<f64>, places: &[usize]) -> Mat<f64> {
+    fn precondition(&self, columns: MatRef<f64>, places: &[usize]) -> Result<Mat<f64>> {
         let (mut results, mut first) = (Mat::zeros(columns.nrows(), places.len()), 0);
         for run in places.chunk_by(|a, b| a / self.each == b / self.each) {
-            let own =
-                self.solvers[run[0] / self.each].precondition(columns.subcols(first, run.len()));
+            let (solver, own) =
+                (&self.solvers[run[0] / self.each], columns.subcols(first, run.len()));
+            let own = match &solver.factor.whole {
+                Some(whole) => whole.solve(own, solver.alpha, self.tolerance)?,
+                None => solver.precondition(own),
+            };
             results.subcols_mut(first, run.len()).copy_from(own);
             first += run.len();
         }
-        results
+        Ok(results)
     }
 }
 

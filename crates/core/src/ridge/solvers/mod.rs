@@ -5,11 +5,13 @@ mod dense;
 mod iterative;
 mod primal;
 mod probes;
+mod whole;
 
 pub(super) use dense::{DenseSolver, kernel_matrix};
 use faer::Mat;
 pub(super) use iterative::{IterativeSolver, LowRank};
 pub(super) use primal::PrimalSolver;
+pub(super) use whole::Whole;
 
 use super::basis::Basis;
 use super::holdout::Holdout;

@@ -1,6 +1,7 @@
 //! Chooses the penalty, the kernel's width, and which rows to hold out in judging them.
 
 mod folds;
+mod nearby;
 mod path;
 mod polish;
 mod refine;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 pub(super) use folds::{
     FOLDS, across_folds, doubles_for_folds, folded_criterion, generalized_criterion,
 };
+pub(super) use nearby::{doubles_for_nearby, nearby};
 pub(super) use path::{Fidelity, Path, Tuned};
 pub(super) use polish::polish;
 pub(super) use refine::refine;
