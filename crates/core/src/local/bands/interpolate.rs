@@ -29,28 +29,39 @@ const TOLERANCE: f64 = 5e-4;
 /// The same for degrees of freedom, which matter less the more there are: for each, and at most.
 const OF_FREEDOM: (f64, f64) = (2e-4, 2e-2);
 
+/// The nodes along each axis.
+type Counts = [usize; MAX_REGRESSORS];
+const FEWEST: Counts = [1; MAX_REGRESSORS];
+/// The halves of a box keep this share of its nodes, since its functions have proved rough.
+const INHERITED: f64 = 0.85;
+
 struct Panel {
     /// Targets, all in one cell of the discrete regressors.
     members: Vec<usize>,
     bounds: Bounds,
-    counts: [usize; MAX_REGRESSORS],
+    counts: Counts,
+    /// The last orders along each axis, which show whether a series has converged.
+    examined: usize,
 }
 
 /// Writes the `spreads` of the targets that it can, and returns the others in ascending order.
-/// The columns in `freedoms` are degrees of freedom, and the others variances.
+/// The columns in `freedoms` are degrees of freedom, and the others variances. Those `are_wavy` if
+/// they are sums over few clusters, whose series need a closer look.
 pub(super) fn fill(
     targets: &Points,
-    inverse_bandwidth: Point,
+    (inverse_bandwidth, are_wavy): (Point, bool),
     (spreads, freedoms): (&mut Spreads, Range<usize>),
     evaluate: impl Fn(&Points) -> Result<Spreads>,
 ) -> Result<Vec<usize>> {
     let all = || vec![(0..targets.len()).collect()];
-    let mut pending = if targets.discrete.is_empty() { all() } else { targets.cells() };
+    let cells = if targets.discrete.is_empty() { all() } else { targets.cells() };
+    let mut pending: Vec<(Vec<usize>, Counts)> =
+        cells.into_iter().map(|own| (own, FEWEST)).collect();
     let mut left = Vec::new();
     loop {
         let (panels, sparse): (Vec<Panel>, Vec<Panel>) = std::mem::take(&mut pending)
             .into_par_iter()
-            .flat_map(|members| Panel::around(targets, members, inverse_bandwidth))
+            .flat_map(|own| Panel::around(targets, own, inverse_bandwidth, are_wavy))
             .partition(|own| own.members.len() >= WORTHWHILE * own.nodes());
         left.extend(sparse.into_iter().flat_map(|own| own.members));
         if panels.is_empty() {
@@ -69,7 +80,13 @@ pub(super) fn fill(
             let Some(found) = found else {
                 match panel.nodes() {
                     1 => left.extend(panel.members),
-                    _ => pending.extend(panel.halves(targets, inverse_bandwidth)),
+                    _ => {
+                        let least =
+                            panel.counts.map(|own| (INHERITED * own as f64).ceil() as usize);
+                        pending.extend(
+                            panel.halves(targets, inverse_bandwidth).map(|own| (own, least)),
+                        );
+                    }
                 }
                 continue;
             };
@@ -107,7 +124,12 @@ fn angle(node: usize, count: usize) -> f64 {
 
 impl Panel {
     /// As many as keep within the widest size.
-    fn around(targets: &Points, members: Vec<usize>, scale: Point) -> Vec<Self> {
+    fn around(
+        targets: &Points,
+        (members, least): (Vec<usize>, Counts),
+        scale: Point,
+        is_wavy: bool,
+    ) -> Vec<Self> {
         let mut bounds = Bounds::at(targets.point(members[0]));
         for (axis, x) in targets.x.iter().enumerate() {
             for &member in &members {
@@ -120,14 +142,18 @@ impl Panel {
         let mut counts = widths.map(|own| {
             if own > 0.0 { (NODES * (1.0 + own.min(WIDEST))).ceil() as usize } else { 1 }
         });
-        // For the third order that `series` examines along a single axis.
-        counts[0] += usize::from(counts[0] > 1 && counts[1..].iter().all(|&own| own == 1));
-        let panel = Self { members, bounds, counts };
+        // Along a single axis, the last two coefficients can both be small by chance.
+        let more = usize::from(is_wavy && counts[0] > 1 && counts[1..].iter().all(|&own| own == 1));
+        counts[0] += more;
+        for (count, least) in counts.iter_mut().zip(least).filter(|own| *own.0 > 1) {
+            *count = least.max(*count);
+        }
+        let panel = Self { members, bounds, counts, examined: 2 + more };
         if widths.iter().all(|&own| own <= WIDEST) || panel.members.len() < panel.nodes() {
             return vec![panel];
         }
         let halves = panel.halves(targets, scale).into_par_iter();
-        halves.flat_map(|members| Self::around(targets, members, scale)).collect()
+        halves.flat_map(|members| Self::around(targets, (members, least), scale, is_wavy)).collect()
     }
 
     /// Along its widest axis. A box that is too wide is cut so that its parts can all be the widest.
@@ -185,11 +211,9 @@ impl Panel {
                 *coefficient = sum * if order == 0 { 1.0 } else { 2.0 } / count as f64;
             }
         }
-        // Along a single axis, the last two coefficients can both be small by chance.
-        let orders = if self.counts[0] == self.nodes() { 3 } else { 2 };
         let is_last = |place: &usize| {
             let mut axes = self.counts.iter().enumerate().filter(|own| *own.1 > 1);
-            axes.any(|(axis, count)| place / self.stride(axis) % count + orders >= *count)
+            axes.any(|(axis, count)| place / self.stride(axis) % count + self.examined >= *count)
         };
         let tail: f64 = (0..series.len()).filter(is_last).map(|place| series[place].powi(2)).sum();
         (tail.sqrt() <= tolerance && series[0].is_finite()).then_some(series)
@@ -207,7 +231,7 @@ impl WithSimd for Sum<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Spreads {
-        let Self { panel: Panel { members, bounds, counts }, targets, series } = self;
+        let Self { panel: Panel { members, bounds, counts, .. }, targets, series } = self;
         let mut results = vec![Vec::with_capacity(members.len()); series.len()];
         let mut polynomials = counts.map(|count| vec![Several::all(1.0); count]);
         for members in members.chunks(SEVERAL) {

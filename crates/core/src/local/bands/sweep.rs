@@ -148,6 +148,9 @@ impl WithSimd for Leaf<'_> {
                     usize::from(is_alone || sweep.tree.distance(&group.bounds, &own()) <= reach);
             }
             weigh(simd, query, &near[..count], &at, &mut offsets, &mut weights);
+            // Fetched together, so that their waits on memory overlap.
+            let responses = near.map(|own| query.sample.y[own.point]);
+            let known = near.map(|own| Tally::known_of(noise, (own.row, own.point)));
             for (index, &Source { row, point }) in near[..count].iter().enumerate() {
                 for term in 1..design.count() {
                     columns[term] = Several::all(design.terms[term - 1][point]);
@@ -156,13 +159,13 @@ impl WithSimd for Leaf<'_> {
                     columns[column] = columns[parent] * offsets[axis][index];
                 }
                 let residual = match noise.needs_residuals() {
-                    true => (Several::dot(fit, &columns) - query.sample.y[point]) * -inverse_unit,
+                    true => (Several::dot(fit, &columns) - responses[index]) * -inverse_unit,
                     false => Several::ZERO,
                 };
                 for (estimate, tally) in tallies.iter_mut().enumerate() {
                     let weight =
                         weights[index] * Several::dot(&of_weights[estimate * size..], &columns);
-                    tally.add((row, point), weight, residual);
+                    tally.add(row, known[index], weight, residual);
                 }
             }
         }

@@ -35,16 +35,28 @@ impl<'a> Tally<'a> {
         Self { within: noise.within(), groups: ByGroups::default(), in_time, across }
     }
 
-    /// Rows come from the last one back, each with its place among the sample's points.
+    /// The group of a row, which has this place among the sample's points, and any own spread.
     #[inline(always)]
-    pub fn add(&mut self, (row, point): (usize, usize), weight: Several, residual: Several) {
+    pub fn known_of(noise: &Noise, (row, point): (usize, usize)) -> (usize, f64) {
+        match noise.within() {
+            Noise::Independent { variances, .. } => (row, variances[point].sqrt()),
+            Noise::Clustered { labels, .. } => (labels[point], 0.0),
+            _ => (row, 0.0),
+        }
+    }
+
+    /// Rows come from the last one back.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        row: usize,
+        (group, spread): (usize, f64),
+        weight: Several,
+        residual: Several,
+    ) {
         match self.within {
-            Noise::Independent { variances, .. } => {
-                self.groups.add(row, weight, weight * variances[point].sqrt());
-            }
-            Noise::Clustered { labels, .. } => {
-                self.groups.add(labels[point], weight, weight * residual)
-            }
+            Noise::Independent { .. } => self.groups.add(group, weight, weight * spread),
+            Noise::Clustered { .. } => self.groups.add(group, weight, weight * residual),
             _ => {}
         }
         if let Some(in_time) = &mut self.in_time {

@@ -104,7 +104,8 @@ impl Windows<'_> {
         let (count, in_parts) = (self.combinations.len(), matches!(self.noise, Noise::Crossed(..)));
         let mut spreads = vec![vec![f64::NAN; targets.len()]; count * if in_parts { 4 } else { 2 }];
         let at_nodes = |nodes: &Points| Ok(self.rough_sweep(nodes, in_parts)?.0);
-        let left = interpolate::fill(targets, scale, (&mut spreads, count..2 * count), at_nodes)?;
+        let shape = (scale, self.noise.needs_residuals());
+        let left = interpolate::fill(targets, shape, (&mut spreads, count..2 * count), at_nodes)?;
         let sums = spreads.split_off(2 * count);
         let (with_across, with_overlap) = sums.split_at(sums.len() / 2);
         for ((variances, across), overlap) in spreads.iter_mut().zip(with_across).zip(with_overlap)
