@@ -22,17 +22,31 @@ const MAX_STEPS: usize = 30;
 const SHORT_STEP: f64 = 0.04;
 
 impl Search<'_> {
-    /// `start` is about the guide's minimum. `None` if the criterion proves to have jumps.
-    pub fn follow(&mut self, guide: &mut Search, start: &Evaluation) -> Result<Option<Evaluation>> {
+    /// `start` is about the guide's minimum. A `finer` guide, if there is one, is smooth near it
+    /// and takes the first steps. `None` if the criterion proves to have jumps.
+    pub fn follow(
+        &mut self,
+        guide: &mut Search,
+        finer: Option<&mut Search>,
+        start: &Evaluation,
+    ) -> Result<Option<Evaluation>> {
         let mut model = guide.quadratic_near(&start.point)?;
         let point = self.step_within(&model, &start.point, guide.difference_step).0;
-        let (best, guided) = (self.evaluate(point.clone())?, guide.evaluate(point)?);
+        let (guided, step) = match finer {
+            Some(finer) => {
+                let first = finer.evaluate(point)?;
+                finer.measure_slope(&mut model, &first)?;
+                (finer.descend_from(first.clone(), &mut model)?.unwrap_or(first), DIFFERENCE_STEP)
+            }
+            None => (guide.evaluate(point)?, guide.difference_step),
+        };
+        let best = self.evaluate(guided.point.clone())?;
         let is_harmless = |axis: usize| {
             [-STEEPEST_GAP, STEEPEST_GAP].into_iter().all(|factor| {
                 let mut tilted = model.clone();
                 tilted.gradient[axis] += factor * (best.value - guided.value);
                 -self.step_within(&tilted, &best.point, 0.5).1 < 2.0 * TOLERANCE * best.value
-            }) && model.hessian[axis][axis] * guide.difference_step.powi(4) < GENTLE * best.value
+            }) && model.hessian[axis][axis] * step.powi(4) < GENTLE * best.value
         };
         if (0..best.point.len()).all(is_harmless) {
             return Ok(Some(best));
@@ -42,17 +56,17 @@ impl Search<'_> {
         for (axis, row) in model.hessian.iter_mut().enumerate() {
             row[axis] = row[axis].max(0.0) + model.gradient[axis].abs();
         }
-        self.descend_from(best, model)
+        self.descend_from(best, &mut model)
     }
 
     fn descend_from(
         &mut self,
         mut best: Evaluation,
-        mut model: Quadratic,
+        model: &mut Quadratic,
     ) -> Result<Option<Evaluation>> {
         let (mut radius, mut has_overshot) = (0.7, false);
         for _ in 0..MAX_STEPS {
-            let (point, change) = self.step_within(&model, &best.point, radius);
+            let (point, change) = self.step_within(model, &best.point, radius);
             if -change <= TOLERANCE * best.value {
                 break;
             }
@@ -74,7 +88,7 @@ impl Search<'_> {
             }
             radius = radius.max(2.0 * length);
             let before = model.gradient.clone();
-            self.measure_slope(&mut model, &best)?;
+            self.measure_slope(model, &best)?;
             model.learn(&step, &before);
         }
         Ok(Some(self.best_against(best)))

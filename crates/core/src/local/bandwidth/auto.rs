@@ -55,7 +55,8 @@ impl<'a> Auto<'a> {
                 Some(guide) => guide.measure(h),
                 None => memo.at(h, || smoother.measure(Criterion::LEAVE_ONE_OUT, h)),
             };
-            let found = || search::rough_minimum(smoother, space, &|h| Ok(error(h)?.0));
+            let effort = guide.as_ref().map_or(Effort::Smooth, Guide::effort);
+            let found = || search::rough_minimum(smoother, space, &|h| Ok(error(h)?.0), effort);
             let roughest = roughest.map_or_else(found, |own| Ok(own.to_vec()))?;
             let process = residual_process(smoother, &roughest, &|h| smoother.trial(h))?;
             let judge = match process.is_independent() {
@@ -118,8 +119,11 @@ impl<'a> Auto<'a> {
                 self.with_errors(trend, trend.select(smoother, space, may_widen)?)
             }
             _ => {
-                let guided =
-                    self.guide.as_ref().map(|own| own.minimize(space, &criterion, may_widen));
+                let is_own = matches!(self.judge, Judge::HeldOut(LeftOut::OWN_ROW));
+                let guided = self
+                    .guide
+                    .as_ref()
+                    .map(|own| own.minimize(space, (&criterion, is_own), may_widen));
                 let on_rows =
                     || search::minimize(smoother, space, &criterion, self.effort(), may_widen);
                 guided.transpose()?.flatten().map_or_else(on_rows, Ok)

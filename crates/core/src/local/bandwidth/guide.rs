@@ -2,7 +2,7 @@
 
 use super::memo::Memo;
 use super::rules::pilot_bandwidth;
-use super::search::{self, Objective, Selection};
+use super::search::{self, Effort, Objective, Selection};
 use super::space::Space;
 use crate::base::error::Result;
 use crate::base::job;
@@ -10,7 +10,7 @@ use crate::local::smooth::binned::{Binned, Errors};
 use crate::local::smooth::{Criterion, Smoother};
 use crate::optimize::{Evaluation, Search, Wall};
 
-/// Bins blur the criterion by about this share, so its differences need steps this long. In three
+/// Bins blur the criterion by about this share, so its differences need steps this long. In several
 /// regressors the bins are coarser.
 const BLUR: [(f64, f64); 2] = [(2e-7, 0.04), (3e-5, 0.15)];
 /// If the exact minimum is farther than this from the guide's, the two criteria differ in shape.
@@ -36,24 +36,31 @@ impl<'a> Guide<'a> {
         self.memo.at(bandwidth, || self.binned.errors(bandwidth))
     }
 
+    /// A regressor with few values can give the criterion a narrow dip beside a plateau.
+    pub fn effort(&self) -> Effort {
+        if self.binned.is_even() { Effort::Binned } else { Effort::Smooth }
+    }
+
     /// The criterion, and the degrees of freedom.
     pub fn measure(&self, bandwidth: &[f64]) -> Result<(f64, f64)> {
         self.errors(bandwidth).map(|own| (self.binned.value(self.criterion, own), own.df))
     }
 
     /// `None` if the minimum may lie among windows that are too narrow for bins, or at a jump of
-    /// the criterion, where the fit at an isolated row changes its degree.
+    /// the criterion, where the fit at an isolated row changes its degree. `is_own` says
+    /// whether the exact criterion is the guide's own, which finer bins then approach.
     pub fn minimize(
         &self,
         space: &Space,
-        exact: Objective,
+        (exact, is_own): (Objective, bool),
         may_widen: bool,
     ) -> Result<Option<Selection>> {
         let (noise, axes) = (search::perfect_fit(self.smoother), space.coordinates());
         let on_bins = |point: &[f64]| Ok(self.measure(&space.bandwidth(point))?.0);
-        let blur = BLUR[usize::from(self.smoother.basis.axes > 2)];
+        let is_coarse = self.smoother.basis.axes > 2 || self.effort() == Effort::Binned;
+        let blur = BLUR[usize::from(is_coarse)];
         let mut scan = Search::new(&on_bins, space.low, space.high, noise).blurred(blur);
-        let start = search::minimize_usually(&mut scan, axes)?;
+        let start = search::minimize_by(self.effort(), &mut scan, axes)?;
         let is_narrowest =
             space.walls(&start.point, |at| scan.wall(at)).contains(&Some(Wall::Lower));
         if is_narrowest
@@ -68,7 +75,17 @@ impl<'a> Guide<'a> {
         job::plan((axes + 2) * self.smoother.data().rows());
         let on_rows = |point: &[f64]| exact(&space.bandwidth(point));
         let mut finish = Search::new(&on_rows, space.low, space.high, noise);
-        let Some(mut best) = finish.follow(&mut scan, &start)? else { return Ok(None) };
+        let fine = is_own.then(|| self.binned.finely(&space.bandwidth(&start.point))).flatten();
+        let on_fine = fine.map(|errors| {
+            move |point: &[f64]| {
+                job::checkpoint()?;
+                Ok(self.binned.value(self.criterion, errors(&space.bandwidth(point))?))
+            }
+        });
+        let mut finer = on_fine.as_ref().map(|own| Search::new(own, space.low, space.high, noise));
+        let Some(mut best) = finish.follow(&mut scan, finer.as_mut(), &start)? else {
+            return Ok(None);
+        };
         let is_far = best.point.iter().zip(&start.point).any(|(a, b)| (a - b).abs() > FAR);
         if is_far {
             let wider = WIDER.map(|by| best.point.iter().map(|at| finish.clamp(at + by)).collect());

@@ -39,7 +39,7 @@ use crate::base::data::{Arrangement, Observations};
 use crate::base::error::{Result, require};
 use crate::base::job;
 use crate::inference::{ErrorProcess, order};
-use crate::local::smooth::{Criterion, Smoother, Spec};
+use crate::local::smooth::{Criterion, LeftOut, Smoother, Spec};
 pub use crate::optimize::{Evaluation, Wall};
 use crate::selection::{default_block, likelihood, sharing};
 
@@ -134,7 +134,9 @@ fn by_criterion(
     smoother.require_rows_for(criterion)?;
     let space = Space::new(smoother, range.unwrap_or(DEFAULT_RANGE))?;
     let exact = |h: &[f64]| smoother.criterion(criterion, h);
-    let guided = Guide::of(smoother, criterion).map(|own| own.minimize(&space, &exact, false));
+    let is_own = !matches!(criterion, Criterion::CrossValidation(own) if own != LeftOut::OWN_ROW);
+    let guided =
+        Guide::of(smoother, criterion).map(|own| own.minimize(&space, (&exact, is_own), false));
     let on_rows = || search::minimize(smoother, &space, &exact, Effort::Full, false);
     guided.transpose()?.flatten().map_or_else(on_rows, Ok)
 }

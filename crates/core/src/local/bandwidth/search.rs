@@ -79,6 +79,8 @@ pub(super) enum Effort {
     Full,
     /// For a criterion that is only an estimate, whose small dips mean nothing.
     Smooth,
+    /// For an even lattice of bins in several regressors, whose criterion has only broad dips.
+    Binned,
 }
 
 pub(super) fn minimize(
@@ -91,19 +93,20 @@ pub(super) fn minimize(
     let (rows, axes) = (smoother.data().rows(), space.coordinates());
     let usual_evaluations = if axes == 1 { 32 } else { 37 * axes };
     job::plan(usual_evaluations * rows);
-    let thorough = effort == Effort::Full && rows <= SMALL_SAMPLE;
-    widening(smoother, space, objective, may_widen, |search| match (axes, thorough) {
-        (_, false) => minimize_usually(search, axes),
-        (1, true) => search.minimize_line(4 * (GRID_POINTS - 1) + 1),
-        _ => minimize_jointly(search, axes, true),
-    })
+    let effort =
+        if effort == Effort::Full && rows > SMALL_SAMPLE { Effort::Smooth } else { effort };
+    widening(smoother, space, objective, may_widen, |search| minimize_by(effort, search, axes))
 }
 
-pub(super) fn minimize_usually(search: &mut Search, axes: usize) -> Result<Evaluation> {
-    if axes == 1 {
-        search.minimize_line(GRID_POINTS)
-    } else {
-        minimize_jointly(search, axes, false)
+pub(super) fn minimize_by(effort: Effort, search: &mut Search, axes: usize) -> Result<Evaluation> {
+    match (axes, effort) {
+        (1, Effort::Full) => search.minimize_line(4 * (GRID_POINTS - 1) + 1),
+        (1, _) => search.minimize_line(GRID_POINTS),
+        (_, Effort::Binned) => {
+            let start = scan_grids(search, axes, effort)?;
+            search.polish(start)
+        }
+        _ => minimize_jointly(search, axes, effort),
     }
 }
 
@@ -117,10 +120,12 @@ pub(super) fn rough_minimum(
     smoother: &Smoother,
     space: &Space,
     objective: Objective,
+    effort: Effort,
 ) -> Result<Vec<f64>> {
     let axes = space.coordinates();
     job::plan(40 * smoother.data().rows());
-    Ok(widening(smoother, space, objective, false, |search| scan_grids(search, axes))?.bandwidth)
+    Ok(widening(smoother, space, objective, false, |search| scan_grids(search, axes, effort))?
+        .bandwidth)
 }
 
 /// Runs `find` and, if it may, again over a lower range as long as the criterion is lower there.
@@ -178,19 +183,20 @@ pub(super) fn lowest_below(
 }
 
 /// All coordinates together, then each by itself.
-fn scan_grids(search: &mut Search, axes: usize) -> Result<Evaluation> {
+fn scan_grids(search: &mut Search, axes: usize, effort: Effort) -> Result<Evaluation> {
+    let steps = (GRID_POINTS - 1) / if effort == Effort::Binned { 2 } else { 1 };
     let common_scale =
-        search.evaluate_all(search.grid(GRID_POINTS).into_iter().map(|at| vec![at; axes]))?;
+        search.evaluate_all(search.grid(steps + 1).into_iter().map(|at| vec![at; axes]))?;
     let mut best = search.last_lowest(&common_scale);
-    let coarse = search.grid(GRID_POINTS / 2 + 1);
+    let coarse = search.grid(steps / 2 + 1);
     for axis in 0..axes {
         best = scan_axis(search, best, axis, &coarse)?;
     }
     Ok(best)
 }
 
-fn minimize_jointly(search: &mut Search, axes: usize, thorough: bool) -> Result<Evaluation> {
-    let mut best = scan_grids(search, axes)?;
+fn minimize_jointly(search: &mut Search, axes: usize, effort: Effort) -> Result<Evaluation> {
+    let (mut best, thorough) = (scan_grids(search, axes, effort)?, effort == Effort::Full);
     search.polish(best.clone())?;
     if thorough {
         let mut starts = lattice_minima(search, axes)?;

@@ -17,9 +17,13 @@ use crate::local::smooth::basis::{Basis, MAX_REGRESSORS};
 use crate::local::smooth::query::Window;
 use crate::local::smooth::sample::Sample;
 
-/// In bandwidths: the usual step, which errs by about a thousandth, and the longest.
-const STEPS: (f64, f64) = (0.4, 0.9);
+/// In bandwidths: the least and the greatest step of a usual lattice, and of a fine one.
+const STEPS: (f64, f64) = (0.45, 0.7);
+const FINE_STEPS: (f64, f64) = (0.22, 0.9);
 const NODES_PER_ROW: f64 = 2.0;
+/// A fine lattice may hold this many sums for each row, and in all. So may a usual one in three
+/// regressors, where an exact pass is dear, if it would otherwise be too coarse.
+const MOST_SUMS: (f64, f64) = (200.0, 2e7);
 const REACH: f64 = 6.5;
 /// A row of more leverage than this has too few neighbours for its fit to be smooth.
 const MOST_LEVERAGE: f64 = 0.2;
@@ -29,6 +33,8 @@ const STENCIL: usize = 4;
 
 /// The values of each regressor, where they are few enough to be its nodes.
 pub(super) struct Lattices(Vec<Option<Vec<f64>>>);
+
+pub(super) struct Lattice(Vec<Axis>);
 
 struct Axis {
     nodes: Vec<f64>,
@@ -50,26 +56,30 @@ impl Lattices {
         Self((0..sample.points.x.len()).map(levels).collect())
     }
 
-    /// With the points that are left to fit exactly. `None` if there would be too many nodes.
-    /// The other points' weighted squared errors go in `squares`.
-    pub fn errors(
-        &self,
-        smoother: &Smoother,
-        window: &Window,
-        squares: Option<&mut [f64]>,
-    ) -> Option<(Errors, Vec<usize>)> {
-        let (sample, axes) = (&*smoother.sample, self.axes(&smoother.sample, window)?);
-        let mut nodes = vec![Node::default(); axes.iter().map(|axis| axis.nodes.len()).product()];
-        job::width().run(Spread { sample, axes: &axes, nodes: &mut nodes });
-        let [masses, responses] = [0, 1].map(|channel| {
-            let values = nodes.iter().map(|node| node[channel]).collect();
-            moments(values, &axes, window, smoother.basis, (2 - channel) * smoother.basis.degree)
-        });
-        job::width().run(Fit { basis: smoother.basis, masses, responses, nodes: &mut nodes });
-        Some(job::width().run(AtRows { sample, axes: &axes, nodes: &nodes, squares }))
+    pub fn are_even(&self) -> bool {
+        self.0.iter().all(Option::is_none)
     }
 
-    fn axes(&self, sample: &Sample, window: &Window) -> Option<Vec<Axis>> {
+    /// `None` if there would be too many nodes.
+    pub fn usual(&self, smoother: &Smoother, window: &Window) -> Option<Lattice> {
+        let (sample, few) = (&smoother.sample, NODES_PER_ROW * smoother.sample.y.len() as f64);
+        let most = if self.0.len() > 2 { most_nodes(smoother) } else { few };
+        let coarse = || self.lattice(sample, window, (STEPS.1, FINE_STEPS.1), most);
+        self.lattice(sample, window, STEPS, few).or_else(coarse)
+    }
+
+    pub fn fine(&self, smoother: &Smoother, window: &Window) -> Option<Lattice> {
+        self.lattice(&smoother.sample, window, FINE_STEPS, most_nodes(smoother))
+    }
+
+    /// With the least of some steps that needs at most so many nodes.
+    fn lattice(
+        &self,
+        sample: &Sample,
+        window: &Window,
+        (least, greatest): (f64, f64),
+        most: f64,
+    ) -> Option<Lattice> {
         let count = |axis: usize, step: f64| {
             let even = (sample.ranges[axis] * window.inverse_bandwidth[axis] / step).ceil() + 1.0;
             let levels = self.0[axis].as_ref().filter(|own| own.len() as f64 <= 1.5 * even);
@@ -77,10 +87,10 @@ impl Lattices {
         };
         let is_affordable = |&step: &f64| {
             let nodes: f64 = (0..self.0.len()).map(|axis| count(axis, step).0).product();
-            nodes <= NODES_PER_ROW * sample.y.len() as f64
+            nodes <= most
         };
-        let steps = std::iter::successors(Some(STEPS.0), |step| Some(1.02 * step));
-        let step = steps.take_while(|&step| step <= STEPS.1).find(is_affordable)?;
+        let steps = std::iter::successors(Some(least), |step| Some(1.02 * step));
+        let step = steps.take_while(|&step| step <= greatest).find(is_affordable)?;
         let axis = |axis: usize| match count(axis, step) {
             (count, Some(levels)) => Axis {
                 nodes: (0..count as usize).map(|own| levels[own.min(levels.len() - 1)]).collect(),
@@ -92,7 +102,34 @@ impl Lattices {
                 Axis { nodes, inverse_step: Some(step.recip()) }
             }
         };
-        Some((0..self.0.len()).map(axis).collect())
+        Some(Lattice((0..self.0.len()).map(axis).collect()))
+    }
+}
+
+fn most_nodes(smoother: &Smoother) -> f64 {
+    let (basis, rows) = (smoother.basis, smoother.sample.y.len() as f64);
+    let sums = basis.monomials_up_to(2 * basis.degree).len() + basis.terms();
+    ((MOST_SUMS.0 * rows).min(MOST_SUMS.1) / sums as f64).max(NODES_PER_ROW * rows)
+}
+
+impl Lattice {
+    /// With the points that are left to fit exactly. The others' weighted squared errors go in
+    /// `squares`.
+    pub fn errors(
+        &self,
+        smoother: &Smoother,
+        window: &Window,
+        squares: Option<&mut [f64]>,
+    ) -> (Errors, Vec<usize>) {
+        let (sample, axes) = (&*smoother.sample, &self.0[..]);
+        let mut nodes = vec![Node::default(); axes.iter().map(|axis| axis.nodes.len()).product()];
+        job::width().run(Spread { sample, axes, nodes: &mut nodes });
+        let [masses, responses] = [0, 1].map(|channel| {
+            let values = nodes.iter().map(|node| node[channel]).collect();
+            moments(values, axes, window, smoother.basis, (2 - channel) * smoother.basis.degree)
+        });
+        job::width().run(Fit { basis: smoother.basis, masses, responses, nodes: &mut nodes });
+        job::width().run(AtRows { sample, axes, nodes: &nodes, squares })
     }
 }
 
@@ -218,9 +255,15 @@ impl Axis {
     fn kernel_blocks(&self, inverse_bandwidth: f64, power: usize) -> Vec<Block> {
         const TARGETS: usize = 24;
         let (nodes, reach) = (&self.nodes, REACH / inverse_bandwidth);
+        // On average a cubic loses 11/720 of the fourth derivative, to the nodes and again back.
+        let step = self.inverse_step.map_or(0.0, |own| inverse_bandwidth / own);
+        let kernel = |square: f64| {
+            let fourth_derivative = square * (square - 6.0) + 3.0;
+            (1.0 + 22.0 / 720.0 * step.powi(4) * fourth_derivative) * (-0.5 * square).exp()
+        };
         let value = |gap: f64| {
             let u = gap * inverse_bandwidth;
-            if u.abs() > REACH { 0.0 } else { u.powi(power as i32) * (-0.5 * u * u).exp() }
+            if u.abs() > REACH { 0.0 } else { u.powi(power as i32) * kernel(u * u) }
         };
         // On an even lattice an entry depends only on the steps between its two nodes.
         let by_steps: Option<Vec<f64>> =

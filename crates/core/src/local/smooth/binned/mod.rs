@@ -3,7 +3,7 @@
 mod lattice;
 mod pooled;
 
-use lattice::Lattices;
+use lattice::{Lattice, Lattices};
 use pooled::Pooled;
 
 use super::pass::own_leverage;
@@ -70,7 +70,7 @@ impl<'a> Binned<'a> {
                 let (lattices, mut squares) =
                     (Lattices::of(&smoother.sample), vec![0.0; data.rows()]);
                 let window = smoother.window(usual_bandwidth).ok()?;
-                lattices.errors(smoother, &window, Some(&mut squares))?;
+                lattices.usual(smoother, &window)?.errors(smoother, &window, Some(&mut squares));
                 Bins::Lattices(lattices, squares)
             }
             _ => return None,
@@ -78,7 +78,27 @@ impl<'a> Binned<'a> {
         Some(Self { smoother, bins })
     }
 
+    /// Whether the bins are a lattice, and every regressor has too many values to be its nodes.
+    pub fn is_even(&self) -> bool {
+        matches!(&self.bins, Bins::Lattices(lattices, _) if lattices.are_even())
+    }
+
+    /// The errors near a bandwidth, from one fine lattice. They have no steps, and so short
+    /// differences give their slope. `None` in one regressor, whose bins are fine already.
+    pub fn finely(
+        &self,
+        about: &[f64],
+    ) -> Option<impl Fn(&[f64]) -> Result<Errors> + Sync + use<'_, 'a>> {
+        let Bins::Lattices(lattices, _) = &self.bins else { return None };
+        let fine = lattices.fine(self.smoother, &self.smoother.window(about).ok()?)?;
+        Some(move |bandwidth: &[f64]| self.errors_on(Some(&fine), bandwidth))
+    }
+
     pub fn errors(&self, bandwidth: &[f64]) -> Result<Errors> {
+        self.errors_on(None, bandwidth)
+    }
+
+    fn errors_on(&self, given: Option<&Lattice>, bandwidth: &[f64]) -> Result<Errors> {
         let (smoother, all) = (self.smoother, || Vec::from_iter(0..self.smoother.data().rows()));
         let (lattices, usual) = match &self.bins {
             Bins::Lattices(lattices, usual) => (lattices, usual),
@@ -87,7 +107,10 @@ impl<'a> Binned<'a> {
                 return pooled.errors(bandwidth)?.map_or_else(|| Ok(exactly()?.0), Ok);
             }
         };
-        let binned = lattices.errors(smoother, &smoother.window(bandwidth)?, None);
+        let window = smoother.window(bandwidth)?;
+        let usual_lattice = given.is_none().then(|| lattices.usual(smoother, &window)).flatten();
+        let binned =
+            given.or(usual_lattice.as_ref()).map(|own| own.errors(smoother, &window, None));
         let (errors, left) = binned.unwrap_or_else(|| (Errors::default(), all()));
         if left.is_empty() {
             return Ok(errors);
