@@ -1,42 +1,63 @@
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from kernelts.base import limits
 from support import ROOT
+from transcripts import agrees, blocks, console_faults, python_faults, run_commands
 
 pytestmark = pytest.mark.slow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page.read_text(), language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name
-)
+@pytest.fixture(autouse=True)
+def _examples(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+
+
+@pages_with("console")
+def test_the_commands_print_what_is_shown(page):
+    faults = console_faults(page.read_text())
+    assert not faults, "\n".join(faults)
+
+
+@pages_with("pycon")
+def test_the_python_prints_what_is_shown(page):
+    faults = python_faults(page.read_text())
+    assert not faults, "\n".join(faults)
+
+
+@pages_with("sh")
 def test_the_commands_run(page):
-    Path("examples").symlink_to(ROOT / "examples")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-euo", "pipefail", "-c", "\n".join(blocks(page, "sh"))]
-    done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run_commands(blocks(page.read_text(), "sh"))
+
+
+@pages_with("python")
+def test_the_python_runs(page):
+    code = "\n".join(blocks(page.read_text(), "python"))
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    ("shown", "is_same"),
+    [
+        ("rows 3\ndf  2.35\nend", True),
+        ("...\ndf 2.3\n...", True),
+        ("rows 4\n...", False),
+        ("rows 3\ndf 2.37\nend", False),
+        ("rows 3\ndf 2.34", False),
+        ("...\nend\n...\nrows 3\n...", False),
+    ],
 )
-def test_the_python_runs(page):
-    Path("examples").symlink_to(ROOT / "examples")
-    done = subprocess.run(
-        [sys.executable, "-c", "\n".join(blocks(page, "python"))], capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
+def test_a_wrong_output_is_noticed(shown, is_same):
+    assert agrees(shown, "rows 3\ndf 2.34\nend\n") == is_same
 
 
 def test_the_reference_is_current():
