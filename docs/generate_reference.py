@@ -25,6 +25,7 @@ def command_sections() -> Iterator[str]:
         usage = " ".join([name, *(own.metavar for own in arguments), *required, "[OPTIONS]"])
         yield f"## {name}\n\n    kernelts {usage}"
         yield command.help
+        yield command.epilog.replace("\n\n", "\n\n    ")
         yield from (f"{own.metavar}: {own.help}" for own in arguments)
         for panel in dict.fromkeys(option.rich_help_panel for option in options):
             rows = "\n".join(option_row(own) for own in options if own.rich_help_panel == panel)

@@ -1,10 +1,13 @@
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from kernelts.base import limits
+from kernelts.cli.catalogue import COMMANDS, GROUPS
 from support import ROOT
 from transcripts import agrees, blocks, console_faults, python_faults, run_commands
 
@@ -81,3 +84,16 @@ def test_every_limit_is_stated():
                 form in text
                 for form in (f"{value:,}", f"{value >> 20} MiB", f"{value >> 30 or None} GiB")
             ), name
+
+
+def test_each_command_ends_its_help_with_an_example_that_runs(run):
+    shutil.copytree(ROOT / "examples" / "data", ".", dirs_exist_ok=True)
+    overview = run("--help").stdout.decode()
+    assert all(group in overview for group in GROUPS)
+    for name in COMMANDS:
+        program, *arguments = shlex.split(
+            run(name, "--help").stdout.decode().strip().split("\n")[-1]
+        )
+        assert [program, arguments[0]] == ["kernelts", name]
+        done = run(*arguments)
+        assert done.code == 0, done.stderr

@@ -1,6 +1,7 @@
 """The Typer app. Each command checks its options before anything loads NumPy or polars."""
 
 import inspect
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 
 from kernelts._core import VERSION
 from kernelts.base.options import refuse_unused
+from kernelts.cli.catalogue import COMMANDS, listing
 from kernelts.cli.flags import command
 from kernelts.cli.outputs import DATA_HELP, Files, Outputs, prepare
 from kernelts.estimators import ESTIMATORS
@@ -28,6 +30,10 @@ _OF_MODELS = ("prefix", "fitted", "save_model", "plot_terms", "plot_against")
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 
+def _add(name: str, about: str, run: Callable[..., None]) -> None:
+    app.command(name, help=about, **listing(name))(run)
+
+
 def add_estimator(kind: type[Estimator]) -> None:
     files = (
         Files.declared()
@@ -40,7 +46,7 @@ def add_estimator(kind: type[Estimator]) -> None:
         name: own for name, own in offered.items() if kind.has_model or name not in _OF_MODELS
     }
     run = command(partial(_fit, kind), {"DATA": DATA_HELP}, offered)
-    app.command(kind.command, help=f"{inspect.getdoc(kind)}\n\n{kind.writes}")(run)
+    _add(kind.command, f"{inspect.getdoc(kind)}\n\n{kind.writes}", run)
 
 
 def _fit(kind: type[Estimator], given: dict[str, Any]) -> None:
@@ -96,11 +102,10 @@ def _table(given: dict[str, Any]) -> None:
 for estimator in ESTIMATORS.values():
     add_estimator(estimator)
 
-app.command(
+_add(
     "predict",
-    help="Apply a saved model to any number of rows.\n\n"
+    "Apply a saved model to any number of rows.\n\n"
     "Writes what --predict would have, but takes lags from the rows of DATA alone.",
-)(
     command(
         _predict,
         {"MODEL": "A file that --save-model wrote.", "DATA": DATA_HELP},
@@ -110,36 +115,36 @@ app.command(
             **Reading.declared(),
             **{name: own for name, own in Running.declared().items() if name != "scheduler"},
         },
-    )
+    ),
 )
-app.command(
+_add(
     "backtest",
-    help=f"{inspect.getdoc(Schedule)}\n\n"
+    f"{inspect.getdoc(Schedule)}\n\n"
     "Writes a row for each forecast. The summary gives accuracy and Diebold-Mariano tests.",
-)(
     command(
         _backtest,
         {"DATA": DATA_HELP},
         {**_OF_FORECASTS, **forecast_options(Schedule)},
-    )
+    ),
 )
-app.command(
+_add(
     "forecast",
-    help=f"{inspect.getdoc(Forecasting)}\n\n"
+    f"{inspect.getdoc(Forecasting)}\n\n"
     "Writes a row for each period ahead. Its models and defaults are those of backtest.",
-)(command(_forecast, {"DATA": DATA_HELP}, {**_OF_FORECASTS, **forecast_options(Forecasting)}))
-app.command(
+    command(_forecast, {"DATA": DATA_HELP}, {**_OF_FORECASTS, **forecast_options(Forecasting)}),
+)
+_add(
     "table",
-    help=f"{inspect.getdoc(Comparison)}\n\n"
+    f"{inspect.getdoc(Comparison)}\n\n"
     "Writes each fit's effects, or else its coefficients, with their standard errors. Of "
     "backtests, it writes the accuracy of each model and benchmark.",
-)(
     command(
         _table,
         {"SIDECAR...": "The JSON files of the fits, such as fit.csv.json."},
         Comparison.declared(),
-    )
+    ),
 )
+app.registered_commands.sort(key=lambda own: COMMANDS.index(str(own.name)))
 
 
 def _show_version(wanted: bool) -> None:
@@ -148,14 +153,17 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(invoke_without_command=True)
+@app.callback(
+    invoke_without_command=True,
+    epilog="kernelts COMMAND --help lists a command's options, and ends with an example.",
+)
 def _kernelts(
     context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Exact, fast kernel regression and kernel ridge over CSV and Parquet files."""
+    """Exact, fast kernel methods over CSV, Parquet, Stata, SPSS and Excel files."""
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
         raise typer.Exit(2)
