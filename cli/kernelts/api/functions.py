@@ -19,6 +19,8 @@ from kernelts.workflows.request import options_of
 __all__ = [
     "Result",
     "backtest",
+    "density",
+    "density_ratio",
     "forecast",
     "kernel_regression",
     "kernel_ridge",
@@ -78,6 +80,14 @@ def _rd_call(kind: type[Estimator], given: dict[str, Any]) -> Result:
     return fit_call(kind, given)
 
 
+def _ratio_call(kind: type[Estimator], given: dict[str, Any]) -> Result:
+    if "data" in given or "target" not in given:
+        return fit_call(kind, given)
+    if isinstance(given["target"], str):
+        reject("target", given["target"], "true or false for each row, unless you pass data")
+    return fit_call(kind, given | {"y": given["target"]})
+
+
 kernel_regression = function_for(
     ESTIMATORS["smooth"], "bandwidth", "kind", "kernel", "bandwidth_method", "block", "x_test"
 )
@@ -95,6 +105,8 @@ partial_linear = function_for(ESTIMATORS["partial-linear"])
 varying_coef = function_for(ESTIMATORS["varying-coef"])
 single_index = function_for(ESTIMATORS["single-index"])
 rd = function_for(ESTIMATORS["rd"], "cutoff", run=_rd_call)
+density = function_for(ESTIMATORS["density"], "bandwidth")
+density_ratio = function_for(ESTIMATORS["density-ratio"], "target", run=_ratio_call)
 backtest = function(
     "backtest",
     f"{inspect.getdoc(Schedule)}\n\n{_ABOUT_DATA.format('backtest')}",

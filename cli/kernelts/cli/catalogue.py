@@ -16,6 +16,10 @@ GROUPS = {
         "single-index": "anes96.csv -y PID -x selfLR,age,educ -o fit.csv",
         "rd": "nile.csv -y volume -x year --cutoff 1898.5 --plot jump.png",
     },
+    "Distributions": {
+        "density": "engel.csv -x income --bands --plot density.png -o fit.csv",
+        "density-ratio": "anes96.csv -x age,educ --target vote=1 -o weights.csv",
+    },
     "Predictions and forecasts": {
         "ridge": "anes96.csv -y PID -x age,educ --save-model m.parquet -o fit.csv",
         "predict": "m.parquet anes96.csv -o predicted.csv",

@@ -1,5 +1,7 @@
 """The models that users fit. Their modules load without NumPy, so that --help is quick."""
 
+from kernelts.estimators.density import Density
+from kernelts.estimators.density_ratio import DensityRatio
 from kernelts.estimators.discontinuity import Discontinuity
 from kernelts.estimators.krls import Krls
 from kernelts.estimators.protocol import Estimator
@@ -18,5 +20,7 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         VaryingCoef,
         SingleIndex,
         Discontinuity,
+        Density,
+        DensityRatio,
     )
 }

@@ -238,15 +238,7 @@ class Local(Regression):
             own = replace(own, family="binomial")
         if not any(isinstance(width, Days) for width in given):
             return own
-        for width, kind, name in zip(cycle(given), kinds, design.recipe.names):
-            if isinstance(width, Days) and kind != "date":
-                raise UsageError(
-                    f"--bandwidth has a unit of time for {quoted(name)}, which holds no dates. "
-                    "Give it a number in its own units."
-                )
-        days = _DAY / design.recipe.microseconds_per_unit
-        widths = [days * width if isinstance(width, Days) else width for width in given]
-        return replace(own, bandwidth=widths, date_unit=None)
+        return replace(own, bandwidth=in_own_units(given, design), date_unit=None)
 
     def for_sample(self, sample: Sample) -> Self:
         """With a bandwidth for each regressor."""
@@ -270,7 +262,7 @@ class Local(Regression):
         own = super().for_sample(sample)
         if self.bandwidth is None:
             return own
-        return replace(own, bandwidth=_for_each(self.bandwidth, variables))
+        return replace(own, bandwidth=for_each(self.bandwidth, variables))
 
     def run_core(self, sample: Sample, wanted: Wanted, execution: Execution) -> Any:
         record, *rest = super().run_core(sample, wanted, execution)
@@ -399,7 +391,20 @@ def _check_sources(design: Design) -> None:
             raise DataError(f"{names[0]} is a function of {names[1]}, {_INSEPARABLE}.")
 
 
-def _for_each(given: Sequence[float], variables: Sequence[Variable]) -> list[float]:
+def in_own_units(given: Sequence[float], design: Design) -> list[float]:
+    """Bandwidths in the units of their regressors, whichever unit of time they came with."""
+    kinds = design.recipe.kinds[: len(design.terms) - design.n_linear]
+    for width, kind, name in zip(cycle(given), kinds, design.recipe.names):
+        if isinstance(width, Days) and kind != "date":
+            raise UsageError(
+                f"--bandwidth has a unit of time for {quoted(name)}, which holds no dates. "
+                "Give it a number in its own units."
+            )
+    days = _DAY / design.recipe.microseconds_per_unit
+    return [days * width if isinstance(width, Days) else width for width in given]
+
+
+def for_each(given: Sequence[float], variables: Sequence[Variable]) -> list[float]:
     if len(given) not in (1, len(variables)):
         raise UsageError(
             f"--bandwidth has {len(given)} values for {counted(len(variables), 'regressor')}. "

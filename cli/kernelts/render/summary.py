@@ -6,6 +6,13 @@ from kernelts.base.errors import counted, printable, quoted
 from kernelts.base.report import Report
 from kernelts.base.spelling import Spell
 from kernelts.base.types import Record
+from kernelts.render.summary_densities import (
+    balance_table,
+    density_lines,
+    density_lines_of_groups,
+    ratio_lines,
+    ratio_lines_of_groups,
+)
 from kernelts.render.summary_discontinuity import check_lines, design_lines, lines_of_groups
 from kernelts.render.summary_forecasts import forecast_lines, race_tables
 from kernelts.render.summary_groups import (
@@ -67,7 +74,7 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
         )
         sections += (_intervals, _measures, check_lines)
         lines = [line for section in sections for line in section(facts)]
-        table = estimates_tables([("", facts)])
+        table = estimates_tables([("", facts)]) + balance_table(facts)
     lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
     lines += [(spell(label), text) for label, text in _run(facts)]
     lines += [("note", spell(note)) for note in facts.get("notes", ())]
@@ -160,7 +167,9 @@ def _how_chosen(facts: Record, name: str) -> str:
 
 
 def _smoother(facts: Record) -> Lines:
-    if "bandwidth" not in facts:
+    if "heaps" in facts:
+        yield from density_lines(facts, _how_chosen(facts, "bandwidth"))
+    if "bandwidth" not in facts or "heaps" in facts:
         return
     shape = [facts["kernel"]] * (facts["kernel"] != "gaussian")
     shape += ["whitened"] * bool(facts["whitening"]) + ["one-sided"] * facts["one_sided"]
@@ -214,7 +223,9 @@ def _errors(dependence: Record | None, se_type: str | None) -> str | None:
 
 
 def _ridge(facts: Record) -> Lines:
-    if "alpha" not in facts:
+    if "balance" in facts:
+        yield from ratio_lines(facts, _how_chosen)
+    if "alpha" not in facts or "balance" in facts:
         return
     if facts.get("is_straight") and facts["has_slopes"]:
         yield "linear part", "the whole fit, since the data show no clear curvature"
@@ -313,6 +324,8 @@ def _groups(each: Sequence[Record], facts: Record) -> Lines:
             is_chosen = f"{name}_method" in first
             how = f" ({tally(_how_chosen(own, name) for own in each)})" if is_chosen else ""
             yield name, spread(own[name] for own in each) + how
+    yield from density_lines_of_groups(each) if "heaps" in first else ()
+    yield from ratio_lines_of_groups(each) if "balance" in first else ()
     yield from lines_of_groups(each) if "cutoff" in first else ()
     yield from _shared([[*_solver(own), *_intervals(own)] for own in each])
     for key, label in _MEASURES.items():

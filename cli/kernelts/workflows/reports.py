@@ -78,8 +78,10 @@ def about_the_data(
     time_unit: str | None,
 ) -> Report:
     response, terms = model
-    report.title += f" of {response.name} on " if response else " of "
-    report.title += in_brief(terms)
+    if report.entries.get("target"):
+        report.title += f" of {in_brief(terms)}, for {report.entries['target']} over the other rows"
+    else:
+        report.title += (f" of {response.name} on " if response else " of ") + in_brief(terms)
     entries: dict[str, Any] = {"input": origin, "y": response and response.name}
     entries["x"] = [term.name for term in terms]
     for name in ("time", "panel", "weights", "cluster", "independent"):

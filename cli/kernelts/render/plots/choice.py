@@ -6,12 +6,14 @@ from functools import partial
 
 from kernelts.estimators.protocol import Estimator
 from kernelts.render.plots.brush import Brush
+from kernelts.render.plots.densities import density_plot
 from kernelts.render.plots.discontinuity import discontinuity_panels
 from kernelts.render.plots.effects import against_panels, krls_panels
 from kernelts.render.plots.figure import Layout, Plot, literal
 from kernelts.render.plots.fits import fit_panels, smoother_panels
 from kernelts.render.plots.forecasts import fan_panels, race_panels
 from kernelts.render.plots.options import Drawing
+from kernelts.render.plots.ratios import ratio_panels
 from kernelts.render.plots.selection import selection_panels
 from kernelts.render.plots.semiparametric import index_panels, partial_panels, varying_panels
 from kernelts.workflows.backtest.ahead import Forecast
@@ -27,6 +29,7 @@ _PANELS: dict[str, Callable[[Fit, Brush], Layout]] = {
     "varying-coef": varying_panels,
     "single-index": index_panels,
     "rd": discontinuity_panels,
+    "density-ratio": ratio_panels,
 }
 
 
@@ -37,6 +40,8 @@ def draws_rows(estimator: Estimator) -> bool:
 
 def plot_of(outcome: Study | Outcome, options: Drawing) -> Plot:
     brush = Brush(options)
+    if isinstance(outcome, Study) and outcome.fits[0].estimator.command == "density":
+        return replace(density_plot(outcome, brush), options=options, check=brush.check_all_heeded)
     if isinstance(outcome, Study):
         panels = _PANELS.get(outcome.fits[0].estimator.command, fit_panels)
         panels = against_panels if options.plot_against else panels

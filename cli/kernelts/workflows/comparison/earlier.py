@@ -110,7 +110,7 @@ def column_of(fit: Record, command: str) -> Column:
     return Column(
         command,
         as_texts(fit.get("group")),
-        str(fit["y"]),
+        str(fit["y"] or ", ".join(fit["x"])),
         shows,
         any("debiased" in row for row in rows),
         [_estimate(row, by if isinstance(by, str) else None) for row in rows],

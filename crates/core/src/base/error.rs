@@ -46,6 +46,12 @@ pub enum Error {
     NoFirstStage,
     #[error("the response has no noise near the cutoff, so no bandwidth can be chosen")]
     NoNoise,
+    #[error("variable {column} has the value {value}, which is outside its support")]
+    OutsideSupport { column: usize, value: f64 },
+    #[error(
+        "the target has {target} rows and the rest {others}, and each needs at least {required}"
+    )]
+    TooFewToCompare { target: usize, others: usize, required: usize },
     #[error("values must be finite and at most {LARGEST_VALUE:e} in size")]
     ValueOutOfRange,
     #[error("the kernel matrix overflows")]

@@ -3,6 +3,7 @@
 mod arranged;
 pub mod benchmarks;
 mod data;
+mod density;
 mod discontinuity;
 mod effects;
 mod extended;
@@ -14,6 +15,7 @@ mod krls;
 mod linear;
 mod partial_linear;
 mod protocol;
+mod ratio;
 mod response;
 pub mod ridge;
 mod seasonal;
@@ -39,6 +41,8 @@ pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
     match name {
         "rd" => return Ok(Box::new(parse::<discontinuity::Discontinuity>(&options)?)),
         "rd-density" => return Ok(Box::new(parse::<discontinuity::DensityTest>(&options)?)),
+        "density" => return Ok(Box::new(density::InOwnOrder(parse(&options)?))),
+        "density-ratio" => return Ok(Box::new(parse::<ratio::DensityRatio>(&options)?)),
         _ => {}
     }
     let family = parse(&options["family"])?;

@@ -1,0 +1,149 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import kernelts
+from support import EXAMPLES, check_schema, close, write_csv
+
+VOTERS = ("density-ratio", EXAMPLES / "anes96.csv", "-x", "age,educ,income", "--target", "vote=1")
+
+
+def shifted(rows, shift, axes=1, seed=0):
+    target = np.arange(2 * rows) % 2 == 1
+    return np.random.default_rng(seed).normal(size=(2 * rows, axes)) + shift * target[
+        :, None
+    ], target
+
+
+def plain_features(x, weights, gamma):
+    """With every row as a landmark."""
+    z = x - np.average(x, axis=0, weights=weights)
+    z /= np.sqrt(np.average(z**2, axis=0, weights=weights) * len(x) / (len(x) - 1))
+    return np.column_stack([np.exp(-gamma * ((z - z[:, None]) ** 2).sum(axis=2)), 10 * z])
+
+
+def plain_ulsif(features, of_target, of_others, alpha):
+    """From each row's share in the two samples."""
+    features = np.column_stack([np.ones(len(features)), features])
+    penalty = alpha * np.diag(np.arange(features.shape[1]) > 0)
+    gram = features.T * of_others @ features
+    return features @ np.linalg.solve(gram + penalty, of_target @ features)
+
+
+@pytest.mark.filterwarnings("ignore::kernelts.KerneltsWarning")
+@pytest.mark.parametrize(("shift", "has_zeros"), [(0.0, False), (1.0, True)])
+def test_it_is_plain_ulsif_on_the_rows_where_it_is_positive(shift, has_zeros):
+    (x, target), alpha = shifted(40, shift, 2), 0.1 if has_zeros else 3.0
+    weights = np.random.default_rng(1).uniform(1, 2, 80)
+    fit = kernelts.density_ratio(x, target, weights=weights, gamma=0.5, alpha=alpha)
+    features, ratio = plain_features(x, weights, 0.5), fit["ratio"]
+    p, q = (weights * own / (weights @ own) for own in (target, ~target))
+    close(ratio, plain_ulsif(features, p, q * (ratio > 0), alpha).clip(0))
+    assert (ratio[~target] == 0).any() == has_zeros
+    close(q @ ratio, 1)
+    close(fit["weighted_ratio"], weights * ratio)
+    close(fit["effective_n"], 1 / ((q * ratio) ** 2).sum())
+
+    def without(row):
+        rest = np.arange(80) != row
+        penalty = alpha / (1 - q[row])
+        return plain_ulsif(features, p * rest / (p @ rest), q * rest / (q @ rest), penalty)[row]
+
+    held_out = np.array([without(row) for row in range(80)]).clip(0)
+    held_out = held_out.clip(0, held_out[~target].max()) / (q @ held_out)
+    close(fit["cv_criterion"], q @ held_out**2 / 2 - p @ held_out)
+
+
+def test_the_default_finds_the_true_ratio_whatever_the_order_of_the_rows():
+    x, target = shifted(12_000, 0.5)
+    fit, true = kernelts.density_ratio(x, target), np.exp(0.5 * x[:, 0] - 0.125)
+    assert np.mean((fit["ratio"] - true)[~target] ** 2) < 0.03 * true[~target].var()
+    assert not fit["warnings"]
+    assert (kernelts.density_ratio(x[::-1], target[::-1])["ratio"][::-1] == fit["ratio"]).all()
+
+
+def test_categories_get_the_ratio_of_their_shares():
+    counts = {"a": (300, 100), "b": (200, 200), "c": (100, 300)}
+    rows = [
+        (g, s)
+        for g, own in counts.items()
+        for s, n in zip(("old", "it's"), own, strict=True)
+        for _ in range(n)
+    ]
+    frame = pl.DataFrame(rows, ["g", "the sample"], orient="row")
+    fit = kernelts.density_ratio(data=frame, x=".", target="the sample=it's")
+    ratios = fit.predict(pl.DataFrame({"g": list(counts)}))["ratio"]
+    np.testing.assert_allclose(ratios, [1 / 3, 1, 3], rtol=0.1)
+    assert fit.table("balance")["term"].to_list() == ["g=a", "g=b", "g=c"]
+
+
+def test_the_balance_is_that_of_the_written_weights(run):
+    out = run(*VOTERS, "--balance", "b.csv", "--sidecar", "s.json", "--save-model", "m.parquet")
+    ratio, target = out.numbers("ratio"), out.numbers("vote") == 1
+    for row in pl.read_csv("b.csv").iter_rows(named=True):
+        x = out.numbers(row["term"])
+        unit = np.sqrt((x[target].var() + x[~target].var()) / 2)
+        for when, weights in (("before", None), ("after", ratio[~target])):
+            gap = x[target].mean() - np.average(x[~target], weights=weights)
+            close(row[f"std_diff_{when}"], gap / unit)
+        assert abs(row["std_diff_after"]) < 0.03
+    sidecar = check_schema(json.loads(Path("s.json").read_text()))
+    assert f"effective sample size  {sidecar['effective_n']:.0f} of the 551" in out.stderr
+    new = write_csv("new.csv", **{name: out.cells(name) for name in ("age", "educ", "income")})
+    close(run("predict", "m.parquet", new, "--sidecar", "p.json").numbers("ratio"), ratio)
+    check_schema(json.loads(Path("p.json").read_text()))
+
+
+def test_a_counterfactual_density_is_two_commands(run):
+    x, target = shifted(3000, 0.6, seed=2)
+    wage = x[:, 0] + np.random.default_rng(3).normal(size=6000) + 5 * target
+    data = write_csv("in.csv", skill=x[:, 0], wage=wage, year=1979 + 9 * target)
+    assert (
+        run("density-ratio", data, "-x", "skill", "--target", "year=1988", "-o", "w.csv").code == 0
+    )
+    options = ("-x", "wage", "--where", "year==1979", "--weights", "ratio", "--grid", 30)
+    out = run("density", "w.csv", *options)
+    # The later skills at the earlier prices.
+    true = np.exp(-((out.numbers("wage") - 0.6) ** 2) / 4) / np.sqrt(4 * np.pi)
+    assert abs(out.numbers("density") - true).max() < 0.025
+
+
+@pytest.mark.parametrize("shift", [3, 50])
+def test_poor_overlap_is_a_warning(shift):
+    x, target = shifted(200, shift, 2)
+    with pytest.warns(kernelts.KerneltsWarning, match="overlap poorly"):
+        fit = kernelts.density_ratio(x, target)
+    close(fit["ratio"][~target].mean(), 1)
+
+
+def test_a_level_that_only_the_target_has_is_a_warning(run):
+    x, target = shifted(500, 0)
+    g = np.where(target & (np.arange(1000) < 160), "new", "old")
+    data = write_csv("in.csv", x=x[:, 0], g=g, t=np.arange(1000) % 2)
+    assert "overlap poorly" in run("density-ratio", data, "-x", "x,g", "--target", "t>0").stderr
+
+
+def test_groups_and_the_plot():
+    data = EXAMPLES / "anes96.csv"
+    fit = kernelts.density_ratio(data=data, x="age,educ", target="income>=15", by="vote")
+    means = fit.table().filter(pl.col("income").cast(int) < 15).group_by("vote").mean()
+    close(means["ratio"], [1, 1])
+    ticks = fit.plot().axes[0].get_yticklabels()
+    assert [own.get_text() for own in ticks] == ["age", "educ"]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ("--target vote", 2, "COL=LEVEL"),
+        ("--target vote=7", 1, "the levels are"),
+        ("--target age>0", 1, "0 are not"),
+        ("--target 2*(vote>0)", 1, "true or false"),
+        ("--target vote=1 --cluster PID", 2, "no standard errors"),
+    ],
+)
+def test_refusals(run, options, code, words):
+    run(*VOTERS[:4], *options.split()).refused(code, words)
