@@ -38,7 +38,7 @@ def plain_ulsif(features, of_target, of_others, alpha):
 def test_it_is_plain_ulsif_on_the_rows_where_it_is_positive(shift, has_zeros):
     (x, target), alpha = shifted(40, shift, 2), 0.1 if has_zeros else 3.0
     weights = np.random.default_rng(1).uniform(1, 2, 80)
-    fit = kernelts.density_ratio(x, target, weights=weights, gamma=0.5, alpha=alpha)
+    fit = kernelts.density_ratio(x, target, weights=weights, gamma=0.5, alpha=alpha, landmarks=80)
     features, ratio = plain_features(x, weights, 0.5), fit["ratio"]
     p, q = (weights * own / (weights @ own) for own in (target, ~target))
     close(ratio, plain_ulsif(features, p, q * (ratio > 0), alpha).clip(0))
@@ -117,6 +117,14 @@ def test_poor_overlap_is_a_warning(shift):
     with pytest.warns(kernelts.KerneltsWarning, match="overlap poorly"):
         fit = kernelts.density_ratio(x, target)
     close(fit["ratio"][~target].mean(), 1)
+
+
+@pytest.mark.filterwarnings("ignore::kernelts.KerneltsWarning")
+def test_samples_that_barely_overlap_get_a_fit_and_small_like_ones_no_warning():
+    for seed in range(8):
+        fit = kernelts.density_ratio(*shifted(300, 3, seed=seed))
+        assert fit["effective_n"] > 1.5
+        assert not kernelts.density_ratio(*shifted(50, 0, 3, seed))["warnings"]
 
 
 def test_a_level_that_only_the_target_has_is_a_warning(run):

@@ -81,12 +81,11 @@ class DensityRatio(Estimator):
     alpha: float | None = option(
         "Ratio", "A", "The penalty. Default: by leave-one-out error.", values.positive
     )
-    landmarks: int = option(
+    landmarks: int | None = option(
         "Ratio",
         "M",
-        "The number of rows at which a kernel is centred. Default: 100.",
+        "The number of rows at which a kernel is centred. Default: a fifth of them, up to 100.",
         values.whole(1, MAX_RATIO_LANDMARKS),
-        100,
     )
     seed: int = option(
         "Ratio",
@@ -143,8 +142,8 @@ class DensityRatio(Estimator):
         target = record["effective_n_target"]
         if left < min(_LEFT * before, target):
             yield f"the weights leave {left:,.0f} effective rows of {record['n_others']:,}"
-        # By chance alone, one over the number of other rows lies beyond them.
-        if (share := record["share_beyond"]) > max(_BEYOND, 5 / before):
+        # By chance alone, a share of about one over their number lies beyond the other rows.
+        if (share := record["share_beyond"]) > max(_BEYOND, 10 / before):
             yield f"{share:.0%} of the target's rows have a far higher ratio than any other row"
         worst = max(record["balance"], key=lambda row: abs(row["std_diff_after"] or 0))
         # The largest of so many gaps seldom passes this by chance.

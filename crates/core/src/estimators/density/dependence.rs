@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::data::{Columns, Observations};
 use crate::base::error::Result;
 use crate::base::job;
-use crate::inference::{ErrorKind, ErrorModel};
+use crate::inference::{ErrorKind, ErrorModel, LongRun};
 
 pub(super) const NODES_PER_VARIABLE: usize = 24;
 
@@ -35,10 +35,16 @@ impl Dependence {
             job::checkpoint()?;
             let mean = data.mean(terms);
             let scores = Vec::from_iter(terms.iter().map(|own| own - mean));
-            let alone: f64 = scores.iter().zip(&weights).map(|(e, w)| (e * w).powi(2)).sum();
+            let weighted = Vec::from_iter(scores.iter().zip(&weights).map(|(e, w)| e * w));
+            let alone: f64 = weighted.iter().map(|own| own * own).sum();
             let errors = ErrorModel::new(kind, data, &scores, 0.0)?;
             let found = errors.standard_error(&weights);
             let (mut variance, mut freedom) = (found.value.powi(2), found.freedom);
+            if kind == ErrorKind::Hac {
+                // A kernel's values come in bursts, which the model takes for long memory. It
+                // overstates their variance about as much as Bartlett's weights understate it.
+                variance = (variance * LongRun::new(data, &scores).variance(&weighted)).sqrt();
+            }
             if errors.kind == ErrorKind::Cluster {
                 variance *= 1.0 + 1.0 / errors.freedom;
                 freedom = freedom.min(errors.freedom_of(0, near));

@@ -118,6 +118,7 @@ impl Estimate {
         let (terms, basis) = (self.rows.powers(2), self.rows.basis(2));
         let shrink = terms.iter().map(|own| SQRT_2.powi(-(own.iter().sum::<usize>() as i32)));
         let shrink = Vec::from_iter(shrink);
+        let normal = level.critical_value(f64::INFINITY);
         let band = |row: usize| {
             if !self.holds(x, row) {
                 return [0.0; 5];
@@ -141,7 +142,7 @@ impl Estimate {
             let critical = level.critical_value((1.0 / inflation.doubt).max(1.0).min(n - 1.0));
             // As in Wilson's interval for a share, a higher density would have a larger variance.
             let roughness = peak * kernel[0] * ROUGHNESS_PER_PEAK.powi(h.len() as i32);
-            let shift = critical * critical * roughness * square_weight * inflation.ratios[1] / 2.0;
+            let shift = normal * normal * roughness * square_weight * inflation.ratios[1] / 2.0;
             let margin = critical * variance.sqrt();
             let upper = debiased.max(0.0) + shift + shift.hypot(margin);
             let se = (plain * inflation.ratios[0]).sqrt();

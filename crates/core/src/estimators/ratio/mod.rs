@@ -25,8 +25,10 @@ use crate::linalg::matrix::wave;
 use crate::ridge::points::{Axis, Scaling};
 
 const FEWEST_ROWS: usize = 3;
-/// A row of the target has no like if its ratio is so many times the largest of the other rows.
-const WELL_BEYOND: f64 = 1.25;
+/// The final ratio may have so many times the mean square of the one that was scored.
+const NOISIER: f64 = 3.0;
+const LANDMARKS: usize = 100;
+const ROWS_PER_LANDMARK: usize = 5;
 const ROWS_PER_TERM: f64 = 10.0;
 /// The rows of each side that tune the fit, at most.
 const ROWS_FOR_TUNING: usize = 10_000;
@@ -35,7 +37,7 @@ const ROWS_FOR_TUNING: usize = 10_000;
 pub(super) struct DensityRatio {
     gamma: Option<f64>,
     alpha: Option<f64>,
-    landmarks: usize,
+    landmarks: Option<usize>,
     seed: u64,
 }
 
@@ -63,10 +65,12 @@ struct Tuned {
 impl DensityRatio {
     /// Half from each side, unless one has too few distinct rows.
     fn landmarks(&self, [target, others]: &[Side; 2]) -> Columns {
-        let mut own = drawn_rows(&target.x, self.landmarks, self.seed);
-        let mut rest = drawn_rows(&others.x, self.landmarks, !self.seed);
-        own.truncate(self.landmarks.div_ceil(2).max(self.landmarks - rest.len()));
-        rest.truncate(self.landmarks - own.len());
+        let usual = ((target.rows() + others.rows()) / ROWS_PER_LANDMARK).clamp(2, LANDMARKS);
+        let count = self.landmarks.unwrap_or(usual);
+        let mut own = drawn_rows(&target.x, count, self.seed);
+        let mut rest = drawn_rows(&others.x, count, !self.seed);
+        own.truncate(count.div_ceil(2).max(count - rest.len()));
+        rest.truncate(count - own.len());
         let (own, rest) = (target.x.select(&own), others.x.select(&rest));
         own.map(|at, column| [column, rest.column(at)].concat())
     }
@@ -111,7 +115,10 @@ impl DensityRatio {
 impl Estimator for DensityRatio {
     fn fit(&self, data: &Data, wanted: Wanted) -> Result<Fit> {
         let is_valid = [self.gamma, self.alpha].into_iter().flatten().all(is_positive);
-        require(is_valid && self.landmarks > 0, "gamma, alpha and landmarks must be positive")?;
+        require(
+            is_valid && self.landmarks != Some(0),
+            "gamma, alpha and landmarks must be positive",
+        )?;
         // In an order of their own, so that shuffling them changes no result.
         let (rows, _) = arranged(&data.observations, Arrangement::Independent);
         let sides = Side::both(&rows);
@@ -123,24 +130,26 @@ impl Estimator for DensityRatio {
         rows.check_regressors_vary()?;
         let (scaling, landmarks) = (Scaling::new(&rows, true), self.landmarks(&sides));
         drop(rows);
-        let Tuned { features, gamma, alpha, criterion, evaluations } =
+        let Tuned { features, gamma, mut alpha, criterion, evaluations } =
             self.tune(&scaling, &landmarks, &sides)?;
-        let coefficients = solve::coefficients(&features, &sides, alpha)?;
-        let mut model = Ratio { features, coefficients, width: landmarks.width() };
-        let of_others = model.values(&others.x)?;
-        // The solution has a mean of 1 as far as the steps have converged.
-        let level = others.mean(of_others.iter().copied());
-        require(is_positive(level), "the two samples do not overlap")?;
-        model.coefficients.iter_mut().for_each(|own| *own /= level);
+        let mut model = Ratio { features, coefficients: Vec::new(), width: landmarks.width() };
+        // Where the samples barely overlap, the cut-off fit can pile far more weight on a few rows
+        // than did the fit that was scored, or fail. A larger penalty spreads it.
+        let of_others = loop {
+            let outcome = model.solve(&sides, alpha);
+            let is_sound = match &outcome {
+                Ok(own) => others.mean(own.iter().map(|r| r * r)) <= NOISIER * criterion.square,
+                Err(error) => *error == Error::Cancelled,
+            };
+            if is_sound || self.alpha.is_some() || alpha > 1e6 {
+                break outcome?;
+            }
+            alpha *= 10.0;
+        };
         let shares = of_others.iter().zip(&others.shares).map(|(ratio, share)| ratio * share);
         let weighted = Side::new(others.x.clone(), shares.collect());
-        let largest = of_others.iter().copied().fold(0.0, f64::max) / level;
+        let largest = of_others.iter().copied().fold(0.0, f64::max);
         let ratios = model.values(&data.observations.x)?;
-        let beyond = (0..ratios.len()).filter(|&row| data.observations.y[row] == 1.0);
-        let (beyond, all) = beyond.fold((0.0, 0.0), |(beyond, all), row| {
-            let weight = data.observations.weight(row);
-            (beyond + weight * f64::from(ratios[row] > WELL_BEYOND * largest), all + weight)
-        });
         let is_tuned = evaluations > 1;
         let record = json!({
             "gamma": gamma,
@@ -155,7 +164,7 @@ impl Estimator for DensityRatio {
             "effective_n": weighted.effective_rows(),
             "n_zero_ratio": of_others.iter().filter(|&&own| own == 0.0).count(),
             "max_ratio": largest,
-            "share_beyond": beyond / all,
+            "share_beyond": criterion.beyond,
             "balance": balance::balance(&data.variables, [target, others, &weighted]),
         });
         let saved = wanted.saved.then(|| {
@@ -189,6 +198,17 @@ impl Estimator for DensityRatio {
 }
 
 impl Ratio {
+    /// Sets the coefficients, and gives the ratio at the other rows.
+    fn solve(&mut self, sides: &[Side; 2], alpha: f64) -> Result<Vec<f64>> {
+        self.coefficients = solve::coefficients(&self.features, sides, alpha)?;
+        let mut values = self.values(&sides[1].x)?;
+        // The solution has a mean of 1 as far as the steps have converged.
+        let level = sides[1].mean(values.iter().copied());
+        is_positive(level).then_some(()).ok_or(Error::NotPositiveDefinite)?;
+        self.coefficients.iter_mut().chain(&mut values).for_each(|own| *own /= level);
+        Ok(values)
+    }
+
     fn values(&self, x: &Columns) -> Result<Vec<f64>> {
         let mut values = self.features.sum(x, &self.coefficients)?;
         values.iter_mut().for_each(|own| *own = own.max(0.0));

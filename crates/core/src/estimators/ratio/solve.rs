@@ -12,7 +12,7 @@ use crate::base::job;
 use crate::linalg::decompose::Cholesky;
 use crate::linalg::matrix::{Dense, STRIP, dot, in_order, pieces, product, scale_rows};
 
-const MOST_STEPS: usize = 200;
+const MOST_STEPS: usize = 100;
 /// The strips that one task adds up.
 const STRIPS_PER_TASK: usize = 8;
 

@@ -9,11 +9,18 @@ use crate::base::job;
 use crate::linalg::decompose::Eigen;
 use crate::linalg::matrix::{Dense, entries, product, scale_rows, times};
 
+/// A row of the target has no like if its ratio is so many times the largest of the other rows.
+const WELL_BEYOND: f64 = 1.25;
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Score {
     pub value: f64,
     /// One standard error higher. Rough fits have noisy scores, the lowest of which is mostly luck.
     pub bound: f64,
+    /// The mean square of the ratio over the other rows.
+    pub square: f64,
+    /// The share of the target that has no like among them.
+    pub beyond: f64,
 }
 
 /// Centres the features on the other rows, and gives the criterion at each penalty.
@@ -57,6 +64,8 @@ pub(super) fn criteria(
             held_out(target, &at_target, |fit, pull, p| (fit - p * pull) / (1.0 - p).max(1e-12));
         // Where the target is alone, any ratio would be rewarded, and none would change a weight.
         let largest = of_others.iter().copied().fold(0.0, f64::max);
+        let beyond =
+            target.mean(of_target.iter().map(|&own| f64::from(own > WELL_BEYOND * largest)));
         let level = others.mean(of_others.iter().copied());
         let of_target = Vec::from_iter(of_target.iter().map(|own| own.min(largest) / level));
         let of_others = Vec::from_iter(of_others.iter().map(|own| own / level));
@@ -68,7 +77,7 @@ pub(super) fn criteria(
             others.variance_of_mean(losses) + target.variance_of_mean(of_target.into_iter());
         let value = square / 2.0 - reward;
         let bound = value + variance.sqrt();
-        Score { value, bound: if bound.is_finite() { bound } else { f64::MAX } }
+        Score { value, square, beyond, bound: if bound.is_finite() { bound } else { f64::MAX } }
     };
     Ok((0..alphas.len()).map(criterion).collect())
 }
