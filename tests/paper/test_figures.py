@@ -111,3 +111,21 @@ def test_an_option_without_a_use_is_refused(run):
     run(*plot, "--ylim", "1990-01,").refused(2, "--ylim")
     run("varying-coef", *plot[1:], "--linear", "z", "--bins", 5).refused(2, "--bins", "this plot")
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "named"),
+    [
+        ("smooth", "-x x --plot-against x", "--derivative"),
+        ("krls", "-x x,z --plot-against w", "'w'"),
+        ("krls", "-x x,z --plot-terms w", "'w'"),
+        ("smooth", "-x x --one-sided --plot-terms x", "--plot-terms"),
+        ("varying-coef", "-x x --linear z --bins 5", "--bins"),
+        ("varying-coef", "-x x --linear z --one-sided --no-points", "--no-points"),
+        ("partial-linear", "-x x,w --linear z --no-points", "--no-points"),
+    ],
+)
+def test_the_refusal_does_not_wait_for_the_fit(run, monkeypatch, command, options, named):
+    monkeypatch.delattr("kernelts.workflows.fitting.Plan.fit")
+    FRAME.write_csv("in.csv")
+    run(command, "in.csv", "-y", "y", *options.split(), "--plot", "p.png").refused(2, named)

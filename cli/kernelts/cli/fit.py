@@ -21,6 +21,7 @@ from kernelts.cli.outputs import Outputs
 from kernelts.estimators.protocol import Wanted
 from kernelts.render.files import Destination, Output, check_destinations
 from kernelts.render.plots.choice import draws_rows
+from kernelts.render.plots.early import check_drawing
 from kernelts.tables.batches import read_batches
 from kernelts.tables.table import Conventions, Table
 from kernelts.tables.write import write_batches
@@ -50,6 +51,8 @@ def fit(request: Request, path: str, outputs: Outputs) -> None:
         for name, table in zip(("fitted", "predicted"), inputs.tables, strict=False):
             if name in outputs.tables:
                 check_new_names(outputs, name, table, plan.columns(at_new_rows=name == "predicted"))
+        if plots:
+            check_drawing(plan, outputs.drawing)
         study = plan.fit(wanted, workers)
     written = tables_and_plot(study, inputs, outputs)
     if outputs.model:

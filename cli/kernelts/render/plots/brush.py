@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,12 @@ _USERS = {
 }
 
 
+def refuse_any(options: Drawing, unused: Collection[str]) -> None:
+    for name, users in _USERS.items():
+        if name in options.given and name in unused:
+            refuse_unused(name, "this plot", users)
+
+
 @dataclass
 class Brush:
     options: Drawing
@@ -40,9 +46,7 @@ class Brush:
         return getattr(self.options, name)
 
     def check_all_heeded(self) -> None:
-        for name, users in _USERS.items():
-            if name in self.options.given - self.heeded:
-                refuse_unused(name, "this plot", users)
+        refuse_any(self.options, _USERS.keys() - self.heeded)
 
     def terms(self, names: Sequence[str]) -> list[str]:
         wanted = self.asked("plot_terms")

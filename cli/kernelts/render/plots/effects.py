@@ -12,7 +12,9 @@ from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.names import with_labels, without_levels
 from kernelts.base.types import Record
 from kernelts.design.chosen import chosen_terms
-from kernelts.render.plots.brush import Brush, binned
+from kernelts.design.sample import Sample
+from kernelts.estimators.protocol import Estimator
+from kernelts.render.plots.brush import Brush, binned, refuse_any
 from kernelts.render.plots.figure import ACCENT, DATA, INK, Layout, Panel, literal, wrapped
 from kernelts.render.plots.fits import MOST_PROFILES, profile_panels
 from kernelts.render.plots.marks import (
@@ -37,7 +39,7 @@ _TRIAL_BINS = 5
 
 def krls_panels(fit: Fit, brush: Brush) -> Layout:
     effects, names = fit.record["effects"], fit.sample.names
-    terms = drawn_terms(_pointwise_terms(fit), brush)
+    terms = drawn_terms(_pointwise_terms(fit.estimator, fit.sample), brush)
     sources = [_source(fit, term) for term in terms] if brush.options.plot_terms else []
     columns = list(dict.fromkeys(sources or range(len(names))))
     try:
@@ -57,21 +59,25 @@ def krls_panels(fit: Fit, brush: Brush) -> Layout:
 
 
 def against_panels(fit: Fit, brush: Brush) -> Layout:
-    terms = _pointwise_terms(fit)
-    if not terms:
-        brush.check_all_heeded()
-    name, *others = chosen_terms([brush.asked("plot_against")], fit.sample.names, "--plot-against")
-    if others:
-        raise UsageError(f"--plot-against takes one regressor, and {quoted(others[0])} is another.")
-    column = fit.sample.names.index(name)
-    shown = drawn_terms(terms, brush)[:MOST_PROFILES]
+    column = against_column(fit.estimator, fit.sample, brush)
+    shown = drawn_terms(_pointwise_terms(fit.estimator, fit.sample), brush)[:MOST_PROFILES]
     return wrapped([Panel(partial(_pattern, fit, brush, term, column)) for term in shown])
 
 
-def _pointwise_terms(fit: Fit) -> list[str]:
+def against_column(estimator: Estimator, sample: Sample, brush: Brush) -> int:
+    """The place of the regressor that --plot-against names."""
+    if not _pointwise_terms(estimator, sample):
+        refuse_any(brush.options, ["plot_against"])
+    name, *others = chosen_terms([brush.asked("plot_against")], sample.names, "--plot-against")
+    if others:
+        raise UsageError(f"--plot-against takes one regressor, and {quoted(others[0])} is another.")
+    return sample.names.index(name)
+
+
+def _pointwise_terms(estimator: Estimator, sample: Sample) -> list[str]:
     """Those that have an effect for each row."""
-    variables = fit.sample.variables
-    columns = set(fit.estimator.columns(variables, at_new_rows=False))
+    variables = sample.variables
+    columns = set(estimator.columns(variables, at_new_rows=False))
     terms = (term for own in variables for term in own.terms(own.reference))
     return [term for term in terms if f"d_{term}" in columns]
 
