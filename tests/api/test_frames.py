@@ -207,7 +207,7 @@ def test_ridge_on_arrays_has_the_commands_defaults_unless_it_is_asked_for_the_ra
     x, y = engel["income"], engel["foodexp"]
     command = run("ridge", EXAMPLES / "engel.csv", "-y", "foodexp", "-x", "income")
     close(kernelts.kernel_ridge(x, y)["fitted"], command.numbers("fitted"))
-    with pytest.warns(KerneltsWarning, match="all but diagonal.*raw=False"):
+    with pytest.warns(KerneltsWarning, match="almost diagonal.*raw=False"):
         raw = kernelts.kernel_ridge(x, y, alpha=1)
     kernel = np.exp(-(np.subtract.outer(x.values, x.values) ** 2))
     close(raw["dual_coef"], np.linalg.solve(kernel + np.eye(len(x)), y))

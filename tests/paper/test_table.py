@@ -225,11 +225,11 @@ def test_the_latex_compiles_without_packages(run):
     "entries", [{"effects": 3}, {"effects": [row("a", "x")]}, {"n_used": None}, {"groups": [1]}]
 )
 def test_what_is_no_sidecar_of_a_fit_is_refused(run, entries):
-    run("table", sidecar(**entries)).refused(1, "no sidecar")
+    run("table", sidecar(**entries)).refused(1, "not a sidecar")
 
 
 def test_other_refusals(run):
-    run("table", "in.csv").refused(1, "no sidecar", "fit.csv.json")
+    run("table", "in.csv").refused(1, "not a sidecar", "fit.csv.json")
     run("table", sidecar(command="predict")).refused(1, "estimates no effects")
     run("table", sidecar(schema_version=2)).refused(1, "newer")
     run("table", sidecar(), "-o", "t.docx").refused(2, ".tex")

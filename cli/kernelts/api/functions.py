@@ -44,7 +44,7 @@ _OWN_KEYWORDS = {
 }
 _DIAGONAL_KERNEL = Caution(
     "diagonal_kernel",
-    "the kernel matrix is all but diagonal, so predictions at new rows will be near 0. The "
+    "the kernel matrix is almost diagonal, so predictions at new rows will be near 0. The "
     "regressors are on too large a scale for --gamma: pass raw=False, or a smaller --gamma.",
 )
 

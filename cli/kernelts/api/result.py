@@ -202,7 +202,7 @@ class Result(dict[str, Any]):
                 None, label, {"command": "backtest", **self.report.record(in_python)}, []
             )
         if not isinstance(self._outcome, Study) or self._frames is None:
-            raise UsageError(f"{label} is no fit to one table. Give the result of such a fit.")
+            raise UsageError(f"{label} is not a fit to one table. Give the result of such a fit.")
         command = self._outcome.fits[0].estimator.command
         files = [os.fspath(path) for path in self._paths if os.path.isfile(path)]
         record = {"command": command, **self.report.record(in_python)}

@@ -35,7 +35,7 @@ def decode(data: Bytes, label: str, encoding: str = "utf-8") -> str:
         line = data[: getattr(error, "start", 0)].count(b"\n") + 1
         fix = "Name the file's encoding with --encoding"
         if is_utf8(encoding) and _is_mostly_utf8(data):
-            fix = "Other lines are, so type the odd character again"
+            fix = "The other lines are, so retype the odd character on this one"
         raise DataError(
             f"{label}, line {line}: the bytes are not {quoted(encoding)} text. {fix}."
         ) from None

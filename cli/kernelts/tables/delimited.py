@@ -111,7 +111,7 @@ def _header_notes(data: Bytes, header: Header, label: str, conventions: Conventi
     if header.rows_below and conventions.skip_after_header is None:
         notes.append(
             f"skipped {counted(header.rows_below, 'row')} of codes or remarks under the header of "
-            f"{label}; --skip-after-header gives another number"
+            f"{label}; --skip-after-header sets the number"
         )
     return notes
 
@@ -222,7 +222,7 @@ def _records(
                 if line - first_line - len(empty_lines) < _NEAR_THE_HEADER or width == 1:
                     above = line_number(data, header.start)
                     fix += f". If line {above} is not the header, give --skip-rows"
-                    fix += "; if this line is no data, give --skip-after-header" * (width > 1)
+                    fix += "; if this line is not data, give --skip-after-header" * (width > 1)
                 raise DataError(
                     f"{label}, line {line}: {counted(len(cells), 'cell')} where the header has "
                     f"{width}. {fix}."

@@ -82,7 +82,7 @@ def _check_archive(data: Bytes, label: str) -> None:
         members = archive.infolist()
         if not any(own.filename.lower().endswith("workbook.xml") for own in members):
             raise DataError(
-                f"{label} is a zip archive, but no Excel workbook. Unpack it, or save it as .xlsx."
+                f"{label} is a zip archive, not an Excel workbook. Unpack it, or save it as .xlsx."
             )
         size = sum(own.file_size for own in members)
         check_expansion(size, len(data), label, "save the sheet as CSV")
@@ -139,7 +139,7 @@ def _chosen_sheet(
     name = trained if trained in best else best[0]
     note = f"read the sheet {quoted(name)} of {label}"
     if others := [own for own in best if own != name]:
-        note += f"; the columns are also in {listed(others)}, and --sheet chooses"
+        note += f"; the columns are also in {listed(others)}, so check it or give --sheet"
     return load(name), [note]
 
 

@@ -41,7 +41,7 @@ def _about_pooling(request: Request, inputs: Inputs) -> list[str]:
         return []
     takes = "absorb" in options_of(type(request.estimator))
     remedy = " Name it in --absorb too, for fixed effects." * takes
-    return [f"the fit is pooled: all units of {quoted(roles.panel)} share one level.{remedy}"]
+    return [f"the fit is pooled: all units of {quoted(roles.panel)} share one intercept.{remedy}"]
 
 
 def of_all_groups(

@@ -59,5 +59,5 @@ class Drawing(Options):
 
     def checked(self) -> Self:
         if self.plot_against and not self.shows_rows:
-            raise UsageError("--no-points leaves nothing of --plot-against. Give --bins too.")
+            raise UsageError("--plot-against with --no-points draws nothing. Give --bins too.")
         return self

@@ -99,7 +99,7 @@ def understanding(label: str) -> Iterator[None]:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise DataError(
-            f"{label} is no sidecar of kernelts. Give the JSON file beside a fit's output, "
+            f"{label} is not a sidecar of kernelts. Give the JSON file beside a fit's output, "
             "such as fit.csv.json."
         ) from None
 

@@ -32,7 +32,7 @@ def entrants(fits: Sequence[Earlier]) -> list[Entrant]:
     for place, fit in enumerate(fits):
         if not is_backtest(fit):
             raise DataError(
-                f"{fit.label} is no backtest, and others are. Make a table of each kind."
+                f"{fit.label} is not a backtest, and others are. Make a table of each kind."
             )
         with understanding(fit.label):
             for record in fit.fits:

@@ -36,7 +36,7 @@ def least_squares(earlier: Earlier) -> list[Column]:
     if not issubclass(ESTIMATORS[command := earlier.record["command"]], Regression):
         raise UsageError(
             f"--with-ols has no counterpart of {earlier.label}, which is from {command}. "
-            "Make its table without."
+            "Drop --with-ols."
         )
     with understanding(earlier.label):
         table, fits = _data_of(earlier), earlier.fits
@@ -70,7 +70,7 @@ def _fitted(table: Table, options: dict[str, Any], se_type: str | None) -> Recor
 
 def _checked(own: Record | None, fit: Record, label: str) -> Column:
     if own is None:
-        raise DataError(f"--with-ols cannot fit every group of {label}. Make its table without.")
+        raise DataError(f"--with-ols cannot fit every group of {label}. Drop --with-ols.")
     column = column_of({**own, "effects": None, "bandwidth": None}, COMMAND)
     original = column_of(fit, COMMAND)
     if (column.n_used, column.absorbed) != (original.n_used, original.absorbed):
@@ -94,7 +94,7 @@ def _data_of(earlier: Earlier) -> Table:
     for path in earlier.data:
         if hashlib.sha256(read_bytes(path)).hexdigest() == record["input"]["sha256"]:
             return read_source(path, "data", conventions, named, is_hashed=False)[0]
-    fault = "has changed since the fit" if earlier.data else "is gone, or was no single file"
+    fault = "has changed since the fit" if earlier.data else "is gone, or was a pipe or a folder"
     raise DataError(
         f"--with-ols needs the input of {earlier.label}, and {quoted(record['input']['path'])} "
         f"{fault}. Fit the model again, or run this in the folder of the fit."

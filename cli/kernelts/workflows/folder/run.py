@@ -166,4 +166,4 @@ def _refuse_what_needs_rows(request: Request, estimator: Ridge) -> None:
     for name in (name for name, value in given.items() if value):
         refuse_for_folder(name)
     if estimator.alpha_method == "block_cv" and roles.independent:
-        raise UsageError("block_cv needs rows in time order, which --independent denies. Drop one.")
+        raise UsageError("block_cv needs rows in time order. Drop it, or drop --independent.")
