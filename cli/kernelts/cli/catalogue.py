@@ -20,7 +20,7 @@ GROUPS = {
         "ridge": "anes96.csv -y PID -x age,educ --save-model m.parquet -o fit.csv",
         "predict": "m.parquet anes96.csv -o predicted.csv",
         "forecast": "macrodata.csv -y infl -x 'lag(infl,1:4)' --time date",
-        "backtest": "macrodata.csv -y infl -x 'lag(infl,1:4)' --time date",
+        "backtest": "nile.csv -y volume -x 'lag(volume,1)' --min-train 80",
     },
     "Results": {
         "table": "effects.csv.json --with-ols --stars -o table.tex",
