@@ -70,7 +70,7 @@ def test_a_default_trend_keeps_three_quarters_of_its_freedom(run, options):
 def test_a_random_walk_is_named_and_a_stationary_series_is_not():
     rng, time = np.random.default_rng(0), np.arange(300.0)
     walks = [kernelts.kernel_regression(time, rng.normal(size=300).cumsum()) for _ in range(20)]
-    assert sum("convention" in fit.summary() for fit in walks) >= 16
+    assert sum("choose that with df" in fit.summary() for fit in walks) >= 16
     for _ in range(20):
         y = 3 * np.sin(time / 50) + autoregression(rng, 300, 0.5)
         assert not kernelts.kernel_regression(time, y)["random_walk"]

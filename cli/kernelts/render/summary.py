@@ -172,27 +172,25 @@ def _smoother(facts: Record) -> Lines:
             ", ".join(own if isinstance(own, str) else f"{own} rows" for own in facts["seasonal"]),
         )
     widths = ", ".join(map(figure, facts["bandwidth"]))
-    held = ", widened to leave most degrees of freedom to the errors" * facts["is_restrained"]
+    held = ", then widened to limit the degrees of freedom" * facts["is_restrained"]
     if facts["adaptation"]:
         widths += " at the median, and wider where rows are sparse"
     yield "bandwidth", f"{widths} ({_how_chosen(facts, 'bandwidth')}{held})"
     if facts["random_walk"]:
         yield (
             "trend",
-            "the series looks like a random walk, so its trend is a convention; "
-            "--df sets how closely it follows",
+            "the series looks like a random walk, so the data cannot tell how smooth its trend is; "
+            "choose that with --df",
         )
     is_one_curve = not facts.get("is_semiparametric")
     if is_one_curve and (found := _errors(facts["dependence"], facts["se_type"])):
         yield "errors", found
-    if (count := facts["n_set_aside"]) and is_one_curve:
+    if count := facts["n_set_aside"]:
         rows = counted(count, "repeated or far-out row")
         yield "set aside", f"{rows}, in choosing the bandwidth but not in the fit"
     if facts["n_widened"]:
         windows = counted(facts["n_widened"], "window")
-        yield "widened", f"{windows} with too few rows, to the nearest ones"
-    if count and not is_one_curve:
-        yield "set aside", f"{counted(count, 'row')}, in the search alone"
+        yield "widened", f"{windows} held too few rows, and took the nearest rows instead"
     for name, shape in facts["shapes"].items() if facts["bandwidth_method"] == "auto" else ():
         yield "shape", f"the fit is {shape} in {quoted(name)}, or nearly"
 
@@ -209,7 +207,7 @@ def _errors(dependence: Record | None, se_type: str | None) -> str | None:
             f"serially correlated: {first} at lag 1, long-run variance {ratio} times the variance"
         )
     if dependence["kind"] == "clusters":
-        return "clustered, so whole clusters were left out"
+        return "clustered, so cross-validation left out whole clusters"
     return "no serial correlation found"
 
 
