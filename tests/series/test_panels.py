@@ -73,6 +73,13 @@ def test_a_short_panel_allows_for_units_alone():
     assert "within units alone" in fit.summary()
 
 
+def test_robust_errors_in_a_small_panel_claim_no_dependence():
+    (x, y), (firm, year) = np.random.default_rng(0).normal(size=(2, 48)), np.divmod(range(48), 8)
+    fit = kernelts.kernel_regression(x, y, panel=firm, time=year, bands=True)
+    assert fit["se_type"] == "robust"
+    assert "95%, robust standard errors\n" in fit.summary()
+
+
 @pytest.mark.parametrize("model", [kernelts.kernel_regression, kernelts.kernel_ridge])
 def test_hac_errors_do_not_collapse_when_units_have_lasting_effects(model):
     rng = np.random.default_rng(0)

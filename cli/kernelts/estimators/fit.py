@@ -23,13 +23,13 @@ _BEYOND, _FAR = 2, 3
 _UNSUPPORTED = {
     _BEYOND: (
         "extrapolated",
-        "fitted is an extrapolation in {} left out of the fit, and well outside the range of the "
-        "rows in it. Give such rows to --predict, which flags them.",
+        "fitted is an extrapolation in {} that the fit left out, where x is well outside the range "
+        "of the rows used. Give such rows to --predict, which flags them.",
     ),
     _FAR: (
         "no_nearby_data",
-        "no fitted value for {} left out of the fit, and far from the rows in it. --predict gives "
-        "such values, and flags them as extrapolated.",
+        "no fitted value for {} that the fit left out, where x is far from the rows used. "
+        "--predict gives such values, and flags them as extrapolated.",
     ),
 }
 

@@ -180,7 +180,9 @@ class Local(Regression):
 
     def checked(self) -> Self:
         if self.test and self.is_one_sided:
-            raise UsageError("--test judges the whole sample, which --one-sided forbids. Drop one.")
+            raise UsageError(
+                "--test needs the whole sample, and --one-sided uses only earlier rows. Drop one."
+            )
         implied = "fixed" if self.bandwidth is not None else "block_cv" if self.block else "auto"
         if self.df and self.bandwidth is not None:
             raise UsageError("--bandwidth and --df both give a bandwidth. Use one of them.")
@@ -360,8 +362,9 @@ class Local(Regression):
         if self.kernel == "fourth_order" and (self.degree or self.bands):
             yield Caution(
                 "unstable_kernel",
-                "the fourth-order kernel has no variance, so a local slope is barely determined "
-                "and its fit can swing wildly. Use it with --degree=0 and without --bands.",
+                "the fourth-order kernel has negative weights, so a local slope is barely "
+                "determined and the fit can swing wildly. Use it with --degree=0 and without "
+                "--bands.",
             )
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:

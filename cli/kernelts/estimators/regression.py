@@ -268,10 +268,13 @@ class Regression(Estimator):
         remedies = {
             "single_cluster": "Give --cluster at least two groups, or drop it.",
             "too_few_rows_for_level": "Give more rows, or a lower --level.",
-            "inseparable_effects": "Make it stiffer, with a larger bandwidth or penalty.",
+            "inseparable_effects": "Give a larger bandwidth or penalty, for a smoother curve.",
         }
         if code == "insufficient_data" and self.n_absorbed:
-            return "Each fixed effect takes one. Give more rows for each level, or absorb less."
+            return (
+                "Each fixed effect uses up one observation. Give more rows for each level, or "
+                "fewer columns in --absorb."
+            )
         return remedies.get(code) or super().remedy(code)
 
 

@@ -260,7 +260,8 @@ def _intervals(facts: Record) -> Lines:
     parts = [f"{facts['se_type']} standard errors"] if facts["se_type"] else []
     if facts["se_type"] == "hac" and facts["se"] == "auto" and facts["arrangement"] != "panel":
         parts[0] += " (the residuals are serially correlated)"
-    if facts["arrangement"] == "panel" and facts["se"] == "auto" and parts:
+    allows_for_dependence = facts["se_type"] in ("panel", "cluster", "hac")
+    if facts["arrangement"] == "panel" and facts["se"] == "auto" and allows_for_dependence:
         alone = "within units alone, since common shocks need 10 periods or more"
         parts[0] += (
             " (for dependence "
