@@ -202,6 +202,8 @@ def _errors(dependence: Record | None, se_type: str | None) -> str | None:
         first = figure(dependence["autocorrelation"])
         if se_type in ("classical", "robust"):
             return f"autocorrelation {first} at lag 1, which the chosen --se leaves out"
+        if first == "1":
+            return "serially correlated, and as persistent as a random walk"
         ratio = figure(dependence["long_run_variance_ratio"])
         return (
             f"serially correlated: {first} at lag 1, long-run variance {ratio} times the variance"

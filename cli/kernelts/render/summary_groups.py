@@ -65,8 +65,8 @@ def arrangement_lines(each: Sequence[Record]) -> Lines:
     if walks := sum(bool(own.get("random_walk")) for own in each):
         yield (
             "trend",
-            f"{walks:,} look like random walks, whose trend is a convention; "
-            "--df sets how closely it follows",
+            f"{walks:,} look like random walks, so the data cannot tell how smooth their trends "
+            "are; choose that with --df",
         )
 
 
