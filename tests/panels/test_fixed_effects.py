@@ -185,7 +185,9 @@ def test_a_refusal_gives_the_reason(options, words):
 def test_a_term_with_little_variance_left_is_fitted_and_its_share_told():
     data = PANEL.assign(c=PANEL.region + PANEL.b / 100, d=2 * PANEL.x + PANEL.b / 1e4)
     rest = data.c - data.groupby("unit").c.transform("mean")
-    with pytest.warns(kernelts.KerneltsWarning, match="leaves only .*% of the variance of 'c'"):
+    with pytest.warns(
+        kernelts.KerneltsWarning, match="explains all but .*% of the variance of 'c'"
+    ):
         fit = kernel_regression(data=data, y="y", x="c", absorb="unit", bandwidth=1e6)
     close(fit["variance_left"]["c"], rest.var() / data.c.var())
     with pytest.warns(kernelts.KerneltsWarning, match="of the variance of 'd'"):

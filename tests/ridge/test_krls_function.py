@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kernelts import krls
+from kernelts import KerneltsWarning, kernel_ridge, krls
 from plain_ridge import Plain, draw
-from support import close
+from support import ROOT, close
 
 X, Y = draw(80, 3)
 X[:, 2] = np.where(X[:, 2] > 0.5, 7, 2)
@@ -151,3 +151,10 @@ def test_intervals_cover(kind):
         types.append(result["se_type"])
     assert 0.9 <= np.mean(covered) <= 0.995
     assert types.count(kind) >= 95
+
+
+@pytest.mark.parametrize(("model", "width"), [(kernel_ridge, "gamma"), (krls, "sigma2")])
+def test_a_nearly_straight_curve_is_said_to_want_the_widest_kernel(model, width):
+    engel = ROOT / "examples" / "data" / "engel.csv"
+    with pytest.warns(KerneltsWarning, match=f"{width} is at .* the widest kernel"):
+        model(data=engel, x="income", y="foodexp", **{width: "auto"})

@@ -58,7 +58,7 @@ class Discontinuity(Estimator):
     cutoff: Any = option(
         "Discontinuity",
         "C",
-        "The value, or date, of -x from which rows are on the right side.",
+        "The value, or date, of -x at which the treatment begins. Rows at it count as above it.",
         values.as_given,
         required=True,
     )
@@ -96,14 +96,16 @@ class Discontinuity(Estimator):
     bias_bandwidth: Sequence[float] | None = option(
         "Bandwidth",
         "B[,B]",
-        "The same for the bias. Default: chosen with the bandwidth, or equal to a given one.",
+        "The same for the fit that estimates the bias. Default: chosen with the bandwidth, or "
+        "equal to a given one.",
         _widths,
     )
     bandwidth_method: str = option(
         "Bandwidth",
         "NAME",
-        "For the least squared error: mserd (default), which is common to the sides; msetwo, with "
-        "one for each; msesum, msecomb1 or msecomb2. With cer for mse, for the best coverage.",
+        "mserd (default) minimises the mean squared error with one bandwidth, and msetwo with one "
+        "for each side; or msesum, msecomb1 or msecomb2. Write cer for mse, as in cerrd, to aim at "
+        "the interval's coverage.",
         values.choice(METHODS),
         "mserd",
         flags=("--method", "--bandwidth-method"),
@@ -274,7 +276,7 @@ class Discontinuity(Estimator):
             yield Caution(
                 "few_near_cutoff",
                 f"one side has only {counted(fewest, noun)} within the bandwidth, so the interval "
-                "may be too narrow. A larger --bandwidth reaches more.",
+                "may be too narrow. A larger --bandwidth takes in more of them.",
             )
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:

@@ -34,9 +34,7 @@ def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
     }
     notes = []
     if record.get("has_no_curve"):
-        notes.append(
-            "the fixed effects take the intercept's curve, so coef_intercept is arbitrary."
-        )
+        notes.append("the fixed effects absorb any curve in -x, so coef_intercept is arbitrary.")
     left = record.get("variance_left", {})
     # The levels of a large category are as good as fixed effects, which nobody reads.
     sizes = Counter(map(without_levels, left))
@@ -45,17 +43,17 @@ def add_what_is_beside(report: Report, record: Record, sample: Sample) -> None:
     )
     if taken := [row["term"] for row in record.get("coefficients", ()) if row["estimate"] is None]:
         notes.append(
-            f"no coefficient for {listed(taken)}: a gap in -x sets some rows apart, and at this "
-            "bandwidth the curve gives them their own level."
+            f"no coefficient for {listed(taken)}: a gap in -x sets some rows apart, so at this "
+            "bandwidth its effect cannot be told from the curve."
         )
     shares = [own for own in shares if own[1] not in taken]
     if few := _shares([own for own in shares if _NEXT_TO_NOTHING <= own[0] < _LITTLE]):
-        notes.append(f"the rest of the model leaves {few}.")
+        notes.append(f"the rest of the model explains all but {few}.")
     report.add_notes(notes)
     if few := _shares([own for own in shares if own[0] < _NEXT_TO_NOTHING]):
         message = (
-            f"the rest of the model leaves only {few}. Its effect rests on that part alone, "
-            "which may be rounding or error."
+            f"the rest of the model explains all but {few}. The effect is estimated from that "
+            "remainder alone, which may be rounding or measurement error."
         )
         report.warnings.append(Caution("little_variation", message))
 
@@ -65,7 +63,7 @@ def _shares(shares: Sequence[tuple[float, str]]) -> str:
         f"{100 * share:.2g}% of {'the variance' if at == 0 else 'that'} of {quoted(term)}"
         for at, (share, term) in enumerate(shares[:_MOST_NAMED])
     ]
-    return ", ".join(named) + f", and little of {len(shares) - len(named)} more" * (
+    return ", ".join(named) + f", and nearly all that of {len(shares) - len(named)} more" * (
         len(shares) > len(named)
     )
 

@@ -41,7 +41,7 @@ class Penalized(Regression):
     block: int | None = option(
         "Tuning",
         "N",
-        "Tune by block_cv with this half-width. Default: the cube root of the rows.",
+        "Tune by block_cv, leaving out N rows each way. Default: the cube root of the row count.",
         values.whole(1),
     )
     solver: str = option(
@@ -88,7 +88,7 @@ class Penalized(Regression):
 
     def checked(self) -> Self:
         if self.rff_features and self.landmarks:
-            raise UsageError(f"a fit has one approximation. Give {_EITHER}, not both.")
+            raise UsageError(f"a fit can use only one approximation. Give {_EITHER}, not both.")
         if self.approximation and self.solver != "auto":
             refuse_unused("solver", flag(self.approximation), "an exact fit")
         if not self.approximation:
@@ -157,14 +157,20 @@ class Penalized(Regression):
         penalty, width = self.tuning[0].rstrip("_"), self.tuning[2]
         if side := record[f"{penalty}_boundary_side"]:
             meaning = {
-                "lower": "the fit is all but unpenalized. Check for repeated rows, or give "
-                f"--{penalty}",
-                "upper": "the regressors predict nothing, and the fit is all but constant",
+                "lower": "the fit has almost no penalty. Check for repeated rows, or set "
+                f"--{penalty} yourself",
+                "upper": "the terms of -x predict nothing, so the fit hardly depends on them",
             }[side]
             message = f"{penalty} is at the {side} boundary of its search range: {meaning}."
             yield Caution(f"{penalty}_at_boundary", message)
         if side := record[f"{width}_boundary_side"]:
-            message = f"{width} is at the {side} boundary of its search. Give --{width} to pass it."
+            # A small gamma is a wide kernel, and so is a large sigma2.
+            is_widest = (side == "lower") == (width == "gamma")
+            meaning = "widest" if is_widest else "narrowest"
+            message = (
+                f"{width} is at the {side} boundary of its search range: the {meaning} kernel "
+                f"that was tried predicts best. To go beyond it, set --{width} yourself."
+            )
             yield Caution(f"{width}_at_boundary", message)
 
     def explain(self, code: str, message: str, details: Any, names: Sequence[str]) -> str:

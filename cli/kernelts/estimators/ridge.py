@@ -74,7 +74,7 @@ class Ridge(Penalized):
     linear_part: bool = option(
         "Ridge",
         None,
-        "Add an unpenalized linear part, which the fit leaves only as far as the data support.",
+        "Fit least squares without a penalty, plus as much curvature as the data support.",
     )
     posterior_sd: bool = option(
         "Intervals",

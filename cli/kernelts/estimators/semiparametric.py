@@ -138,7 +138,8 @@ class SingleIndex(Semiparametric):
             reject("bandwidth", ",".join(map(str, bandwidth)), "one value, for the index")
         if not others:
             raise UsageError(
-                f"an index needs two regressors or more. For {quoted(first.name)} alone, smooth."
+                "an index needs two regressors or more. "
+                f"For a curve in {quoted(first.name)} alone, use smooth."
             )
         if first.labels and not all(own.labels for own in others):
             raise UsageError(

@@ -9,7 +9,7 @@ from kernelts.render.summary_groups import Lines, spread, tally
 from kernelts.render.text import figure, first_few, p_figure
 
 _DEGREES = ("constant", "linear", "quadratic", "cubic", "quartic")
-_GOALS = {"mse": "the least squared error", "cer": "the best coverage"}
+_GOALS = {"mse": "the least mean squared error", "cer": "the best coverage"}
 _CHECKS = {
     "density": "density",
     "balance": "balance",
@@ -22,7 +22,7 @@ def design_lines(facts: Record) -> Lines:
     left, right = facts["n_sides"]
     yield (
         "cutoff",
-        f"{_value(facts['cutoff'])}, with {left:,} rows below it and {right:,} from it on",
+        f"{_value(facts['cutoff'])}, with {left:,} rows below it and {right:,} at or above it",
     )
     if facts["donut"]:
         rows = counted(facts["n_in_donut"], "row")
@@ -30,15 +30,17 @@ def design_lines(facts: Record) -> Lines:
     if facts["mass_points"]:
         yield (
             "mass points",
-            "{:,} distinct values below, and {:,} from it on".format(*facts["n_distinct"]),
+            "{:,} distinct values below the cutoff, {:,} at or above it".format(
+                *facts["n_distinct"]
+            ),
         )
     if facts.get("controls"):
         idle = facts["idle_controls"]
         dropped = f"; dropped as redundant near the cutoff: {listed(idle)}" if idle else ""
         yield "controls", listed(facts["controls"]) + dropped
     yield "fit", f"local {_DEGREES[facts['degree']]}, {facts['kernel']} kernel"
-    rows = f"{facts['n_left']:,} and {facts['n_right']:,} rows"
-    yield "bandwidth", f"{_widths(facts, 'h')}, which holds {rows} ({_how_chosen(facts)})"
+    yield "bandwidth", f"{_widths(facts, 'h')} ({_how_chosen(facts)})"
+    yield "rows within it", f"{facts['n_left']:,} on the left and {facts['n_right']:,} on the right"
     yield "bias bandwidth", _widths(facts, "b")
     if facts["fuzzy"]:
         change, se, strength = (figure(facts[f"first_stage{key}"]) for key in ("", "_se", "_f"))
@@ -46,7 +48,7 @@ def design_lines(facts: Record) -> Lines:
     [effect] = facts["effects"]
     yield "estimate", f"{figure(effect['estimate'])} (se {figure(effect['se'])}), before debiasing"
     if gap := facts.get("ar_gap"):
-        yield "effects rejected", f"only those from {figure(gap[0])} to {figure(gap[1])}"
+        yield "Anderson-Rubin", f"rejects only effects from {figure(gap[0])} to {figure(gap[1])}"
 
 
 def check_lines(facts: Record) -> Lines:
@@ -96,7 +98,7 @@ def _verdict(rows: Sequence[Record]) -> str:
         low, high = (figure(end(own["estimate"] for own in made)) for end in (min, max))
         return f"passes (estimates from {low} to {high}){rest}"
     least = p_figure(min(1 if own["p_value"] is None else own["p_value"] for own in made))
-    return f"passes ({f'{len(made):,} tests, least ' * (len(made) > 1)}p-value {least}){rest}"
+    return f"passes ({f'{len(made):,} tests, smallest ' * (len(made) > 1)}p-value {least}){rest}"
 
 
 def _failure(row: Record) -> str:

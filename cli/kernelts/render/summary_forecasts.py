@@ -10,18 +10,20 @@ from kernelts.render.text import aligned, figure, p_figure
 
 
 def forecast_lines(facts: Record) -> Lines:
-    count = f"{facts['n_forecasts']:,} from {facts['first_forecast']}"
+    count = f"{facts['n_forecasts']:,}, starting with {facts['first_forecast']}"
     yield (
         "forecasts",
-        count + (f", {facts['n_scored']:,} of them scored" if "scores" in facts else ""),
+        count + (f"; {facts['n_scored']:,} of them scored" if "scores" in facts else ""),
     )
     if facts["n_skipped"]:
         yield "not forecast", counted(facts["n_skipped"], "row")
     first, *later = facts["horizons"]
     periods = f"{len(later) + 1:,}, from {first} to {later[-1]} periods" if later else ""
     yield "horizon" + "s" * bool(later), periods or counted(first, "period")
-    tunings = f", {facts['n_tunings']:,} of them tuned" * (facts["n_tunings"] < facts["n_fits"])
-    yield "fits", f"{facts['n_fits']:,}{tunings}, window {facts['window']}"
+    tunings = f"; {facts['n_tunings']:,} of them tuned" * (facts["n_tunings"] < facts["n_fits"])
+    window = facts["window"]
+    kind = "an expanding window" if window == "expanding" else f"a window of {window:,} periods"
+    yield "fits", f"{facts['n_fits']:,}, on {kind}{tunings}"
     if flags := [own["is_straight"] for own in facts["windows"] if "is_straight" in own]:
         curved = len(flags) - sum(flags)
         yield (
@@ -57,7 +59,7 @@ def race_tables(facts: Record) -> list[str]:
 
 def _test(row: Record) -> str:
     if row["dm_p_value"] is None:
-        return "none  "
+        return "no test  "
     return p_figure(row["dm_p_value"]) + (" +" if row["rmse_ratio"] < 1 else " -")
 
 

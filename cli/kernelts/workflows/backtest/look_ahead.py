@@ -23,8 +23,8 @@ def check_terms(design: Design, table: Table, roles: Roles, options: Forecasting
     ]:
         if term.looks_ahead:
             raise UsageError(
-                f"{option} {quoted(term.name)} looks ahead, so each window would learn from beyond "
-                "its origin. Drop the lead, and give longer lags with --horizon."
+                f"{option} {quoted(term.name)} looks ahead, so each fit would use data from after "
+                "its forecast is made. Drop the lead, and give --horizon with longer lags in -x."
             )
     fixed = {table.find(name) for name in (roles.time, roles.panel) if name is not None}
     of_y = {table.find(name) for name in design.response.columns} - fixed

@@ -45,7 +45,7 @@ class Forecasting(Options):
         "Forecasts",
         "H",
         "How many periods ahead, or several such as 1:12 or 1,3,12. Write the terms for the "
-        "first, and they move back for the others. Default: 1.",
+        "shortest horizon; their lags are lengthened for the others. Default: 1.",
         _horizons,
         (1,),
     )
@@ -57,13 +57,15 @@ class Forecasting(Options):
         ("ridge",),
     )
     no_linear_part: bool = option(
-        "Forecasts", None, "Plain ridge, which tunes --gamma too unless --alpha is given."
+        "Forecasts",
+        None,
+        "Leave out ridge's linear part. --gamma is then tuned, unless --alpha is given.",
     )
     # Lengths count periods with a complete row, which in a single series are its rows.
     window: int | str = option(
         "Forecasts",
         "N",
-        "expanding (default), or the latest N periods alone.",
+        "Fit to the latest N periods alone. Default: expanding, which takes all earlier ones.",
         values.or_word("expanding", values.whole(2)),
         "expanding",
     )
@@ -81,7 +83,7 @@ class Schedule(Forecasting):
     """Forecast each period from earlier ones alone, and compare with simple benchmarks."""
 
     min_train: int | None = option(
-        "Forecasts", "N", "Begin once this many periods can be learnt from.", values.whole(2)
+        "Forecasts", "N", "Begin once there are N complete periods to fit to.", values.whole(2)
     )
     start: str | None = option("Forecasts", "TIME", "Begin with the forecast for this time.", str)
     refit_every: int = option(

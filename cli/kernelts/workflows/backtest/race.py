@@ -141,7 +141,8 @@ def _finished(heat: Heat, outcomes: Iterator[Forecasts | Failure], evaluator: Ev
         if isinstance(outcome, Failure):
             when = _when(evaluator, heat.series, outcome.window)
             is_backtest = heat.series.past is not None
-            fix = " A later start, or a longer --window, gives it more rows." * is_backtest
+            fix = " A later --start, or a larger --min-train or --window, gives it more rows."
+            fix *= is_backtest
             raise DataError(f"the window before {when} cannot be fitted: {outcome.reason}{fix}")
         made.append(outcome)
     return replace(heat, made=made)
