@@ -12,7 +12,8 @@ Spell: TypeAlias = Callable[[str], str]
 # Users' text comes in quotes, and is passed over.
 _MENTION = re.compile(
     r"(?<!\w)'.*?'(?!\w)"
-    r"|(?<![\w-])(?P<flag>--[a-z][a-z0-9-]*|-[xy](?![\w-]))(?:=(?P<value>[\w.+-]*\w))?"
+    r"|(?<![\w-])(?P<flag>--[a-z][a-z0-9-]*|-[xy](?![\w-]))"
+    r"(?:=(?P<value>[\w.+-]*\w)|(?P<gap> )(?='))?"
 )
 _KEYWORDS = {"method": "bandwidth_method", "lambda": "lambda_"}
 # Within a sentence, these would read as ordinary words.
@@ -53,7 +54,8 @@ def in_python(text: str) -> str:
             return mention[0]
         name, value = keyword(mention["flag"]), mention["value"]
         if value is None:
-            return name + "=" * (name in _PLAIN_WORDS and mention.start() > 0)
+            is_plain = name in _PLAIN_WORDS and mention.start() > 0
+            return name + ("=" if is_plain else mention["gap"] or "")
         return f"{name}={value!r}" if value[0].isalpha() and value != "True" else f"{name}={value}"
 
     for phrase, own in _PHRASES.items():
