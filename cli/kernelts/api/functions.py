@@ -18,6 +18,7 @@ from kernelts.workflows.request import options_of
 
 __all__ = [
     "Result",
+    "additive",
     "backtest",
     "forecast",
     "kernel_regression",
@@ -91,6 +92,7 @@ kernel_ridge = function_for(
     unset=("alpha", "raw"),
 )
 krls = function_for(ESTIMATORS["krls"], "lambda_", "sigma2", "x_test")
+additive = function_for(ESTIMATORS["additive"])
 partial_linear = function_for(ESTIMATORS["partial-linear"])
 varying_coef = function_for(ESTIMATORS["varying-coef"])
 single_index = function_for(ESTIMATORS["single-index"])

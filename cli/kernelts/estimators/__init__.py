@@ -1,5 +1,6 @@
 """The models that users fit. Their modules load without NumPy, so that --help is quick."""
 
+from kernelts.estimators.additive import Additive
 from kernelts.estimators.discontinuity import Discontinuity
 from kernelts.estimators.krls import Krls
 from kernelts.estimators.protocol import Estimator
@@ -17,6 +18,7 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         PartialLinear,
         VaryingCoef,
         SingleIndex,
+        Additive,
         Discontinuity,
     )
 }

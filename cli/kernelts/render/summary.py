@@ -171,7 +171,9 @@ def _smoother(facts: Record) -> Lines:
             "seasons",
             ", ".join(own if isinstance(own, str) else f"{own} rows" for own in facts["seasonal"]),
         )
-    widths = ", ".join(map(figure, facts["bandwidth"]))
+    widths = (
+        "one for each curve" if "terms" in facts else ", ".join(map(figure, facts["bandwidth"]))
+    )
     held = ", widened to leave most degrees of freedom to the errors" * facts["is_restrained"]
     if facts["adaptation"]:
         widths += " at the median, and wider where rows are sparse"

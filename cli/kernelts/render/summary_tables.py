@@ -120,4 +120,11 @@ def _tests(rows: Sequence[Named]) -> list[str]:
     return table_of(rows, ["test", "null", *keys], lambda row: [row["null"], *_cells(row, keys)])
 
 
-_TABLES = {"coefficients": _coefficients, "effects": _effects, "tests": _tests}
+def _terms(rows: Sequence[Named]) -> list[str]:
+    def cells(row: Record) -> list[str]:
+        return [figure(row["bandwidth"]) if row["bandwidth"] else "", f"{row['df']:.1f}"]
+
+    return table_of(rows, ["term", "bandwidth", "df"], cells)
+
+
+_TABLES = {"terms": _terms, "coefficients": _coefficients, "effects": _effects, "tests": _tests}

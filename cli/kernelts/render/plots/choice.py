@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from kernelts.estimators.protocol import Estimator
+from kernelts.render.plots.additive import additive_panels
 from kernelts.render.plots.brush import Brush
 from kernelts.render.plots.discontinuity import discontinuity_panels
 from kernelts.render.plots.effects import against_panels, krls_panels
@@ -22,6 +23,7 @@ from kernelts.workflows.study import Fit, Study
 _PANELS: dict[str, Callable[[Fit, Brush], Layout]] = {
     "smooth": smoother_panels,
     "select-bandwidth": lambda fit, _: selection_panels(fit),
+    "additive": additive_panels,
     "krls": krls_panels,
     "partial-linear": partial_panels,
     "varying-coef": varying_panels,

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINK_POINTS = 2000
-_LINKS = {"binomial": "the log odds", "poisson": "the log of the mean"}
+LINKS = {"binomial": "the log odds", "poisson": "the log of the mean"}
 
 
 def _coefficients(fit: Fit, terms: Sequence[str], outcome: str) -> list[Panel]:
@@ -58,7 +58,7 @@ def partial_panels(fit: Fit, brush: Brush) -> Layout:
     smoothed = fit.sample.names[: -fit.design.n_linear]
     chosen = drawn_terms([*smoothed, *_terms(fit)], brush)
     columns = [smoothed.index(name) for name in chosen if name in smoothed]
-    link = _LINKS.get(str(getattr(fit.estimator, "family", None)))
+    link = LINKS.get(str(getattr(fit.estimator, "family", None)))
     is_average = len(smoothed) == 1 and not link
     note = "" if is_average else "others at typical values"
     curves = [

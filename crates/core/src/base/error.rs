@@ -32,6 +32,12 @@ pub enum Error {
     InseparableEffects,
     #[error("regressors {columns:?} are collinear")]
     CollinearTerms { columns: Vec<usize> },
+    #[error("regressors {columns:?} determine one another")]
+    DependentTerms { columns: Vec<usize> },
+    #[error("the terms of regressors {columns:?} did not converge")]
+    UnsettledTerms { columns: Vec<usize> },
+    #[error("the bandwidth of regressor {column} must be at least {least}")]
+    NarrowBandwidth { column: usize, least: f64 },
     #[error("the degrees of freedom must be from {least} to {most}")]
     UnreachableDf { least: f64, most: f64 },
     #[error("no regressor of the index is continuous")]

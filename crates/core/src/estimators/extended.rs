@@ -45,8 +45,10 @@ impl Extended {
         Ok(Self { plain: model.estimator()?, options: parse(&model.options)?, model })
     }
 
+    /// An additive model fits its own controls and fixed effects, as further terms.
     fn is_joint(&self) -> bool {
-        self.options.n_controls > 0 || self.options.n_absorbed > 0
+        (self.options.n_controls > 0 || self.options.n_absorbed > 0)
+            && self.model.name != super::additive::NAME
     }
 
     /// Of so many regressors, without any subgroups.

@@ -1,5 +1,6 @@
 //! The models that users fit. Each takes its options by name, and answers with named columns.
 
+mod additive;
 mod arranged;
 pub mod benchmarks;
 mod data;
@@ -55,6 +56,7 @@ fn plain_estimator(name: &str, options: &Value) -> Result<Box<dyn Estimator>> {
         "partial-linear" => Box::new(parse::<partial_linear::PartialLinear>(options)?),
         "varying-coef" => Box::new(parse::<varying::VaryingCoefficients>(options)?),
         "single-index" => Box::new(parse::<index::SingleIndex>(options)?),
+        additive::NAME => Box::new(parse::<additive::Additive>(options)?),
         _ => return Err(Error::InvalidArgument("unknown model")),
     })
 }
@@ -73,6 +75,7 @@ fn smoothing(name: &str, options: &Value) -> Result<Box<dyn Smoothing>> {
             let model = parse::<krls::Krls>(options)?.as_ridge();
             Box::new(PenalizedSmoothing { model, krls: Some(options.clone()) })
         }
+        additive::NAME => Box::new(parse::<additive::Tuned>(options)?),
         "single-index" => {
             let index = std::sync::Arc::new(parse(&options["combination"])?);
             Box::new(index::Linearized { link: local(0)?, index })

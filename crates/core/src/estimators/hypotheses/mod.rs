@@ -101,7 +101,9 @@ fn errors_for_tests(
     };
     let residuals = design.solve(y.to_vec()).1;
     let first = setting.errors_of(&residuals, (df, in_time(usize::MAX)), kind)?;
-    let mut restored = restored(data, design, kept, &first.errors.groups(), residuals);
+    let orthogonal = kept.iter().map(|&own| design.remainder(own));
+    let orthogonal = Vec::from_iter(orthogonal.map(|own| (own, data.inner(own, own))));
+    let mut restored = restored(data, (&orthogonal, df - 1.0), &first.errors.groups(), residuals);
     // A series without its slow waves cannot show how persistent it is, so the finer ones stay in it.
     let roughest = if first.errors.kind == ErrorKind::Hac { ROUGHEST_TREND } else { usize::MAX };
     let steady = order::steady_columns(data);
@@ -116,17 +118,15 @@ fn errors_for_tests(
 
 /// The residuals of a row, or of a cluster, with high leverage are small for their errors. These
 /// have the series of `(I - H)^(-1/2)` applied within each group (Bell and McCaffrey, 2002), but for
-/// the average, which the sandwich restores.
-fn restored(
+/// the average, which the sandwich restores. `H` has the trace `df`, and is the sum of each column's
+/// outer product over the number beside it.
+pub(super) fn restored(
     data: &Observations,
-    design: &Orthogonal,
-    kept: &[usize],
+    (columns, df): (&[(&[f64], f64)], f64),
     groups: &[Range<usize>],
     mut residuals: Vec<f64>,
 ) -> Vec<f64> {
     const TERMS: u32 = 8;
-    let columns = kept.iter().map(|&own| design.remainder(own));
-    let columns: Vec<(&[f64], f64)> = columns.map(|own| (own, data.inner(own, own))).collect();
     let mut term = residuals.clone();
     for power in (1..=TERMS).map(f64::from) {
         let (before, factor) = (data.weighted(&term), (power - 0.5) / power);
@@ -142,7 +142,7 @@ fn restored(
             break;
         }
     }
-    let usual = (1.0 - kept.len() as f64 / data.rows() as f64).sqrt();
+    let usual = (1.0 - df / data.rows() as f64).sqrt();
     residuals.iter().map(|own| usual * own).collect()
 }
 
@@ -155,8 +155,9 @@ fn design(setting: &Setting, smoothed: usize, rows: f64) -> Result<Vec<Column>> 
             .collect::<Result<Vec<_>>>()
             .map(|own| own.concat())
     };
+    let interact = !setting.model.smoothing()?.is_additive();
     let (varying, mut functions) =
-        (lines(smoothed..widths.own)?, sieve::functions(data, smoothed)?);
+        (lines(smoothed..widths.own)?, sieve::functions(data, smoothed, interact)?);
     let most = ((rows / ROWS_PER_COLUMN) as usize).min(MOST_COLUMNS) / (1 + varying.len());
     functions.truncate(most.max(functions.partition_point(|own| own.roughness <= 2)));
     let mut all = [lines(widths.of_controls())?, varying.clone()].concat();

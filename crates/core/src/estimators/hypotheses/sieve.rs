@@ -66,7 +66,7 @@ impl Column {
 }
 
 /// The functions of the first `count` regressors, but for the constant, from the smoothest on.
-pub(super) fn functions(data: &Observations, count: usize) -> Result<Vec<Column>> {
+pub(super) fn functions(data: &Observations, count: usize, interact: bool) -> Result<Vec<Column>> {
     let lines = (0..count).map(|column| Column::lines(data, column)).collect::<Result<Vec<_>>>()?;
     let bends = |(column, own): (usize, &Vec<Column>)| match (data.regressors[column], own.first())
     {
@@ -76,7 +76,7 @@ pub(super) fn functions(data: &Observations, count: usize) -> Result<Vec<Column>
     let bends: Vec<Vec<Column>> = lines.iter().enumerate().map(bends).collect();
     let mut all = [lines.concat(), bends.concat()].concat();
     for (a, b) in (0..count).flat_map(|a| (0..count).map(move |b| (a, b))) {
-        if a != b && lines[a].len() * lines[b].len() <= MOST_PRODUCTS {
+        if interact && a != b && lines[a].len() * lines[b].len() <= MOST_PRODUCTS {
             for own in lines[a].iter().filter(|_| a < b).chain(bends[a].iter().take(2)) {
                 all.extend(lines[b].iter().map(|line| own.times(line, 2 * own.roughness + 1)));
             }

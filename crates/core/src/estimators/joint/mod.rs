@@ -3,7 +3,7 @@
 //! They are solved for jointly with the curve. The model itself is then fitted to y net of them,
 //! which gives that same curve with all its own columns, and it never learns that they exist.
 
-mod averaging;
+pub(super) mod averaging;
 mod bands;
 pub(super) mod factors;
 mod identify;

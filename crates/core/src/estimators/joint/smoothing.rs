@@ -86,6 +86,11 @@ pub(crate) trait Smoothing {
         Ok(())
     }
 
+    /// Whether no two of its regressors interact.
+    fn is_additive(&self) -> bool {
+        false
+    }
+
     /// So many of its last regressors have varying coefficients.
     fn varying(&self) -> usize {
         0

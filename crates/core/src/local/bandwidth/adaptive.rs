@@ -103,6 +103,11 @@ fn candidates(x: &[f64]) -> Option<[Option<Adaptation>; KINDS]> {
     Some([uniform, mild, normal].map(|own| Some(own).filter(is_notable)))
 }
 
+/// From the values alone: an adaptation if they are far from normal, or have far tails.
+pub(crate) fn for_skewed(x: &[f64]) -> Option<Adaptation> {
+    candidates(x).and_then(|[_, mild, normal]| normal.or(mild))
+}
+
 /// The rows that a quick comparison of fits leaves out. Blocks of a series would favour any fit that
 /// is flat in the tails, which a persistent regressor visits in runs.
 pub(crate) fn roughly_dependent(data: &Observations) -> LeftOut {

@@ -18,7 +18,7 @@ mod search;
 mod space;
 mod trend;
 
-pub(crate) use adaptive::{Judge, adaptations, least_criterion, roughly_dependent};
+pub(crate) use adaptive::{Judge, adaptations, for_skewed, least_criterion, roughly_dependent};
 use auto::Auto;
 pub use common::select_common;
 pub(crate) use common::those_able;
