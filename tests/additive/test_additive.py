@@ -214,7 +214,7 @@ def test_a_level_without_events_is_a_warning():
 )
 def test_a_saved_model_predicts_the_same(run, options):
     draw(300).assign(half=np.arange(300) % 2).to_csv("d.csv", index=False)
-    outputs = ("--save-model", "m.parquet", "--summary", "s.json", "--plot", "p.svg")
+    outputs = ("--save-model", "m.parquet", "--sidecar", "s.json", "--plot", "p.svg")
     fit = run("additive", "d.csv", "-x", "a,b,k", "--bands", *options, *outputs)
     new = run("predict", "m.parquet", "d.csv")
     close(new.numbers("predicted"), fit.numbers("fitted"))

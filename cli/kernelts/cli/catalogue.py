@@ -8,6 +8,7 @@ GROUPS = {
     "Curves and surfaces": {
         "smooth": "nile.csv -y volume -x year --bands --plot fit.png -o fit.csv",
         "select-bandwidth": "engel.csv -y foodexp -x income -o bandwidth.json",
+        "additive": "anes96.csv -y PID -x age,educ,income --plot f.png -o f.csv",
     },
     "Effects and coefficients": {
         "krls": "anes96.csv -y PID -x age,educ,income -o effects.csv",

@@ -60,7 +60,8 @@ class Regression(Estimator):
         "Model",
         "NAME",
         "gaussian; binomial, for a y from 0 to 1; or poisson, for counts. Default: gaussian, but "
-        "smooth and single-index take binomial for a two-valued y under the default bandwidth.",
+        "smooth, additive and single-index take binomial for a two-valued y under the default "
+        "bandwidth.",
         choice(FAMILIES),
     )
     effects: object = option(
