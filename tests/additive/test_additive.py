@@ -155,6 +155,17 @@ def test_persistent_errors_are_not_taken_for_a_trend():
     assert np.std(waves["f_x1"] - np.sin(time / 10)) < 0.12
 
 
+def test_a_trend_leaves_a_lag_its_coefficient():
+    rng, shortfalls = np.random.default_rng(0), []
+    for _ in range(15):
+        frame = pd.DataFrame({"y": autoregression(rng, 200, 0.9), "t": np.arange(200)})
+        fit = kernelts.additive(data=frame, y="y", x="t", controls="lag(y,1)", time="t")
+        line = np.column_stack([np.ones(199), frame.t[1:], frame.y[:-1]])
+        plain = np.linalg.lstsq(line, frame.y[1:], rcond=None)[0][2]
+        shortfalls.append(plain - fit["coefficients"][0]["debiased"])
+    assert abs(np.mean(shortfalls)) < 0.015
+
+
 def test_a_skewed_regressor_keeps_its_line_and_follows_its_logarithm():
     rng = np.random.default_rng(0)
     x = np.exp(1.5 * rng.normal(size=(600, 2)))
