@@ -1,5 +1,6 @@
 """The models that users fit. Their modules load without NumPy, so that --help is quick."""
 
+from kernelts.estimators.additive import Additive
 from kernelts.estimators.density import Density
 from kernelts.estimators.density_ratio import DensityRatio
 from kernelts.estimators.discontinuity import Discontinuity
@@ -19,6 +20,7 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         PartialLinear,
         VaryingCoef,
         SingleIndex,
+        Additive,
         Discontinuity,
         Density,
         DensityRatio,
