@@ -93,6 +93,7 @@ fixtures: peers
 	$(BIN)/python fixtures/generate_discontinuity_fixtures.py
 	$(BIN)/python fixtures/generate_panel_fixtures.py
 	Rscript fixtures/generate_family_fixtures.R
+	Rscript fixtures/generate_quantile_fixtures.R
 	Rscript fixtures/generate_semiparametric_fixtures.R
 
 benchmark: peers

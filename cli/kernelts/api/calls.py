@@ -69,7 +69,7 @@ def fit_call(
             )
         arrays = read_arrays(given)
         given |= arrays.roles
-        if "family" in kind.declared() and "bandwidth_from" not in given:
+        if "family" in kind.declared() and not given.keys() & {"bandwidth_from", "quantile"}:
             given.setdefault("family", "gaussian")
         frames["data"] = arrays.frame
         if x_test is not None:

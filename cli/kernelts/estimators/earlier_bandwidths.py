@@ -143,6 +143,7 @@ def _parse(saved: dict[str, Any], label: str) -> EarlierBandwidths:
         "one_sided": bool(saved["one_sided"]),
     }
     settings |= {"seasonal": tuple(saved["seasonal"])} if saved.get("seasonal") else {}
+    settings |= {"guarded": True} if saved.get("guarded") else {}
     correlation = None if matrix is None else [[float(matrix[a][b]) for b in axes] for a in axes]
     settings |= {"family": FAMILIES[FAMILIES.index(saved["family"])]} if saved.get("family") else {}
     each = saved.get("adaptation") and [saved["adaptation"][at] for at in range(len(terms))]

@@ -132,7 +132,7 @@ def _vouched_for(answer: Columns) -> tuple[Columns, list[Caution]]:
     """The answer at rows that were left out of the fit, where no column flags an extrapolation."""
     if "reach" not in answer:
         return answer, []
-    reach = np.where(np.isnan(answer["predicted"]), 0, answer["reach"])
+    reach = np.where(np.isnan(next(iter(answer.values()))), 0, answer["reach"])
     doubts = [
         Caution(code, message.format(counted(count, "row")))
         for own, (code, message) in _UNSUPPORTED.items()

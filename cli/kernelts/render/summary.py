@@ -24,7 +24,7 @@ from kernelts.render.summary_groups import (
     tables_of_groups,
     tally,
 )
-from kernelts.render.summary_tables import estimates_tables
+from kernelts.render.summary_tables import estimates_tables, quantiles_table
 from kernelts.render.text import figure, first_few
 
 _CHOSEN = {
@@ -74,7 +74,7 @@ def summary_lines(report: Report, spell: Spell) -> list[str]:
         )
         sections += (_intervals, _measures, check_lines)
         lines = [line for section in sections for line in section(facts)]
-        table = estimates_tables([("", facts)]) + balance_table(facts)
+        table = estimates_tables([("", facts)]) + balance_table(facts) + quantiles_table(facts)
     lines = [(label, spell(text) if label in _WITH_OPTIONS else text) for label, text in lines]
     lines += [(spell(label), text) for label, text in _run(facts)]
     lines += [("note", spell(note)) for note in facts.get("notes", ())]

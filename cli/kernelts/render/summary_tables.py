@@ -38,6 +38,12 @@ def estimates_tables(parts: Sequence[tuple[str, Record]]) -> list[str]:
     return tables
 
 
+def quantiles_table(facts: Record) -> list[str]:
+    rows = [(str(row["quantile"]), row) for row in facts.get("quantiles") or ()]
+    keys = ("share_below", "share_above", "check_loss", "pseudo_r_squared")
+    return [""] * bool(rows) + table_of(rows, ["quantile", *keys], lambda row: _cells(row, keys))
+
+
 def counted_categories(terms: Sequence[str]) -> dict[str, int]:
     """Those whose levels would crowd out the other terms, with the number of the levels."""
     counts = Counter(map(without_levels, set(terms) if len(terms) > _SHORT_TABLE else ()))

@@ -108,5 +108,8 @@ def _cells(entry: Mapping[str, Any], names: Sequence[str]) -> Iterator[tuple[str
             for row in value:
                 name = "_".join(row[own] for own in ("term", "level") if own in row)
                 yield from ((f"{own}_{name}", row.get(own)) for own in ("estimate", "se"))
+        elif key == "quantiles":
+            for row in value:
+                yield from ((f"{own}_{row['quantile']}", row[own]) for own in list(row)[1:])
         elif key == "tests":
             yield from ((f"p_{row['null']}_{row['term']}", row["p_value"]) for row in value)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from kernelts.estimators.protocol import Estimator
+from kernelts.estimators.quantiles import Quantiles
 from kernelts.render.plots.additive import additive_panels
 from kernelts.render.plots.brush import Brush
 from kernelts.render.plots.densities import density_plot
@@ -14,6 +15,7 @@ from kernelts.render.plots.figure import Layout, Plot, literal
 from kernelts.render.plots.fits import fit_panels, smoother_panels
 from kernelts.render.plots.forecasts import fan_panels, race_panels
 from kernelts.render.plots.options import Drawing
+from kernelts.render.plots.quantiles import quantile_panels
 from kernelts.render.plots.ratios import ratio_panels
 from kernelts.render.plots.selection import selection_panels
 from kernelts.render.plots.semiparametric import index_panels, partial_panels, varying_panels
@@ -47,6 +49,7 @@ def plot_of(outcome: Study | Outcome, options: Drawing) -> Plot:
     if isinstance(outcome, Study):
         panels = _PANELS.get(outcome.fits[0].estimator.command, fit_panels)
         panels = against_panels if options.plot_against else panels
+        panels = quantile_panels if isinstance(outcome.fits[0].estimator, Quantiles) else panels
         each = {fit.group: partial(panels, fit, brush) for fit in outcome.fits}
     elif isinstance(outcome, Forecast):
         each = {group: partial(fan_panels, outcome, race) for group, race in outcome.races.items()}

@@ -88,6 +88,11 @@ class Earlier:
                     f"{self.label} is from {command}, which estimates no effects. "
                     "Give the sidecar of a fit."
                 )
+            if "quantiles" in self.record:
+                raise DataError(
+                    f"{self.label} is from --quantile, which estimates no effects. "
+                    "Give the sidecar of a mean."
+                )
             return [column_of(own, command) for own in self.fits]
 
 

@@ -23,6 +23,7 @@ READING = (
     "date_format",
     "not_missing",
 )
+_FIGURES = ("n_used", "where", *MEASURES, "quantiles")
 _NO_HABITS: Record = {"separator": None, "usual_mark": None, "marks": {}, "dates": {}}
 
 
@@ -52,7 +53,7 @@ class SavedModel:
             {name: getattr(conventions, name) for name in READING},
             describe(table, dates) if table else _NO_HABITS,
             models,
-            {key: entries[key] for key in ("n_used", "where", *MEASURES) if key in entries},
+            {key: entries[key] for key in _FIGURES if key in entries},
         )
 
     @classmethod

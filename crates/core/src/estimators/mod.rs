@@ -16,6 +16,7 @@ mod krls;
 mod linear;
 mod partial_linear;
 mod protocol;
+mod quantiles;
 mod ratio;
 mod response;
 pub mod ridge;
@@ -45,6 +46,9 @@ pub fn estimator(name: &str, options: Value) -> Result<Box<dyn Estimator>> {
         "density" => return Ok(Box::new(density::InOwnOrder(parse(&options)?))),
         "density-ratio" => return Ok(Box::new(parse::<ratio::DensityRatio>(&options)?)),
         _ => {}
+    }
+    if options["quantile"].as_array().is_some_and(|levels| !levels.is_empty()) {
+        return Ok(Box::new(Arranged(Box::new(parse::<quantiles::Quantiles>(&options)?))));
     }
     let family = parse(&options["family"])?;
     let estimator = Box::new(Extended::new(name, options)?);

@@ -150,7 +150,7 @@ impl ErrorModel {
     }
 
     /// `Hac` for one series whose innovations have the same variance throughout.
-    pub(super) fn steady(rows: usize, process: Arc<ErrorProcess>) -> Self {
+    pub(crate) fn steady(rows: usize, process: Arc<ErrorProcess>) -> Self {
         Self::of_process(Self::by_groups(&vec![1.0; rows], [rows].into_iter()), process)
     }
 

@@ -3,6 +3,7 @@
 pub mod bands;
 pub mod bandwidth;
 pub mod further;
+pub(crate) mod quantile;
 pub mod regression;
 pub mod smooth;
 pub(crate) mod tuning;

@@ -55,7 +55,7 @@ pub(crate) fn restrained(
 }
 
 /// `spare` is counted beyond the degrees of freedom of one polynomial.
-pub(super) fn restrained_to(
+pub(crate) fn restrained_to(
     spare: f64,
     smoother: &Smoother,
     mut selection: Selection,

@@ -23,7 +23,7 @@ use auto::Auto;
 pub use common::select_common;
 pub(crate) use common::those_able;
 pub(crate) use dependence::{Fitter, block_for, error_process, residual_process};
-pub(crate) use freedom::{restrained, with_df};
+pub(crate) use freedom::{restrained, restrained_to, with_df};
 use guide::Guide;
 pub use method::{Block, Method};
 pub(crate) use ordinary::ordinary_rows;

@@ -21,9 +21,16 @@ pub(crate) struct Neighbours {
     pub widened: bool,
     /// Whether a compact window is empty, or every Gaussian weight would underflow were it not relative.
     pub out_of_reach: bool,
+    /// In place of `NEGLIGIBLE_DISTANCE`, for a Gaussian window.
+    negligible: Option<f64>,
 }
 
 impl Neighbours {
+    /// Without the rows whose squared distance exceeds the nearest one's by this much.
+    pub fn within(negligible: f64) -> Self {
+        Self { negligible: Some(negligible), ..Self::default() }
+    }
+
     /// Finds none only if no row is usable.
     pub fn find(&mut self, query: &Query, target: usize) {
         self.find_for(query, target, query.basis.terms());
@@ -65,13 +72,14 @@ impl Neighbours {
         let (origin, to_anchor) =
             (query.sources().point(self.anchor), query.offset(&at, self.anchor));
         let least_penalty = query.penalty(target, self.anchor);
+        let negligible = self.negligible.unwrap_or(NEGLIGIBLE_DISTANCE);
         // The margin keeps the anchor inside when its distance swallows the constant.
-        let reach = (distance + NEGLIGIBLE_DISTANCE).sqrt() * (1.0 + 1e-12);
+        let reach = (distance + negligible).sqrt() * (1.0 + 1e-12);
         within(query, target, reach, |source| {
             let offset = query.offset(&origin, source);
             let excess = offset.iter().zip(to_anchor).map(|(u, a)| u * (u + 2.0 * a)).sum::<f64>()
                 + 2.0 * (query.penalty(target, source) - least_penalty);
-            if excess < NEGLIGIBLE_DISTANCE && usable(source) {
+            if excess < negligible && usable(source) {
                 self.sources.push(source);
                 self.weights.push((-0.5 * excess.max(0.0)).exp());
             }
