@@ -18,10 +18,14 @@ from kernelts.design.sample import AVERAGE, Sample
 from kernelts.tables.table import Table
 
 
-def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> tuple[Table, NewRows]:
-    """A grid for each group that has a sample. The last regressor varies fastest."""
+def build_grid(
+    design: Design, samples: Mapping[int, Sample], steps: int, *, in_turn: bool
+) -> tuple[Table, NewRows]:
+    """A grid for each group that has a sample. The last regressor varies fastest, or else each
+    takes its steps in turn while the others are averaged."""
     shapes = {group: _shape(design, sample, steps) for group, sample in samples.items()}
-    counts = [math.prod(shapes.get(group, [0])) for group in range(len(design.groups.keys))]
+    size = sum if in_turn else math.prod
+    counts = [size(shapes.get(group, [0])) for group in range(len(design.groups.keys))]
     if sum(counts) > MAX_GRID_POINTS:
         raise DataError(
             f"--grid {steps} in {counted(len(design.terms), 'regressor')} is past the limit "
@@ -34,7 +38,14 @@ def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> tup
         parts = []
         for group, shape in shapes.items():
             labels, values = _axis(design, samples[group], axis, steps)
-            step_of_row = np.arange(counts[group]) // math.prod(shape[axis + 1 :]) % shape[axis]
+            step_of_row = np.arange(counts[group])
+            if axis >= len(shape):
+                step_of_row[:] = 0
+            elif in_turn:
+                labels, values = labels.extend_constant(None, 1), np.append(values, AVERAGE)
+                step_of_row = (step_of_row - sum(shape[:axis])).clip(-1, shape[axis])
+            else:
+                step_of_row = step_of_row // math.prod(shape[axis + 1 :]) % shape[axis]
             parts.append(labels.gather(step_of_row))
             x[rows[group], axis] = values[step_of_row]
         column = pl.concat(parts, rechunk=True)
@@ -47,7 +58,7 @@ def build_grid(design: Design, samples: Mapping[int, Sample], steps: int) -> tup
 
 def _shape(design: Design, sample: Sample, steps: int) -> list[int]:
     smoothed = sample.variables[: len(sample.variables) - design.n_linear]
-    return [len(own.codes) or steps for own in smoothed] + [1] * design.n_linear
+    return [len(own.codes) or steps for own in smoothed]
 
 
 def _axis(design: Design, sample: Sample, axis: int, steps: int) -> tuple[pl.Series, Floats]:

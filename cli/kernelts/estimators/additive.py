@@ -40,6 +40,7 @@ class Additive(Local):
         "prediction_interval",
     )
     prefers_binomial = True
+    has_separate_curves = True
 
     degree: int = option(
         "Smoother", "N", "The local polynomials' degree, 1 to 3. Default: 1.", values.whole(1, 3)

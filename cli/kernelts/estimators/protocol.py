@@ -69,6 +69,8 @@ class Estimator(Options):
     input_options: ClassVar[tuple[str, ...]] = ()
     # Whether it gives values at rows, so that it can predict and be saved.
     has_model: ClassVar[bool] = True
+    # Whether its regressors never interact, so that a grid takes them one at a time.
+    has_separate_curves: ClassVar[bool] = False
     # Whether a backtest may use it.
     forecasts: ClassVar[bool] = False
 

@@ -76,7 +76,8 @@ class Plan:
             except DataError as error:
                 failures.add(group, error)
         if steps:
-            table, new = build_grid(design, {at: own[1] for at, own in groups.items()}, steps)
+            samples = {at: own[1] for at, own in groups.items()}
+            table, new = build_grid(design, samples, steps, in_turn=estimator.has_separate_curves)
             inputs = replace(inputs, new=new, new_table=table)
         return cls(request, inputs, groups, failures)
 
