@@ -59,22 +59,30 @@ pub struct Gaps(Vec<(usize, f64, f64)>);
 
 impl Gaps {
     pub fn of(data: &Observations) -> Self {
-        let mut gaps = Vec::new();
-        for column in data.continuous_columns() {
+        let of_column = |column: usize| {
             let mut x = data.x.column(column).to_vec();
             x.sort_unstable_by(f64::total_cmp);
             x.dedup();
-            let (last, notable) = (x.len() - 1, NOTABLE * (x[x.len() - 1] - x[0]));
-            for low in (0..last).filter(|&low| x[low + 1] - x[low] > notable) {
-                let beside = [low.checked_sub(STEPS_BESIDE), Some(low + 1)].into_iter().flatten();
-                let spans = beside.filter_map(|from| Some(x.get(from + STEPS_BESIDE)? - x[from]));
-                let step = spans.fold(f64::INFINITY, f64::min) / STEPS_BESIDE as f64;
-                gaps.extend(
-                    (x[low + 1] - x[low] > WIDE * step).then(|| (column, x[low], x[low + 1])),
-                );
-            }
-        }
-        Self(gaps)
+            Self::among(&x, column)
+        };
+        Self::joined(data.continuous_columns().into_iter().map(of_column))
+    }
+
+    /// From a column's distinct values, ascending.
+    pub fn among(x: &[f64], column: usize) -> Self {
+        let (last, notable) = (x.len() - 1, NOTABLE * (x[x.len() - 1] - x[0]));
+        let is_wide = |&low: &usize| {
+            let beside = [low.checked_sub(STEPS_BESIDE), Some(low + 1)].into_iter().flatten();
+            let spans = beside.filter_map(|from| Some(x.get(from + STEPS_BESIDE)? - x[from]));
+            let step = spans.fold(f64::INFINITY, f64::min) / STEPS_BESIDE as f64;
+            x[low + 1] - x[low] > WIDE * step
+        };
+        let lows = (0..last).filter(|&low| x[low + 1] - x[low] > notable).filter(is_wide);
+        Self(lows.map(|low| (column, x[low], x[low + 1])).collect())
+    }
+
+    pub fn joined(each: impl Iterator<Item = Self>) -> Self {
+        Self(each.flat_map(|own| own.0).collect())
     }
 
     pub fn fit_width(&self, width: usize) -> bool {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::data::{AVERAGE, Columns, Observations, Regressor};
 use crate::base::error::{Error, Result};
+use crate::base::support::Gaps;
 use crate::local::bandwidth::for_skewed;
 use crate::local::smooth::adaptation::Adaptation;
 
@@ -32,6 +33,8 @@ pub(super) struct Axis {
     pub masses: Vec<f64>,
     pub adaptation: Option<Adaptation>,
     pub distinct: usize,
+    #[serde(skip)]
+    pub gaps: Gaps,
 }
 
 /// For each row, the knot on its left, and the parts that this one and the next have in it.
@@ -63,6 +66,11 @@ impl Axis {
         let mut axis = Self {
             adaptation: adapts.then(|| for_skewed(&quantiles)).flatten(),
             distinct: values.len(),
+            gaps: if shape == Shape::Curve {
+                Gaps::among(&values, column)
+            } else {
+                Gaps::default()
+            },
             knots: vec![values[0], values[values.len() - 1]],
             masses: Vec::new(),
             shape,
@@ -142,7 +150,8 @@ impl Located {
     #[inline]
     pub fn at(&self, row: usize, heights: &[f64]) -> f64 {
         let (cell, [left, right]) = (self.cells[row] as usize, self.parts[row]);
-        left * heights[cell] + right * heights[cell + 1]
+        // Adding zero turns the -0 of an averaged term into 0.
+        left * heights[cell] + right * heights[cell + 1] + 0.0
     }
 
     /// At each row, the function that has these heights at the knots.

@@ -41,6 +41,7 @@ use super::protocol::{Estimator, Fit, Model, Saved, Wanted, parse};
 use crate::base::data::Observations;
 use crate::base::diagnostics::Fitted;
 use crate::base::error::{Result, is_positive, require, require_rows};
+use crate::base::support::Gaps;
 use crate::inference::operator::Block;
 use crate::inference::{Autoregression, Family, Intervals};
 use crate::selection::scoring::{Settled, settle};
@@ -197,6 +198,7 @@ impl Additive {
             knots: axes.iter().map(|it| it.knots.clone()).collect(),
             effects: (tables.effects.places.clone(), tables.effects.fit(&rest)?.0),
             averaging: Averaging::new(self.family, &sample.observations, &of_controls),
+            gaps: Gaps::joined(axes.iter().map(|it| it.gaps.clone())),
             bands: None,
             sum,
         })

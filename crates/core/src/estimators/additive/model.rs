@@ -7,7 +7,7 @@ use super::bands::{Band, Covariance};
 use crate::base::data::Columns;
 use crate::base::diagnostics::{NamedColumns, Predicted};
 use crate::base::error::{Result, require};
-use crate::base::support::Reach;
+use crate::base::support::{Gaps, Reach, worsen};
 use crate::estimators::joint::averaging::Averaging;
 use crate::estimators::joint::nuisance::{Places, Shift};
 use crate::estimators::protocol::{Answer, Model, Question};
@@ -36,6 +36,8 @@ pub(super) struct Terms {
     /// They are values of training rows, and a model file holds them as such.
     #[serde(skip)]
     pub knots: Block,
+    #[serde(default)]
+    pub gaps: Gaps,
     pub sum: Sum,
     pub effects: (Places, Shift),
     pub averaging: Averaging,
@@ -70,6 +72,7 @@ impl Terms {
         };
         let is_whole = (1..=knots.len()).contains(&self.names.len())
             && knots.iter().all(|own| own.len() > 1)
+            && self.gaps.fit_width(knots.len())
             && suits(&self.sum)
             && self.bands.iter().all(bands_suit);
         require(is_whole, "each term needs a height at each of its knots")?;
@@ -135,7 +138,8 @@ impl Model for Terms {
         let rows = Located::all(&self.knots, x);
         let (values, further) = self.columns(x, &rows, true)?;
         let ends = self.knots.iter().map(|own| vec![own[0], own[own.len() - 1]]);
-        let reach = Reach::of_rows(&Columns::new(ends.collect())?, x);
+        let mut reach = Reach::of_rows(&Columns::new(ends.collect())?, x);
+        worsen(&mut reach, self.gaps.reach(x));
         Ok(Predicted { values, reach }.followed_by(further).into())
     }
 }
