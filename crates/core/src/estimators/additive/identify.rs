@@ -9,7 +9,9 @@ use super::axis::{Axis, Shape};
 use super::basis::{Basis, polynomials};
 use super::system::{Solver, System};
 use super::tables::Tables;
+use crate::base::data::Observations;
 use crate::base::error::{Error, Result, require_rows};
+use crate::inference::order::steady_columns;
 use crate::linalg::decompose::Cholesky;
 use crate::linalg::matrix::{Dense, dot, product};
 
@@ -20,6 +22,8 @@ const NEXT_TO_NOTHING: f64 = 2e-5;
 const HIGHEST_DEGREE: usize = 12;
 /// A term is named if its part in a dependence has this share of the variance.
 const NOTABLE: f64 = 1e-3;
+/// Two regressors with so many values are not in the same order by chance.
+const MANY: usize = 20;
 
 pub(super) fn check(tables: &Arc<Tables>, axes: &[Axis], degree: usize) -> Result<()> {
     let stiffest = axes.iter().map(|own| Arc::new(Basis::stiffest(own, degree))).collect();
@@ -28,6 +32,7 @@ pub(super) fn check(tables: &Arc<Tables>, axes: &[Axis], degree: usize) -> Resul
     if curves == 0 || axes.len() == 1 {
         return Ok(());
     }
+    check_pieces(&tables.data, axes)?;
     // So few that they cannot fit the values of another term by chance, alone or all together.
     let flexible = |sharing: usize| {
         let of_axis = |axis: &Axis| {
@@ -63,6 +68,34 @@ fn check_lines(system: &System, axes: &[Axis]) -> Result<()> {
         [column] => Err(Error::AbsorbedTerm { column, level: None, is_alone: true }),
         ref columns => Err(Error::CollinearTerms { columns: columns.to_vec() }),
     }
+}
+
+/// Polynomials miss a rank, a cap or an absolute value, which the order of the rows shows. Series
+/// that only rise are left to the polynomials, since neither need come from the other.
+fn check_pieces(data: &Observations, axes: &[Axis]) -> Result<()> {
+    let has_many = |own: &usize| axes[*own].shape == Shape::Curve && axes[*own].distinct >= MANY;
+    let (terms, steady) = (Vec::from_iter((0..axes.len()).filter(has_many)), steady_columns(data));
+    for &first in terms.iter().filter(|own| !steady.contains(own)) {
+        for &second in terms.iter().filter(|&&own| own != first) {
+            let (x, y) = (data.x.column(first), data.x.column(second));
+            // A few rows clear most pairs.
+            if [MANY, x.len()].iter().all(|&rows| is_function(&x[..rows], &y[..rows])) {
+                let columns = vec![first.min(second), first.max(second)];
+                return Err(Error::DependentTerms { columns });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether each x has one y, which turns at most once as x rises.
+fn is_function(x: &[f64], y: &[f64]) -> bool {
+    let mut points = Vec::from_iter(x.iter().zip(y));
+    points.sort_unstable_by(|a, b| a.0.total_cmp(b.0));
+    let moves = || points.windows(2).filter(|pair| pair[0].1 != pair[1].1);
+    let mut rises = Vec::from_iter(moves().map(|pair| pair[0].1 < pair[1].1));
+    rises.dedup();
+    rises.len() <= 2 && moves().all(|pair| pair[0].0 != pair[1].0)
 }
 
 /// The line, and polynomials along the scale of the bandwidth.
