@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::axis::{Axis, STEPS, Shape};
 use super::basis::Basis;
-use super::errors::errors_of;
+use super::errors::{errors_of, share_of_units_left, shares_between_units};
 use super::system::{JITTER, Solution, System};
 use super::tables::Tables;
 use crate::base::error::Result;
@@ -149,10 +149,14 @@ impl<'a> Search<'a> {
         };
         let bases = rungs.iter().enumerate().map(|(term, &rung)| rough(term, rung));
         let (mut system, mut trials) = (System::new(tables, bases.collect::<Result<_>>()?), 0);
+        let between = shares_between_units(&system)?;
         for _ in 0..MOST_ROUNDS {
             let (solution, mut has_moved) = (system.solver()?.solve()?, false);
             let errors = errors_of(setting, &solution.residuals, &solution.df, None)?.errors;
-            let noise = |&term: &usize| self.noise(tables, &solution, &errors, term);
+            let left = share_of_units_left(&between, &solution.df, tables.data.units().count());
+            let noise = |&term: &usize| {
+                self.noise(tables, &solution, &errors, term, 1.0 - between[term] * (1.0 - left))
+            };
             let noises: Vec<f64> = open.par_iter().map(noise).collect::<Result<_>>()?;
             for (&term, noise) in open.iter().zip(noises) {
                 let precision = tables.data.rows() as f64 / noise;
@@ -170,12 +174,14 @@ impl<'a> Search<'a> {
     }
 
     /// The variance of independent errors that would disturb this curve as much as the true ones do.
+    /// The residuals show only the share `left` of that.
     fn noise(
         &self,
         tables: &Tables,
         Solution { residuals, heights, df }: &Solution,
         errors: &ErrorModel,
         term: usize,
+        left: f64,
     ) -> Result<f64> {
         let (data, rows) = (&tables.data, &tables.rows[term]);
         let is_series = data.units().count() == 1 && data.rows() >= FEWEST_ROWS;
@@ -199,7 +205,8 @@ impl<'a> Search<'a> {
         let (scores, free) =
             (data.weighted(residuals), tables.free_rows() - df.iter().sum::<f64>());
         let rounding = f64::EPSILON * data.covariance(&data.y, &data.y) + f64::MIN_POSITIVE.sqrt();
-        let noise = (variance / size).max(dot(&scores, &scores) / free.max(1.0)).max(rounding);
+        let noise =
+            (variance / size / left).max(dot(&scores, &scores) / free.max(1.0)).max(rounding);
         Ok(noise * if is_steady && data.lags_response { BESIDE_A_LAG } else { 1.0 })
     }
 
