@@ -19,6 +19,8 @@ use crate::linalg::matrix::{Dense, STRIP, pieces, times};
 
 /// Degrees of freedom are found at about so many of a curve's knots, and interpolated.
 const PROBES: usize = 24;
+/// About this power of a row's leverage is the share of its variance that `restored` leaves out.
+const HIDING: i32 = 10;
 
 /// At each knot of a term.
 #[derive(Serialize, Deserialize)]
@@ -50,7 +52,18 @@ pub(super) fn with_leverage(
     let columns = solver.with_values(&inverse, |own| own)?;
     let columns = Vec::from_iter(columns.iter().map(|own| (&own[..], data.rows() as f64)));
     let (groups, df) = (first.errors.groups(), solution.whole_df() - 1.0);
-    let residuals = restored(data, (&columns, df), &groups, solution.residuals.clone());
+    let mut residuals = restored(data, (&columns, df), &groups, solution.residuals.clone());
+    // A row that the fit passes through, such as a level's only one, shows nothing of its error, so
+    // it gets a usual one. Under a link the family's variance does that.
+    if data.least_variances.is_none() {
+        let usual = data.inner(&residuals, &residuals) / data.rows() as f64;
+        for (row, residual) in residuals.iter_mut().enumerate() {
+            let squares: f64 = columns.iter().map(|own| own.0[row].powi(2)).sum();
+            let leverage = data.weight(row) * (1.0 + squares) / data.rows() as f64;
+            let hidden = usual * leverage.min(1.0).powi(HIDING);
+            *residual = residual.hypot(hidden.sqrt()).copysign(*residual);
+        }
+    }
     Ok(errors_of(setting, &residuals, &solution.df, Some(first.kind))?.errors)
 }
 
