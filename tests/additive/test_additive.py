@@ -155,6 +155,33 @@ def test_persistent_errors_are_not_taken_for_a_trend():
     assert np.std(waves["f_x1"] - np.sin(time / 10)) < 0.12
 
 
+def test_the_errors_of_a_few_clusters_are_not_taken_for_bends():
+    rng, groups, df = np.random.default_rng(0), np.arange(400) // 20, []
+    for _ in range(30):
+        x, shared = rng.normal(size=(2, 20))[:, groups]
+        y = x + shared + 0.5 * rng.normal(size=400)
+        df.append(kernelts.additive(x, y, cluster=groups)["terms"][0]["df"])
+    assert np.mean(df) < 2
+
+
+def test_the_band_holds_a_kink_at_a_common_value():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(40):
+        years = np.round(rng.normal(12, 3, 400))
+        curve = 0.15 * abs(years - 12)
+        fit = kernelts.additive(years, curve + 0.5 * rng.normal(size=400), bands=True)
+        curve -= curve.mean()
+        hits.append((fit["f_x1_lower"] < curve) & (curve < fit["f_x1_upper"]))
+    assert np.mean(hits) > 0.9
+
+
+def test_a_level_with_one_row_has_the_error_of_one_row():
+    frame = draw().assign(k=lambda own: own.k.mask(own.index == 3, "z"))
+    fit = kernelts.additive(data=frame, y="y", x="a,b,c,k,u", bands=True)
+    for name in ("se", "f_k_se"):
+        assert fit[name][3] == pytest.approx(np.std(fit["residual"]), rel=0.15)
+
+
 def test_a_trend_leaves_a_lag_its_coefficient():
     rng, shortfalls = np.random.default_rng(0), []
     for _ in range(15):
@@ -195,6 +222,7 @@ def test_tests_find_the_bends():
         (["-x", "b,a,a^2"], 1, ["'a', 'a^2' determine one another"]),
         (["-x", "exp(a),b,a"], 1, ["'exp(a)', 'a' determine one another"]),
         (["-x", "a,b,w,a^2+w^3"], 1, ["'a', 'w', 'a^2+w^3' determine one another"]),
+        (["-x", "abs(a),b,a"], 1, ["'abs(a)', 'a' determine one another"]),
         (["-x", "a,u", "--absorb", "u"], 1, ["no variation in 'u'"]),
         (["-x", "a,b", "-y", "a>0"], 1, ["did not converge in 'a'"]),
         (["-x", "a,b", "--bandwidth", "1,1e-5"], 1, ["'b'", "thousandth"]),
@@ -206,6 +234,39 @@ def test_tests_find_the_bends():
 def test_refusals_name_the_cause(run, options, code, words):
     draw().to_csv("d.csv", index=False)
     run("additive", "d.csv", *["-y", "y"] * ("-y" not in options), *options).refused(code, *words)
+
+
+def test_a_rank_or_a_cap_is_refused_beside_its_source():
+    frame = draw()
+    for made in (frame.b.rank(pct=True), frame.b.clip(upper=0.5)):
+        with pytest.raises(kernelts.DataError, match="'b', 'made' determine one another"):
+            kernelts.additive(data=frame.assign(made=made), y="y", x="a,b,made")
+
+
+def test_a_grid_takes_the_regressors_in_turn(run):
+    frame = draw(200).assign(half=np.arange(200) % 2)
+    frame.to_csv("d.csv", index=False)
+    model = ("additive", "d.csv", "-y", "y", "-x", "a,k,b,u", "--controls", "c", "--by", "half")
+    run(*model, "--grid", "100", "--bands", "-o", "grid.csv")
+    grid = pd.read_csv("grid.csv").query("half == 1")
+    assert list(grid[["a", "k", "b", "u"]].count()) == [100, 3, 100, 100]
+    assert len(grid) == 303
+    assert grid["lower"].notna().all()
+    own = frame[frame.half == 1]
+    fit = kernelts.additive(data=own, y="y", x="a,k,b,u", controls="c")
+    for name, at in (("a", 0), ("k", 101), ("b", 150), ("u", 302)):
+        row = grid.iloc[at]
+        moved = fit.predict(own.assign(**{name: row[name]}))
+        close(row["predicted"], moved["predicted"].mean(), 1e-6)
+        close(row[f"f_{name}"], moved[f"f_{name}"].mean(), 1e-6)
+
+
+def test_a_point_in_a_gap_is_flagged(run):
+    draw().assign(a=lambda own: own.a + 20 * (own.a > 0)).to_csv("d.csv", index=False)
+    pd.DataFrame({"a": [-0.5, 10, 20.5], "b": 0}).to_csv("new.csv", index=False)
+    run("additive", "d.csv", "-y", "y", "-x", "b,a", "--save-model", "m.parquet")
+    run("predict", "m.parquet", "new.csv", "-o", "out.csv")
+    assert list(pd.read_csv("out.csv")["extrapolated"]) == [False, True, False]
 
 
 def test_a_level_without_events_is_a_warning():
