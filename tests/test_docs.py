@@ -9,7 +9,7 @@ import pytest
 from kernelts.base import limits
 from kernelts.cli.catalogue import COMMANDS, GROUPS
 from support import ROOT
-from transcripts import agrees, blocks, console_faults, python_faults, run_commands
+from transcripts import agrees, blocks, console_faults, python_faults
 
 pytestmark = pytest.mark.slow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,15 +37,9 @@ def test_the_python_prints_what_is_shown(page):
     assert not faults, "\n".join(faults)
 
 
-@pages_with("sh")
-def test_the_commands_run(page):
-    run_commands(blocks(page.read_text(), "sh"))
-
-
-@pages_with("python")
-def test_the_python_runs(page):
-    code = "\n".join(blocks(page.read_text(), "python"))
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_every_session_shows_its_output():
+    for page in PAGES:
+        assert not blocks(page.read_text(), "(?:sh|python)"), page.name
 
 
 @pytest.mark.parametrize(
@@ -72,8 +66,13 @@ def test_the_reference_is_current():
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+                assert anchor in anchors, f"{page.name}: {name}#{anchor}"
 
 
 def test_every_limit_is_stated():
