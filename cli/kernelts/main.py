@@ -13,6 +13,7 @@ from kernelts.base import interrupts
 from kernelts.base.errors import KerneltsError, printable
 from kernelts.base.spelling import in_shell
 from kernelts.cli.app import app
+from kernelts.cli.guesses import explain
 
 
 def _sentence(text: str) -> str:
@@ -39,7 +40,8 @@ def run(arguments: list[str]) -> int:
     except KerneltsError as error:
         return _fail(in_shell(error.text), error.exit_code)
     except typer.TyperException as error:
-        return _fail(f"{_sentence(error.format_message())} See --help.", error.exit_code)
+        plain = f"{_sentence(error.format_message())} See --help."
+        return _fail(explain(error, arguments, app) or plain, error.exit_code)
     except MemoryError:
         return _fail("out of memory. Use fewer rows or columns, or a machine with more memory.", 1)
     except OSError as error:

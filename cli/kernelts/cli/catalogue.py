@@ -34,12 +34,16 @@ GROUPS = {
 COMMANDS = [name for examples in GROUPS.values() for name in examples]
 
 
+def example(name: str) -> str:
+    return next(f"kernelts {name} {own[name]}" for own in GROUPS.values() if name in own)
+
+
 def listing(name: str) -> dict[str, Any]:
     """Typer's settings for a command's group and example."""
     for group, examples in GROUPS.items():
         if name in examples:
             return {
                 "rich_help_panel": group,
-                "epilog": f"Example:\n\nkernelts {name} {examples[name]}",
+                "epilog": f"Example:\n\n{example(name)}",
             }
     return {}

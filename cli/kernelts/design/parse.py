@@ -10,6 +10,7 @@ from typing import NoReturn
 from kernelts.base.errors import DataError, UsageError, quoted
 from kernelts.base.limits import MAX_LAG, MAX_TERM_DEPTH, MAX_TERM_PARTS, MAX_TERMS
 from kernelts.base.names import name_key
+from kernelts.base.stata_terms import IF_PRESENT, stata_advice
 from kernelts.design.terms import BINDING, COMPARISONS, FUNCTIONS, SHIFTS, Term
 
 # Stands for `.` until the columns that it means are known.
@@ -163,9 +164,11 @@ class _Parser:
         call, found = self._match(_CALL), self._read(_UNKNOWN)
         if call and call[0] == f"{call[1]}(":
             self._check_balance()
+            typed = found[0] if found else self.text
+            advice = stata_advice(typed, self.names.__contains__)
             raise UsageError(
-                f"{quoted(found[0] if found else self.text)} is not a column, and "
-                f"{quoted(call[1])} is not a function. The functions are {', '.join(FUNCTIONS)}."
+                f"{quoted(typed)} is not a column, and {quoted(call[1])} is not a function. "
+                + (advice or f"The functions are {', '.join(FUNCTIONS)}.")
             )
         if found is None:
             self._check_balance()
@@ -179,6 +182,8 @@ class _Parser:
             raise UsageError(f"the term {quoted(self.text)} has a quote that is not closed.")
         if found[0] != ".":
             return [Term(found[0])]
+        if self.every is None and self.text[: found.start()].rstrip().endswith(("<", "=")):
+            raise UsageError(f"'.' is not a missing value in {quoted(self.text)}. {IF_PRESENT}")
         if self.every is None:
             raise UsageError(f"'.' stands for regressors, not for columns in {quoted(self.text)}.")
         return list(self.every)

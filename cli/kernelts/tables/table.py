@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from kernelts.base.errors import DataError, listed, quoted
 from kernelts.base.limits import MAX_CELLS, MAX_COLUMNS
 from kernelts.base.names import name_key
+from kernelts.base.stata_terms import stata_advice
 from kernelts.base.types import Rows
 
 if TYPE_CHECKING:
@@ -171,6 +172,8 @@ class Table:
             )
         if found:
             return found[0]
+        if advice := stata_advice(name, self.matches):
+            raise DataError(f"{self.label} has no column {quoted(name)}. {advice}")
         by_key = {name_key(own)[:100]: own for own in self.names}
         nearest = difflib.get_close_matches(name_key(name)[:100], by_key, n=3, cutoff=0.5)
         if nearest:

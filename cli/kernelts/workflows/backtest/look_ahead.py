@@ -46,6 +46,10 @@ def check_terms(design: Design, table: Table, roles: Roles, options: Forecasting
             later = inner.inside("lag", max(options.horizon[0] - int(shortest_lag(inner)), 1))
             may_be_known = not of_y or not of_y <= set(map(table.find, term.columns))
             other = ", or name it with --known-ahead if it is set in advance" * may_be_known
+            shortest = min(shortest_lag(_as_typed(own)) for own in design.terms)
+            if shortest >= 1:
+                span = f"{shortest:.0f}:{options.horizon[-1]}"
+                other += f". With --horizon {span}, the lags are lengthened for you"
             raise UsageError(
                 f"{quoted(term.name)} is dated after the origin of a forecast "
                 f"{counted(options.horizon[0], 'period')} ahead. Use {later.name} or a "
