@@ -248,3 +248,23 @@ def test_python_takes_results_of_frames_and_arrays(run):
     close(figures(cells(text), "se"), plain_least_squares(DESIGN, Y)[1])
     with pytest.raises(kernelts.UsageError, match="list of results"):
         kernelts.table([frame])
+
+
+def test_a_fits_output_is_answered_with_the_name_of_its_sidecar(run):
+    sidecar("in.csv.json")
+    run("table", "in.csv").refused(1, "Give 'in.csv.json'.")
+
+
+def test_the_unit_of_a_date_is_noted(run):
+    dated = sidecar("dated.json", effects=[row("date")], time_unit="day")
+    text = run("table", sidecar(effects=[row("a")]), dated, "--format", "md").stdout.decode()
+    assert "Dates are measured in days in (2)." in text
+
+
+def test_curves_that_leave_empty_cells_are_remarked_on(run):
+    fit = ("additive", "in.csv", "-y", "y", "-x", "a", "--controls", "b", "-o", "fit.csv")
+    run(*fit)
+    assert run("table", "fit.csv.json").stderr == ""
+    assert "with --effects" in run("table", "fit.csv.json", "--with-ols").stderr
+    run(*fit, "--effects", "effects.csv")
+    assert run("table", "fit.csv.json", "--with-ols").stderr == ""

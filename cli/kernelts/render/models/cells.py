@@ -86,6 +86,12 @@ def model_table(fits: Sequence[Earlier], options: Comparison) -> ModelTable:
         for at in empty
         if at is not None
     ]
+    partial = {own.owner: own.column.curves for own in placed if own.column.estimates}
+    remarks += [
+        f"{fits[at].label} holds no slopes of its curves. For those, fit that model with --effects."
+        for at, curves in partial.items()
+        if at is not None and not set(curves).isdisjoint(kept)
+    ]
     return ModelTable(
         [_heading(own, labels, shown) for own in placed],
         [shown(own.response) for own in columns],
@@ -179,6 +185,9 @@ def _notes(columns: Sequence[Column], options: Comparison) -> Iterator[str]:
     yield from (f"{', '.join(places)}: {kind}." for kind, places in kinds.items())
     if kinds:
         yield "Standard errors are in parentheses."
+    for unit in dict.fromkeys(own.time_unit for own in columns if own.time_unit):
+        places = [f"({at})" for at, own in enumerate(columns, 1) if own.time_unit == unit]
+        yield f"Dates are measured in {unit}s in {', '.join(places)}."
     if options.stars:
         yield stars_note()
 

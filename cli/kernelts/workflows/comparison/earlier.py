@@ -52,6 +52,10 @@ class Column:
     r_squared: float | None
     bandwidth: Sequence[float | None]
     variable_labels: Mapping[str, str]
+    # That of a date among the regressors.
+    time_unit: str
+    # The regressors of its curves, if it shows only the coefficients beside them.
+    curves: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Earlier:
     @classmethod
     def read(cls, path: str) -> Earlier:
         label = label_of(path)
-        with understanding(label):
+        with understanding(label, beside=f"{path}.json"):
             record = json.loads(read_bytes(path)[:])
             if record["schema_version"] > SCHEMA_VERSION:
                 raise DataError(f"{label} was written by a newer kernelts. Upgrade to read it.")
@@ -97,16 +101,15 @@ class Earlier:
 
 
 @contextmanager
-def understanding(label: str) -> Iterator[None]:
+def understanding(label: str, beside: str = "") -> Iterator[None]:
     try:
         yield
     except KerneltsError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        raise DataError(
-            f"{label} is not a sidecar of kernelts. Give the JSON file beside a fit's output, "
-            "such as fit.csv.json."
-        ) from None
+        wanted = "the JSON file beside a fit's output, such as fit.csv.json"
+        wanted = label_of(beside) if os.path.isfile(beside) else wanted
+        raise DataError(f"{label} is not a sidecar of kernelts. Give {wanted}.") from None
 
 
 def column_of(fit: Record, command: str) -> Column:
@@ -128,6 +131,10 @@ def column_of(fit: Record, command: str) -> Column:
         as_number(fit.get("r_squared")),
         [as_number(own) for own in fit.get("bandwidth") or _of_sides(fit, "h")],
         as_texts(fit.get("variable_labels")),
+        str(fit.get("time_unit") or ""),
+        list(map(str, fit.get("x") or ()))
+        if command in ("smooth", "additive") and shows == "coefficients"
+        else [],
     )
 
 
