@@ -58,8 +58,8 @@ def arrangement_lines(each: Sequence[Record]) -> Lines:
             for own in each
         )
         advice = (
-            f"; a series in file order in {from_order:,}, "
-            "unless you give --independent or --cluster"
+            f"; only the file's order makes {from_order:,} a series, "
+            "which --independent or --cluster overrules"
         )
         yield "rows taken as", ", ".join(taken) + advice * bool(from_order)
     if walks := sum(bool(own.get("random_walk")) for own in each):
