@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.stats import norm
+from scipy.stats import t as student
 
 import kernelts
 from kernelts import kernel_regression
@@ -137,6 +138,29 @@ def test_the_rows_of_a_large_sample_are_interpolated_to_within_their_noise(width
     assert (np.diff(curves(fit), axis=0) >= 0).all()
 
 
+def test_many_new_rows_are_interpolated_as_the_rows_of_the_sample_are():
+    x, y, _ = sample(6000)
+    fit = kernel_regression(x, y, 0.15, quantile=LEVELS, bands=True)
+    beyond = np.linspace(2, 2.1, 100)
+    new = fit.predict(np.r_[x, beyond, 1e30])
+    for suffix in ("", "_lower", "_upper"):
+        inside = abs(x) < 1.9
+        close(curves(new, suffix)[:, :6000][:, inside], curves(fit, suffix)[:, inside])
+    exact = [plain(x, y, beyond[[30]], 0.15, own)[0] for own in LEVELS]
+    assert 0 < abs(curves(new)[:, 6030] - exact).max() < 0.05
+
+
+def test_a_heavy_row_does_not_draw_the_default_curves_together():
+    x, y, rng = sample(400)
+    fit = kernel_regression(x, y, quantile=LEVELS, weights=rng.lognormal(0, 2, 400))
+    assert np.mean(fit["q_0.9"] - fit["q_0.1"] < 0.1) < 0.05
+
+
+def test_computed_levels_have_plain_names():
+    fit = kernel_regression(*sample(50)[:2], 1, quantile=np.arange(0.1, 0.35, 0.1))
+    assert [name for name in fit if name.startswith("q_")] == ["q_0.1", "q_0.2", "q_0.3"]
+
+
 def test_default_curves_stay_apart_where_rows_are_sparse():
     data = pd.read_csv(EXAMPLES / "engel.csv")
     fit = kernel_regression(data=data, y="foodexp", x="income", quantile=LEVELS, grid=30)
@@ -205,6 +229,14 @@ def test_bands_cover(errors):
     assert 0.88 < np.mean(held) < 0.995
 
 
+def test_three_clusters_keep_two_degrees_of_freedom():
+    x, y, _ = sample(600)
+    given = {"quantile": 0.5, "bands": True, "cluster": np.arange(600) % 3, "x_test": [0.0]}
+    fit = kernel_regression(x, y, 0.5, **given)
+    half = (fit["q_0.5_upper"] - fit["q_0.5_lower"]) / 2
+    close(half / fit["q_0.5_debiased_se"], student.ppf(0.975, 2), 1e-3)
+
+
 def test_standard_errors_are_those_of_theory():
     x, y, _ = sample(20_000)
     points = np.linspace(-1, 1, 5)
@@ -249,6 +281,13 @@ def test_groups_rows_left_out_and_python(run):
     fit = kernel_regression(data=data, **given | {"x": "age,educ"})
     close(fit["q_0.25"][0], fit.predict(data[:1])["q_0.25"])
     assert len(fit.plot().axes) == 2
+
+
+def test_a_panel_is_not_advised_to_take_an_option_that_quantiles_refuse(run):
+    given = ("-y", "invest", "-x", "value", "--panel", "firm", "--time", "year")
+    done = run("smooth", EXAMPLES / "grunfeld.csv", *given, "--quantile", "0.5")
+    assert "the fit is pooled" in done.stderr
+    assert "--absorb" not in done.stderr
 
 
 def test_too_few_rows_beyond_a_curve_are_a_warning():

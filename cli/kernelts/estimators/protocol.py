@@ -73,6 +73,8 @@ class Estimator(Options):
     has_separate_curves: ClassVar[bool] = False
     # Whether a backtest may use it.
     forecasts: ClassVar[bool] = False
+    # The command's options that this kind of fit refuses.
+    refuses: ClassVar[tuple[str, ...]] = ()
 
     @property
     def core_name(self) -> str:

@@ -48,7 +48,8 @@ _ROWS_BEYOND = 0.5
 
 def _levels(value: object) -> object:
     share = values.number("from 0.001 to 0.999, such as 0.1,0.5,0.9", lambda q: 0.001 <= q <= 0.999)
-    levels = values.several(share)(value)
+    # A computed level, such as 3 * 0.1, must still name the column q_0.3.
+    levels = [round(own, 12) for own in values.several(share)(value)]
     if not 0 < len(levels) == len(set(levels)) <= MAX_QUANTILES:
         raise values.Unsuitable(f"from 1 to {MAX_QUANTILES} different numbers")
     return tuple(sorted(levels))
@@ -82,6 +83,7 @@ class MeanOrQuantiles(Smooth):
 @dataclass(frozen=True, kw_only=True)
 class Quantiles(MeanOrQuantiles):
     prefers_binomial = False
+    refuses = _FOR_A_MEAN
 
     # Whether sparse windows grow, and the curves stay within an end of y at which rows are heaped.
     guarded: bool = setting_field(False)

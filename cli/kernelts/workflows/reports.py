@@ -39,7 +39,8 @@ def _about_pooling(request: Request, inputs: Inputs) -> list[str]:
     given = {name_key(name) for name in (*design.recipe.names, *design.groups.columns)}
     if roles.panel is None or roles.absorb or name_key(roles.panel) in given:
         return []
-    takes = "absorb" in options_of(type(request.estimator))
+    kind = type(request.estimator)
+    takes = "absorb" in options_of(kind) and "absorb" not in kind.refuses
     remedy = " Name it in --absorb too, for fixed effects." * takes
     return [f"the fit is pooled: all units of {quoted(roles.panel)} share one intercept.{remedy}"]
 

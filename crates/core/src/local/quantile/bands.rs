@@ -24,8 +24,8 @@ use crate::local::regression::errors_for;
 use crate::local::smooth::sample::Standardization;
 use crate::local::smooth::{LeftOut, NewRows};
 
-/// Up to 1,000 training rows, each has its own band.
-const AT_TRAINING_ROWS: Accuracy = Accuracy::ExactUpTo(1e6);
+/// In a sample of up to 1,000, each row has its own band.
+const OF_BANDS: Accuracy = Accuracy::ExactUpTo(1e6);
 const NAMES: [&str; 5] = ["se", "debiased", "debiased_se", "lower", "upper"];
 /// An interval reads off this share of the residuals on one side at most, and is linear beyond.
 const MOST_READ: f64 = 0.8;
@@ -155,7 +155,6 @@ impl QuantileBands {
     pub fn at(&self, curves: &Curves, rows: Option<&NewRows>) -> Result<Vec<(&str, ByLevel)>> {
         let (smoother, count) = (&curves.smoother, curves.levels.len());
         let targets = smoother.targets(rows);
-        let accuracy = if rows.is_some() { Accuracy::Exact } else { AT_TRAINING_ROWS };
         let raised = smoother.one_degree_more();
         let mut found = Vec::new();
         for (smoother, bandwidth) in
@@ -170,7 +169,7 @@ impl QuantileBands {
             };
             found.push(nodes::evaluate(
                 (smoother, bandwidth),
-                (targets, accuracy),
+                (targets, OF_BANDS),
                 4 * count,
                 solve,
             )?);
@@ -299,8 +298,9 @@ impl Dependence {
             Self::Groups(model, signs) => {
                 let own = model.standard_error(&sum.by_row);
                 let alone = signs.iter().zip(&sum.by_row).map(|(a, b)| (a * b).powi(2)).sum();
-                // The fit has taken one group's worth from their sums.
-                let left = (own.freedom - 1.0).max(1.0);
+                // The fit has taken one group's worth from their sums. Below two degrees of freedom
+                // that would triple an interval which is wide already.
+                let left = (own.freedom - 1.0).max(own.freedom.min(2.0));
                 (own.value.powi(2) * (left + 1.0) / left, alone, left)
             }
         };

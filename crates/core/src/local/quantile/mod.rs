@@ -16,8 +16,8 @@ use super::smooth::points::Points;
 use super::smooth::{Estimand, LeftOut, NewRows, Smoother};
 use crate::base::error::Result;
 
-/// Up to 5,000 training rows, each has its own fit.
-const AT_TRAINING_ROWS: Accuracy = Accuracy::ExactUpTo(25e6);
+/// In a sample of up to 5,000, each row has its own fit.
+const OF_CURVES: Accuracy = Accuracy::ExactUpTo(25e6);
 
 /// The fits of one smoother at some quantiles, before any rearrangement.
 pub(crate) struct Curves {
@@ -41,8 +41,7 @@ impl Curves {
     /// At new rows or else at the training rows, in their order; and the number of widened windows.
     pub fn at(&self, rows: Option<&NewRows>) -> Result<(ByLevel, usize)> {
         let targets = self.smoother.targets(rows);
-        let accuracy = if rows.is_some() { Accuracy::Exact } else { AT_TRAINING_ROWS };
-        let mut columns = self.at_points(targets, accuracy)?;
+        let mut columns = self.at_points(targets, OF_CURVES)?;
         let widened = columns.pop().unwrap_or_default().iter().filter(|&&own| own > 0.5).count();
         Ok((columns.into_iter().map(|own| targets.unsort(own)).collect(), widened))
     }

@@ -17,13 +17,14 @@ use crate::local::smooth::points::Points;
 /// How closely values at the targets must be those of their own fits.
 #[derive(Clone, Copy)]
 pub(super) enum Accuracy {
-    Exact,
-    /// Exact as long as the distinct targets times the rows are no more than this.
+    /// Exact if the distinct targets are few, or their number times the rows is no more than this.
     ExactUpTo(f64),
     /// Enough to choose a bandwidth by.
     Rough,
 }
 
+/// So many targets cost about as much as a lattice does.
+const FEW_TARGETS: usize = 200;
 /// Nodes for each bandwidth, in one regressor and in two.
 const FINE: [f64; 2] = [8.0, 3.0];
 const ROUGH: [f64; 2] = [2.0, 1.0];
@@ -54,17 +55,17 @@ pub(super) fn evaluate(
     let cells: Vec<_> = targets.cells().into_iter().map(|own| by_place(targets, own)).collect();
     let distinct: usize = cells.iter().map(|own| distinct(targets, own).count()).sum();
     let densities = match accuracy {
-        Accuracy::ExactUpTo(most) if distinct as f64 * smoother.sample.y.len() as f64 > most => {
-            Some(FINE)
+        Accuracy::ExactUpTo(most) => {
+            let work = distinct as f64 * smoother.sample.y.len() as f64;
+            (distinct > FEW_TARGETS && work > most).then_some(FINE)
         }
         Accuracy::Rough => Some(ROUGH),
-        _ => None,
     };
     let (window, per_gaussian) =
         (smoother.window(bandwidth)?, smoother.kernel.per_gaussian_bandwidth());
     let lattice = densities.map(|own| {
         let widths = window.inverse_bandwidth.map(|inverse| 1.0 / (inverse * per_gaussian));
-        Lattice::over(targets, widths, own[usize::from(targets.x.len() > 1)])
+        Lattice::over(&smoother.sample.points, widths, own[usize::from(targets.x.len() > 1)])
     });
     let mut plan = Plan { sites: targets.select(&[]), are_nodes: Vec::new(), shares: Vec::new() };
     cells.iter().for_each(|members| plan.add_cell(targets, members, lattice.as_ref()));
@@ -101,31 +102,35 @@ fn distinct<'a>(targets: &Points, sorted: &'a [usize]) -> impl Iterator<Item = &
     sorted.chunk_by(|&a, &b| targets.coincide(a, b))
 }
 
-/// For each axis: its first node, the step between nodes, and the number of steps.
+/// For each axis: its first node, the step between nodes, and the number of steps across the
+/// training rows. It goes on beyond them, so all targets get the same nodes.
 struct Lattice(Vec<(f64, f64, f64)>);
 
+const MOST_STEPS: f64 = 1e12;
+
 impl Lattice {
-    fn over(targets: &Points, widths: Point, density: f64) -> Self {
+    fn over(rows: &Points, widths: Point, density: f64) -> Self {
         // The bandwidths in a range, at least: even the widest window's fit may have a kink.
         const FEWEST: f64 = 4.0;
-        const MOST_STEPS: f64 = 1e12;
         let axis = |(x, width): (&Vec<f64>, f64)| {
             let (low, high) = extent(x);
             let steps = (density * ((high - low) / width).max(FEWEST)).ceil().min(MOST_STEPS);
             (low, ((high - low) / steps).max(f64::MIN_POSITIVE), steps)
         };
-        Self(targets.x.iter().zip(widths).map(axis).collect())
+        Self(rows.x.iter().zip(widths).map(axis).collect())
     }
 
     /// The lowest corner of the box that holds a point, and how far along the box it is.
-    fn locate(&self, point: Point) -> ([u64; 3], Point) {
+    fn locate(&self, point: Point) -> Option<([i64; 3], Point)> {
         let (mut corner, mut along) = ([0; 3], [0.0; 3]);
         for (axis, &(low, step, steps)) in self.0.iter().enumerate() {
             let place = (point[axis] - low) / step;
-            let whole = place.floor().min(steps - 1.0);
-            (corner[axis], along[axis]) = (whole as u64, place - whole);
+            let is_last_row = (place - steps).abs() <= 4.0 * f64::EPSILON * steps;
+            let whole = if is_last_row { steps - 1.0 } else { place.floor() };
+            corner[axis] = (whole.abs() <= MOST_STEPS).then_some(whole as i64)?;
+            along[axis] = place - whole;
         }
-        (corner, along)
+        Some((corner, along))
     }
 }
 
@@ -133,7 +138,9 @@ impl Plan {
     /// Targets that share their discrete regressors. A box with no more of them than corners is solved.
     fn add_cell(&mut self, targets: &Points, members: &[usize], lattice: Option<&Lattice>) {
         let corners = 1 << targets.x.len();
-        let locate = |tied: &[usize]| lattice.map(|own| (own, own.locate(targets.point(tied[0]))));
+        let locate = |tied: &[usize]| {
+            lattice.and_then(|own| Some((own, own.locate(targets.point(tied[0]))?)))
+        };
         let (mut counts, mut nodes) = (HashMap::new(), HashMap::new());
         for (_, (corner, _)) in distinct(targets, members).filter_map(locate) {
             *counts.entry(corner).or_insert(0) += 1;
@@ -147,7 +154,7 @@ impl Plan {
                     let (mut node, mut point, mut share) = (lowest, [0.0; 3], 1.0);
                     for (axis, &(low, step, _)) in lattice.0.iter().enumerate() {
                         let is_high = corner >> axis & 1 == 1;
-                        node[axis] += u64::from(is_high);
+                        node[axis] += i64::from(is_high);
                         point[axis] = low + step * node[axis] as f64;
                         share *= if is_high { along[axis] } else { 1.0 - along[axis] };
                     }

@@ -5,6 +5,7 @@ use super::nodes::Site;
 use super::simplex::{Problem, Vertex};
 use crate::base::error::Result;
 use crate::base::random::Random;
+use crate::inference::effective_count;
 use crate::local::smooth::basis::MAX_TERMS;
 use crate::local::smooth::neighbours::Neighbours;
 use crate::local::smooth::query::{Query, Window};
@@ -55,6 +56,9 @@ pub(super) struct Local<'a> {
     response: &'a Response,
     /// If it grows, each further one is twice as wide as the one before.
     windows: Vec<Window>,
+    /// The rows' worth of kernel weight at which a window stops growing.
+    enough: f64,
+    is_weighted: bool,
 }
 
 /// The rows about one target.
@@ -86,15 +90,18 @@ impl<'a> Local<'a> {
         };
         let last = if curves.grows && !columns.is_empty() { MOST_DOUBLINGS } else { 0 };
         let windows = (0..=last).map(window).collect::<Result<_>>()?;
-        Ok(Self { smoother, response: &curves.response, windows })
+        let data = smoother.data();
+        let weights = (0..data.rows()).map(|row| data.weight(row));
+        let is_weighted = weights.clone().any(|own| own != data.weight(0));
+        let enough = ROWS_FOR_A_TERM * smoother.basis.terms() as f64;
+        let enough = enough.min(effective_count(weights) / 4.0);
+        Ok(Self { smoother, response: &curves.response, windows, enough, is_weighted })
     }
 
     /// In a window that has grown, if it may, until it holds enough rows to tell quantiles apart.
     fn neighbours<'q>(&'q self, site: Site<'q>) -> (Query<'q>, Neighbours) {
         let Site { points: targets, index: target, is_node } = site;
         let (smoother, mut doublings) = (self.smoother, 0);
-        let enough = ROWS_FOR_A_TERM * smoother.basis.terms() as f64;
-        let enough = enough.min(smoother.data().rows() as f64 / 4.0);
         loop {
             let window = &self.windows[doublings];
             let query = smoother.pass(window, targets, LeftOut::Nothing, &[], &[]).query;
@@ -111,14 +118,22 @@ impl<'a> Local<'a> {
                 let own: f64 = offset.map(|u| window.kernel.weight(narrowing * u)).product();
                 own * (-query.penalty(target, source)).exp()
             };
-            // Outwards from the nearest row, a crowded window shows at once.
             let holds_enough = |narrowing: f64| {
+                if self.is_weighted {
+                    // One heavy row would draw every curve to itself, so the count is Kish's.
+                    let (total, squares) = near.sources.iter().fold((0.0, 0.0), |sums, &source| {
+                        let own = weight(source, narrowing) * query.weight(source);
+                        (sums.0 + own, sums.1 + own * query.weight(source))
+                    });
+                    return total * total > self.enough * squares;
+                }
+                // Outwards from the nearest row, a crowded window shows at once.
                 let split = near.sources.partition_point(|&own| own < near.anchor);
                 let (below, above) = near.sources.split_at(split);
                 let mut total = 0.0;
                 above.iter().chain(below.iter().rev()).any(|&source| {
                     total += weight(source, narrowing);
-                    total >= enough
+                    total >= self.enough
                 })
             };
             doublings += 1;
