@@ -151,9 +151,10 @@ def test_many_new_rows_are_interpolated_as_the_rows_of_the_sample_are():
 
 
 def test_a_heavy_row_does_not_draw_the_default_curves_together():
-    x, y, rng = sample(400)
-    fit = kernel_regression(x, y, quantile=LEVELS, weights=rng.lognormal(0, 2, 400))
-    assert np.mean(fit["q_0.9"] - fit["q_0.1"] < 0.1) < 0.05
+    weights = np.where(np.arange(400) % 25 == 0, 100.0, 1.0)
+    for seed in range(4):
+        fit = kernel_regression(*sample(400, seed)[:2], quantile=LEVELS, weights=weights)
+        assert np.mean(fit["q_0.9"] - fit["q_0.1"] < 0.1) < 0.02
 
 
 def test_computed_levels_have_plain_names():
