@@ -97,7 +97,7 @@ def _curves(fits: Sequence[Fit], brush: Brush, axes: Axes) -> None:
             columns.pop("debiased", None)
         name = label if fit.design.groups.columns else "density" * ("se" in columns)
         curve = Curve(columns, level=level_of(fit))
-        curve.draw(axes, scale.place(steps), colour, name, has_key=fit is fits[0])
+        curve.draw(axes, scale.place(steps), colour, name, has_key=fit is fits[-1])
     if len(fits) == 1:
         brush.rug(axes, scale.place(regressor(fits[0], 0)))
     axes.set_xlim(*scale.place(view))
