@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -18,31 +19,55 @@ def shifted(rows, shift, axes=1, seed=0):
     ], target
 
 
+def normal_scores(x, weights):
+    """Linear between nine weighted quantiles."""
+    normal, order = NormalDist(), x.argsort()
+    scores = np.linspace(1, -1, 9) * normal.inv_cdf(0.5 / len(x))
+    places = weights[order].cumsum() - weights[order] / 2 - weights[order[0]] / 2
+    shares = [0, *map(normal.cdf, scores[1:-1]), 1]
+    return np.interp(x, np.interp(shares, places / places[-1], x[order]), scores)
+
+
 def plain_features(x, weights, gamma):
     """With every row as a landmark."""
-    z = x - np.average(x, axis=0, weights=weights)
-    z /= np.sqrt(np.average(z**2, axis=0, weights=weights) * len(x) / (len(x) - 1))
-    return np.column_stack([np.exp(-gamma * ((z - z[:, None]) ** 2).sum(axis=2)), 10 * z])
+
+    def standardized(x):
+        z = x - np.average(x, axis=0, weights=weights)
+        return z / np.sqrt(np.average(z**2, axis=0, weights=weights) * len(x) / (len(x) - 1))
+
+    s = standardized(np.column_stack([normal_scores(own, weights) for own in x.T]))
+    kernels = np.exp(-gamma * ((s - s[:, None]) ** 2).sum(axis=2))
+    return np.column_stack([np.ones(len(x)), kernels, 10 * standardized(x)])
+
+
+def plain_ratio(features, of_target, of_others, alpha):
+    penalty = alpha * np.diag(np.arange(features.shape[1]) > 0)
+    theta = np.eye(features.shape[1])[0]
+    for _ in range(30):
+        fit = features @ theta
+        ratio = np.where(fit < 1, np.exp(fit - 1), fit)
+        gap = (of_target - of_others * ratio) @ features - penalty @ theta
+        curvature = features.T * (of_others * ratio.clip(max=1)) @ features
+        theta += np.linalg.solve(curvature + penalty, gap)
+    return ratio
 
 
 def plain_ulsif(features, of_target, of_others, alpha):
     """From each row's share in the two samples."""
-    features = np.column_stack([np.ones(len(features)), features])
     penalty = alpha * np.diag(np.arange(features.shape[1]) > 0)
     gram = features.T * of_others @ features
     return features @ np.linalg.solve(gram + penalty, of_target @ features)
 
 
 @pytest.mark.filterwarnings("ignore::kernelts.KerneltsWarning")
-@pytest.mark.parametrize(("shift", "has_zeros"), [(0.0, False), (1.0, True)])
-def test_it_is_plain_ulsif_on_the_rows_where_it_is_positive(shift, has_zeros):
-    (x, target), alpha = shifted(40, shift, 2), 0.1 if has_zeros else 3.0
+@pytest.mark.parametrize(("shift", "alpha"), [(0.0, 3.0), (1.0, 0.1)])
+def test_the_ratio_and_its_criterion_match_their_definitions(shift, alpha):
+    x, target = shifted(40, shift, 2)
     weights = np.random.default_rng(1).uniform(1, 2, 80)
     fit = kernelts.density_ratio(x, target, weights=weights, gamma=0.5, alpha=alpha, landmarks=80)
     features, ratio = plain_features(x, weights, 0.5), fit["ratio"]
     p, q = (weights * own / (weights @ own) for own in (target, ~target))
-    close(ratio, plain_ulsif(features, p, q * (ratio > 0), alpha).clip(0))
-    assert (ratio[~target] == 0).any() == has_zeros
+    close(ratio, plain_ratio(features, p, q, alpha))
     close(q @ ratio, 1)
     close(fit["weighted_ratio"], weights * ratio)
     close(fit["effective_n"], 1 / ((q * ratio) ** 2).sum())
@@ -63,6 +88,26 @@ def test_the_default_finds_the_true_ratio_whatever_the_order_of_the_rows():
     assert np.mean((fit["ratio"] - true)[~target] ** 2) < 0.03 * true[~target].var()
     assert not fit["warnings"]
     assert (kernelts.density_ratio(x[::-1], target[::-1])["ratio"][::-1] == fit["ratio"]).all()
+
+
+@pytest.mark.parametrize("axes", [1, 10])
+def test_no_row_is_dropped_where_the_true_ratio_is_positive(axes):
+    x, target = shifted(500, 1 / np.sqrt(axes), axes)
+    assert kernelts.density_ratio(x, target)["ratio"].min() > 0
+
+
+@pytest.mark.parametrize("kind", ["outlier", "long tail"])
+def test_extreme_values_do_not_flatten_the_ratio(kind):
+    x, target = shifted(1500, 0.5)
+    true = np.exp(0.5 * x[:, 0] - 0.125)
+    x = np.exp(3 * x) if kind == "long tail" else np.vstack([[1e6], x[1:]])
+    errors = abs(kernelts.density_ratio(x, target)["ratio"] - true)[~target]
+    assert errors.mean() < 0.5 * abs(true - 1)[~target].mean()
+
+
+def test_identical_samples_have_a_ratio_of_1():
+    x, target = shifted(100, 0, 3)
+    close(kernelts.density_ratio(x[:100].repeat(2, axis=0), target)["ratio"], np.ones(200))
 
 
 def test_categories_get_the_ratio_of_their_shares():

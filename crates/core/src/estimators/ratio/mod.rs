@@ -4,6 +4,7 @@
 mod balance;
 mod features;
 mod samples;
+mod scores;
 mod solve;
 mod tuning;
 
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use features::Features;
+use features::{Features, Scales};
 use samples::Side;
 
 use super::arranged::arranged;
@@ -22,11 +23,12 @@ use crate::base::error::{Error, Result, is_positive, require};
 use crate::base::memory::Budget;
 use crate::base::random::drawn_rows;
 use crate::linalg::matrix::wave;
-use crate::ridge::points::{Axis, Scaling};
 
 const FEWEST_ROWS: usize = 3;
 /// The final ratio may have so many times the mean square of the one that was scored.
 const NOISIER: f64 = 3.0;
+/// A smaller ratio is written as 0, which spares the fits that take it as a weight.
+const NEGLIGIBLE: f64 = 1e-10;
 const LANDMARKS: usize = 100;
 const ROWS_PER_LANDMARK: usize = 5;
 const ROWS_PER_TERM: f64 = 10.0;
@@ -49,7 +51,7 @@ struct Ratio {
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    axes: Vec<Axis>,
+    scales: Scales,
     centring: Vec<f64>,
     coefficients: Vec<f64>,
 }
@@ -75,11 +77,11 @@ impl DensityRatio {
         own.map(|at, column| [column, rest.column(at)].concat())
     }
 
-    fn tune(&self, scaling: &Scaling, landmarks: &Columns, sides: &[Side; 2]) -> Result<Tuned> {
-        let count = Features::count(scaling, landmarks.rows());
+    fn tune(&self, scales: &Scales, landmarks: &Columns, sides: &[Side; 2]) -> Result<Tuned> {
+        let count = Features::count(scales, landmarks.rows());
         let rows = (ROWS_FOR_TUNING * 200 / count).clamp(ROWS_FOR_TUNING / 4, ROWS_FOR_TUNING);
         let held = sides.iter().map(|own| own.rows().min(rows)).sum::<usize>();
-        let doubles = held * (3 * count + scaling.axes.len()) + 8 * count * count;
+        let doubles = held * (3 * count + scales.axes.len()) + 8 * count * count;
         Budget::new(None, 0.0).claim((wave() / 2 * doubles) as f64)?;
         let some = sides.each_ref().map(|own| own.some(rows, self.seed));
         // Smoothest first, which settles a tie. The kernel's standard deviation goes from four
@@ -87,13 +89,13 @@ impl DensityRatio {
         let gammas = (-4..=6).map(|step| 0.5 * 2f64.powi(step) / landmarks.width() as f64);
         // Only where the regressors are many may the penalty grow so large as to unbalance their means.
         let fewest = sides.iter().map(Side::effective_rows).fold(f64::MAX, f64::min);
-        let first = if ROWS_PER_TERM * scaling.axes.len() as f64 <= fewest { 1 } else { -8 };
+        let first = if ROWS_PER_TERM * scales.axes.len() as f64 <= fewest { 1 } else { -8 };
         let alphas = (first..=14).map(|step| 10f64.powf(-0.5 * f64::from(step)));
         let gammas = self.gamma.map_or_else(|| Vec::from_iter(gammas), |own| vec![own]);
         let alphas = self.alpha.map_or_else(|| Vec::from_iter(alphas), |own| vec![own]);
         let evaluations = gammas.len() * alphas.len();
         let best_at = |&gamma: &f64| {
-            let mut features = Features::new(scaling, landmarks, gamma);
+            let mut features = Features::new(scales, landmarks, gamma);
             let criteria = tuning::criteria(&mut features, &some, &alphas)?;
             let each = alphas.iter().copied().zip(criteria);
             let (alpha, criterion) =
@@ -128,12 +130,12 @@ impl Estimator for DensityRatio {
             return Err(Error::TooFewToCompare { target, others, required: FEWEST_ROWS });
         }
         rows.check_regressors_vary()?;
-        let (scaling, landmarks) = (Scaling::new(&rows, true), self.landmarks(&sides));
+        let (scales, landmarks) = (Scales::new(&rows)?, self.landmarks(&sides));
         drop(rows);
         let Tuned { features, gamma, mut alpha, criterion, evaluations } =
-            self.tune(&scaling, &landmarks, &sides)?;
+            self.tune(&scales, &landmarks, &sides)?;
         let mut model = Ratio { features, coefficients: Vec::new(), width: landmarks.width() };
-        // Where the samples barely overlap, the cut-off fit can pile far more weight on a few rows
+        // Where the samples barely overlap, the final fit can pile far more weight on a few rows
         // than did the fit that was scored, or fail. A larger penalty spreads it.
         let of_others = loop {
             let outcome = model.solve(&sides, alpha);
@@ -172,7 +174,7 @@ impl Estimator for DensityRatio {
                 (model.features.centring.clone(), model.coefficients.clone());
             Saved {
                 tuned: json!({"gamma": gamma, "alpha": alpha}),
-                parameters: json!(Stored { axes: scaling.axes, centring, coefficients }),
+                parameters: json!(Stored { scales, centring, coefficients }),
                 rows: numbered("x", landmarks.iter()),
             }
         });
@@ -181,17 +183,15 @@ impl Estimator for DensityRatio {
     }
 
     fn restore(&self, variables: &[Variable], saved: &Saved) -> Result<Box<dyn Model>> {
-        let Stored { axes, centring, coefficients } = parse(&saved.parameters)?;
-        let (width, scaling) = (variables.len(), Scaling { axes });
+        let Stored { scales, centring, coefficients } = parse(&saved.parameters)?;
+        let width = variables.len();
         let landmarks = Columns::new(saved.numbered("x", width)?)?;
-        let count = Features::count(&scaling, landmarks.rows());
-        let is_whole = !scaling.axes.is_empty()
-            && scaling.axes.iter().all(|axis| axis.regressor < width)
-            && [centring.len(), coefficients.len()] == [count; 2];
+        let count = Features::count(&scales, landmarks.rows());
+        let is_whole = scales.suits(width) && [centring.len(), coefficients.len()] == [count; 2];
         let Some(gamma) = self.gamma.filter(|&own| is_whole && is_positive(own)) else {
             return Err(Error::Malformed("the ratio's parts do not match".to_owned()));
         };
-        let mut features = Features::new(&scaling, &landmarks, gamma);
+        let mut features = Features::new(&scales, &landmarks, gamma);
         features.centring = centring;
         Ok(Box::new(Ratio { features, coefficients, width }))
     }
@@ -200,20 +200,18 @@ impl Estimator for DensityRatio {
 impl Ratio {
     /// Sets the coefficients, and gives the ratio at the other rows.
     fn solve(&mut self, sides: &[Side; 2], alpha: f64) -> Result<Vec<f64>> {
-        self.coefficients = solve::coefficients(&self.features, sides, alpha)?;
-        let mut values = self.values(&sides[1].x)?;
-        // The solution has a mean of 1 as far as the steps have converged.
-        let level = sides[1].mean(values.iter().copied());
-        is_positive(level).then_some(()).ok_or(Error::NotPositiveDefinite)?;
-        self.coefficients.iter_mut().chain(&mut values).for_each(|own| *own /= level);
-        Ok(values)
+        let (coefficients, fits) = solve::coefficients(&self.features, sides, alpha)?;
+        self.coefficients = coefficients;
+        Ok(ratios_of(fits))
     }
 
     fn values(&self, x: &Columns) -> Result<Vec<f64>> {
-        let mut values = self.features.sum(x, &self.coefficients)?;
-        values.iter_mut().for_each(|own| *own = own.max(0.0));
-        Ok(values)
+        self.features.sum(x, &self.coefficients).map(ratios_of)
     }
+}
+
+fn ratios_of(fits: Vec<f64>) -> Vec<f64> {
+    fits.into_iter().map(solve::ratio).map(|own| if own < NEGLIGIBLE { 0.0 } else { own }).collect()
 }
 
 impl Model for Ratio {
