@@ -34,7 +34,7 @@ $(BIN)/python:
 $(INSTALLED): $(SOURCES) | $(BIN)/python
 	$(need_cargo)
 	@echo "Compiling the Rust core and installing kernelts in $(VENV)."
-	@echo "The first time, this takes about four minutes on two cores, and less on more."
+	@echo "The first time, this takes about five minutes on two cores, and less on more."
 	$(PIP) install --quiet --editable .
 	@$(BIN)/python -m compileall -q cli
 	@touch $@
