@@ -77,3 +77,12 @@ def test_a_factorization_in_either_precision_leads_to_the_exact_fit(name, alpha)
     whole = np.exp(-cdist(x, x, "sqeuclidean" if name == "rbf" else "cityblock") / 12)
     expected = whole @ np.linalg.solve(whole + alpha * np.diag(weights.mean() / weights), y)
     np.testing.assert_allclose(fit["fitted"], expected, atol=1e-8)
+
+
+def test_a_y_without_noise_is_tuned_down_to_the_least_penalty():
+    x = draw(2600, 4)[0]
+    fit = kernel_ridge(x, np.sin(x).sum(axis=1), solver="iterative")
+    residuals = fit["alpha"] * fit["dual_coef"]
+    summed = np.sin(x).sum(axis=1).mean() + kernel(x, x) @ fit["dual_coef"]
+    np.testing.assert_allclose(summed + residuals, np.sin(x).sum(axis=1), atol=1e-6)
+    assert fit["alpha"] < 1e-4

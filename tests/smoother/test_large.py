@@ -87,3 +87,10 @@ def test_large_clusters_are_left_out_as_in_plain_sums():
         others = kernel_regression(x[~own], y[~own], bandwidth=bandwidth, x_test=x[own])
         errors[own] = y[own] - others["predicted"]
     assert fit["cv_criterion"] == pytest.approx(np.mean(errors**2), rel=1e-9)
+
+
+def test_three_normal_regressors_are_searched_on_bins():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((12_000, 3))
+    fit = kernel_regression(x, np.sin(x).sum(axis=1) + rng.standard_normal(len(x)))
+    assert fit["n_binned_evaluations"] > exact_passes(fit)

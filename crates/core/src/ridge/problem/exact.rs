@@ -36,8 +36,10 @@ const POOR: f64 = 0.3;
 const HOPELESS: f64 = 1.0;
 /// It stops at this rank over the root of the rows, since its only use is to precondition.
 const HOPELESS_RANK_PER_ROOT: f64 = 7.0;
-/// Beside a poor factor the whole kernel is factored, if that takes at most this many doubles. With
-/// more rows, it would be slower than the iterations that it saves.
+/// Factoring the whole kernel costs as much as a number of iterations that grows with the rows. So
+/// does the number of degrees of freedom per pivot that a factor must miss for it to pay.
+const SLOW_PER_ROW: f64 = 7.5e-5;
+/// The most doubles that it may take.
 const MOST_STORED: f64 = 1e9;
 /// A search moves to a new factorization at most this often.
 const MOST_FACTORIZATIONS: usize = 5;
@@ -179,6 +181,12 @@ impl Exact {
         path.tune(alpha)
     }
 
+    /// Whether iterations on the factor would take longer than factoring the whole kernel.
+    fn is_slow(&self, alpha: f64) -> bool {
+        let share = SLOW_PER_ROW * self.sample.rows() as f64;
+        self.factor.as_ref().is_some_and(|factor| misses(factor, alpha, share))
+    }
+
     /// Factors the whole kernel at `alpha`, if that fits.
     fn factor_whole(&mut self, alpha: f64) -> Result<()> {
         self.whole = None;
@@ -194,13 +202,13 @@ impl Exact {
     }
 
     /// The penalty and the number of trials, from factorizations of the whole kernel. `None` if
-    /// they do not fit, or if groups of rows are held out.
+    /// they would not pay or do not fit, or if groups of rows are held out.
     fn tune_on_whole(&mut self, start: f64, path: &Path) -> Result<Option<(f64, usize)>> {
-        if path.holdout.is_grouped() {
+        if path.holdout.is_grouped() || !self.is_slow(start) {
             return Ok(None);
         }
         // The start is seldom too low, and a low one serves the gentler fits of debiasing as well.
-        let (mut alpha, mut trials) = (start / 3.0, 0);
+        let (mut alpha, mut trials) = ((start / 3.0).max(path.walls().0.exp()), 0);
         for _ in 0..MOST_FACTORIZATIONS {
             self.factor_whole(alpha)?;
             let Some(whole) = &self.whole else { return Ok(None) };
@@ -219,8 +227,7 @@ impl Exact {
     /// A solver at any penalty about `alpha`, from the factor as it is now.
     fn iterative(&mut self, alpha: f64) -> Result<impl Fn(f64) -> Result<IterativeSolver> + use<>> {
         let (sample, kernel) = (Arc::clone(&self.sample), self.kernel);
-        let is_slow = self.factor.as_ref().is_some_and(|factor| misses(factor, alpha, POOR));
-        if is_slow && !self.whole.as_ref().is_some_and(|whole| whole.serves(alpha)) {
+        if self.is_slow(alpha) && !self.whole.as_ref().is_some_and(|whole| whole.serves(alpha)) {
             self.factor_whole(alpha)?;
         }
         let factor = self.factor.as_ref().expect("it has been grown");

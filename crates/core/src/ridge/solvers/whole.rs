@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 
+use crate::base::data::mean;
 use crate::base::error::{Error, Result};
 use crate::base::job;
 use crate::base::random::Random;
 use crate::linalg::decompose::Eigen;
-use crate::linalg::matrix::{Dense, dot, scale_rows};
+use crate::linalg::matrix::{Dense, dot, largest_entry, scale_rows};
 use crate::linalg::strips::{Root, Strips};
 use crate::ridge::basis::Basis;
 use crate::ridge::kernel::Kernel;
@@ -31,7 +32,8 @@ const LEAST_IN_SINGLE: f64 = 2e-5;
 
 pub(in crate::ridge) struct Whole {
     root: Box<dyn Root>,
-    /// That of the kernel's diagonal, by which the factor's matrix is divided.
+    /// Between the mean and the greatest entry on the kernel's diagonal, as its rounding error is.
+    /// The factor's matrix is divided by it.
     scale: f64,
     alpha: f64,
     /// `λ`
@@ -51,7 +53,8 @@ impl Whole {
     ) -> Result<Option<Self>> {
         let (rows, roots) = (sample.rows(), &sample.roots);
         let entry = |row: usize| roots[row].powi(2) * kernel.at_itself(&sample.x, row);
-        let scale = (0..rows).map(entry).sum::<f64>() / rows as f64;
+        let diagonal = Vec::from_iter((0..rows).map(entry));
+        let scale = (mean(&diagonal) * largest_entry(diagonal.iter())?).sqrt();
         let basis = Basis::Kernel { kernel, centres: Arc::clone(&sample.x) };
         let tile = |rows: Range<usize>, columns: Range<usize>| {
             let mut tile = Mat::zeros(rows.len(), columns.len());
