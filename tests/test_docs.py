@@ -37,7 +37,7 @@ def test_the_python_prints_what_is_shown(page):
     assert not faults, "\n".join(faults)
 
 
-def test_every_session_shows_its_output():
+def test_every_example_shows_its_output():
     for page in PAGES:
         assert not blocks(page.read_text(), "(?:sh|python)"), page.name
 

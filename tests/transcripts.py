@@ -1,4 +1,4 @@
-"""Runs the sessions that the manual shows, and compares what they print with what it says.
+"""Runs the examples that the manual shows, and compares what they print with what it says.
 
 In a `console` block a command follows `$ `, and in a `pycon` block `>>> `. A line `...` in the
 output stands for any lines. A decimal may differ by one in its last digit, or by a millionth.
@@ -77,7 +77,7 @@ class Checker(doctest.OutputChecker):
 
 
 def python_faults(text):
-    session = doctest.DocTestParser().get_doctest("\n".join(blocks(text, "pycon")), {}, "", "", 0)
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(text, "pycon")), {}, "", "", 0)
     faults = []
-    doctest.DocTestRunner(Checker(), verbose=False).run(session, out=faults.append)
+    doctest.DocTestRunner(Checker(), verbose=False).run(examples, out=faults.append)
     return faults
