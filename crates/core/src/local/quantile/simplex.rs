@@ -5,6 +5,7 @@
 //! a large problem, the rows far from a first fit count by their side alone, which is checked
 //! afterwards (Portnoy and Koenker, 1997).
 
+use crate::inference::operator::add_multiple;
 use crate::linalg::matrix::dot;
 
 /// Up to so many rows are solved at once. Beyond, a first fit takes one row in `THINNING`.
@@ -207,10 +208,6 @@ impl Vertex {
         }
         (self.edges[place], self.rows[place]) = (edge, Some(row));
     }
-}
-
-fn add_multiple(values: &mut [f64], factor: f64, others: &[f64]) {
-    values.iter_mut().zip(others).for_each(|(own, other)| *own += factor * other);
 }
 
 pub(super) fn weight_of(knots: &[Knot]) -> f64 {

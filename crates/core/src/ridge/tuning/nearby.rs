@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use crate::base::error::Result;
 use crate::base::random::Random;
+use crate::inference::operator::add_multiple;
 use crate::linalg::matrix::{column, row_squares};
 use crate::optimize::Search;
 use crate::ridge::holdout::{Holdout, mean_square, without_each_row};
@@ -62,10 +63,7 @@ pub(in crate::ridge) fn nearby(
                 let mut total = vec![0.0; rows];
                 for (term, factor) in terms.iter().zip(if own < draws { &of_noise } else { &of_y })
                 {
-                    total
-                        .iter_mut()
-                        .zip(term.col_as_slice(own))
-                        .for_each(|(a, b)| *a += factor * b);
+                    add_multiple(&mut total, *factor, term.col_as_slice(own));
                 }
                 total
             };
